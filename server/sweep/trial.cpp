@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kScreensBetweenChecks = 16;
 constexpr double kLeastDrift = 1.07;
+constexpr double kLeastUpset = 1.03;  // Just over the widest tie.
 constexpr int kMostRepeatedRaces = 2;
 constexpr double kLeastFinalistMargin = 1.10;
 constexpr double kClearLoser = 1.5;
@@ -104,7 +105,7 @@ std::optional<size_t> Trial::hold_race(std::vector<size_t> configs, double expec
   for (int repeat = 0; winner && repeat < kMostRepeatedRaces; ++repeat) {
     const double winning_time = *entries_[*winner].nanoseconds;
     std::vector<size_t> rivals = ranking();
-    if (*entries_[rivals.front()].nanoseconds * kLeastDrift >= winning_time) break;
+    if (*entries_[rivals.front()].nanoseconds * kLeastUpset >= winning_time) break;
     std::erase_if(rivals, [&](size_t config) {
       return *entries_[config].nanoseconds >= winning_time && std::ranges::count(configs, config) == 0;
     });

@@ -135,6 +135,21 @@ TEST(Drift, DuringTheRaceLeavesNoConfigFasterThanTheWinner) {
   }
 }
 
+// As a GPU does at its power limit, once the race keeps it busy.
+TEST(Drift, OfAFewPercentInTheRaceIsNotHeldAgainstTheFinalists) {
+  std::vector<double> times(30, 1010);
+  times[7] = 1000;
+  FakeDevice device(times);
+  device.tamper = [&](const std::string&, Reading& reading) {
+    const bool is_racing = reading.nanoseconds.size() > 3;
+    for (double& time : reading.nanoseconds) time *= is_racing ? 1.06 : 1;
+  };
+  const TaskOutcome outcome = device.sweep();
+  std::map<std::string, double> latest;
+  for (const Measurement& row : device.rows) latest[row.perfconfig] = *row.nanoseconds;
+  for (const auto& [config, time] : latest) EXPECT_GE(time, *outcome.nanoseconds) << config;
+}
+
 TEST(SickDevice, IsBlamedInPlaceOfTheConfigs) {
   FakeDevice device(rising(40));
   device.tamper = [&](const std::string&, Reading& reading) {
