@@ -22,6 +22,8 @@ struct FamilySpace {
   Config (*universal)(const Target&, DataType);
   // Whether the earlier families are likelier to be fast on the problem. Null means never.
   bool (*gives_way)(const ProblemType&);
+  // Clock cycles, roughly, for a config that applies. Null in a family without a model of time.
+  double (*estimate)(const Target&, const ProblemType&, const Config&);
 };
 
 using GemmSpace = FamilySpace<GemmProblem, GemmConfig>;

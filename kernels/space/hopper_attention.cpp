@@ -21,13 +21,16 @@ constexpr int kProducerRegisters = 24;
 
 int panel_bytes(int64_t rows, int64_t row_bytes) { return static_cast<int>(rows * round_up(row_bytes, 128)); }
 
-int registers_needed(const AttentionProblem& problem, const AttentionConfig& config) {
+HopperRegisters registers_for(const AttentionProblem& problem, const AttentionConfig& config,
+                              int output_columns) {
   constexpr int kBesideTiles = 28;
   const int bytes = size_of(problem.type);
   const int weights = config.overlap != 0 ? config.block_k * bytes / 8 : 0;
   const int64_t queries =
       config.qk_instruction == kFromRegisters ? 4 * ceil_div(problem.dim_qk * bytes, 32) : 0;
-  return static_cast<int>(config.block_k / 2 + weights + problem.dim_v / 2 + queries) + kBesideTiles;
+  const int needed =
+      static_cast<int>(config.block_k / 2 + weights + output_columns / 2 + queries) + kBesideTiles;
+  return share_registers(config.waves, needed, std::max(config.block_k, output_columns), kProducerRegisters);
 }
 
 Reason why_not_problem(const AttentionProblem& problem) {
@@ -78,16 +81,24 @@ Reason why_not(const Target& target, const AttentionProblem& problem, const Atte
     return fmt::format("it needs {} bytes of shared memory, and a block has {}",
                        tile.shared_bytes(config.stages), target.shared_bytes);
   }
-  if (tile.items > std::numeric_limits<int32_t>::max()) return "the problem has too many tiles for one grid";
+  if (tile.units * config.split_kv > std::numeric_limits<int32_t>::max())
+    return "the problem has too many tiles for one grid";
   return std::nullopt;
+}
+
+int blocks_per_sm(const AttentionConfig& config, const HopperAttentionTile& tile) {
+  return tile.shared_bytes(config.stages) <= hopper_shared_bytes_each(2) ? tile.registers.blocks_per_sm : 1;
+}
+
+int64_t last_round_units(const Target& target, const AttentionConfig& config,
+                         const HopperAttentionTile& tile) {
+  return tile.units % std::max(1, target.cus * blocks_per_sm(config, tile) / config.cluster);
 }
 
 // A rough time in clock cycles. It orders the space, so it has only to keep good configs near the front.
 double estimate_cycles(const Target& target, const AttentionProblem& problem, const AttentionConfig& config) {
   const HopperAttentionTile tile(problem, config);
-  const bool doubles_up =
-      tile.registers.blocks_per_sm == 2 && tile.shared_bytes(config.stages) <= hopper_shared_bytes_each(2);
-  const double together = config.waves * (doubles_up ? 2 : 1);
+  const double together = config.waves * blocks_per_sm(config, tile);
   const auto row_bytes = static_cast<double>((problem.dim_qk + problem.dim_v) * size_of(problem.type));
   const double products = config.block_k * row_bytes / 64;
   const double softmax = config.block_k * 5.0 + 60;
@@ -105,22 +116,30 @@ double estimate_cycles(const Target& target, const AttentionProblem& problem, co
   if (problem.sliding_window > 0)
     keys = std::min(keys, static_cast<double>(problem.sliding_window + tile.queries));
   const double tiles = problem.causal ? keys / config.block_k + 0.5 : std::ceil(keys / config.block_k);
-  const double rounds = static_cast<double>(tile.items * config.cluster) / target.cus;
-  const double merge =
-      config.split_kv > 1 ? 2500 + rounds * tile.heads * tile.queries * static_cast<double>(problem.dim_v) / 2
-                          : 0;
-  return 4000 +
-         (problem.causal ? std::max(rounds, 1.0) : std::ceil(rounds)) *
-             (std::ceil(tiles / config.split_kv) * step + 600) +
-         merge;
+  const auto time_of = [&](int64_t items, int parts) {
+    if (items == 0) return 0.0;
+    const double rounds = static_cast<double>(items * config.cluster) / target.cus;
+    const double merge =
+        parts > 1 ? 2500 + rounds * tile.heads * tile.queries * static_cast<double>(problem.dim_v) / 2 : 0;
+    return (problem.causal ? std::max(rounds, 1.0) : std::ceil(rounds)) *
+               (std::ceil(tiles / parts) * step + 600) +
+           merge;
+  };
+  const int64_t split_units = config.split_kv > 1 ? last_round_units(target, config, tile) : 0;
+  return 4000 + time_of(tile.units - split_units, 1) +
+         time_of(split_units * config.split_kv, config.split_kv);
 }
 
 // The choices that are compiled in, apart from whether keys are split.
 std::vector<AttentionConfig> compiled_choices(const AttentionProblem& problem) {
   const bool packs = problem.heads_q > problem.heads_kv && problem.heads_q <= 64 * problem.heads_kv;
   std::vector<AttentionConfig> choices;
+  const int64_t rows = problem.seq_q * (packs ? problem.heads_q / problem.heads_kv : 1);
   for (const int waves : {2, 3, 4, 1}) {
-    for (const int block_k : {128, 64, 80, 96, 192, 256}) {
+    if (64 * (waves - 1) >= rows) continue;
+    for (const int block_k : {128, 64, 80, 96, 192, 256, 48, 32}) {
+      // Short steps suit only a few rows, where they leave room for the next kernel's block.
+      if (block_k < 64 && rows > 64) continue;
       for (const int schedule : {1, 0}) {
         AttentionConfig config{.family = kHopperFamily,
                                .block_q = 64 * waves,
@@ -145,28 +164,48 @@ std::vector<AttentionConfig> compiled_choices(const AttentionProblem& problem) {
   return choices;
 }
 
+// The parts that end a short last round soonest, or 1 where no split is worth a trial.
+int best_split(const Target& target, const AttentionProblem& problem, AttentionConfig config) {
+  const HopperAttentionTile tile(problem, config);
+  const int64_t units = last_round_units(target, config, tile);
+  // Under a causal mask the last round's items are short already.
+  if (units == 0 || (problem.causal && units < tile.units)) return 1;
+  const int64_t most_parts = std::clamp<int64_t>(problem.seq_k / config.block_k, 1, kMostParts);
+  const bool is_only_round = units * config.cluster < target.cus && units == tile.units;
+  int best = 1;
+  double least = is_only_round ? HUGE_VAL : estimate_cycles(target, problem, config);
+  for (const int rounds : {1, 2, 3}) {
+    config.split_kv = static_cast<int>(std::min(rounds * target.cus / (units * config.cluster), most_parts));
+    if (config.split_kv < 2) continue;
+    const double cycles = estimate_cycles(target, problem, config);
+    if (cycles < least) std::tie(best, least) = std::pair(config.split_kv, cycles);
+  }
+  return best;
+}
+
 std::vector<AttentionConfig> variants_of(const Target& target, const AttentionProblem& problem,
                                          AttentionConfig config) {
   if (why_not(target, problem, config)) return {};
   const HopperAttentionTile tile(problem, config);
-  const int64_t most_parts = std::clamp<int64_t>(problem.seq_k / config.block_k, 1, kMostParts);
-  const int filling_split = static_cast<int>(std::clamp<int64_t>(target.cus / tile.items, 1, most_parts));
-  int deepest = 2;
-  while (deepest < 4 && tile.shared_bytes(deepest + 1) <= target.shared_bytes) ++deepest;
+  const auto deepest_within = [&](int64_t bytes) {
+    int stages = 2;
+    while (stages < 4 && tile.shared_bytes(stages + 1) <= bytes) ++stages;
+    return stages;
+  };
+  const int deepest = deepest_within(target.shared_bytes);
 
   std::vector<AttentionConfig> variants;
-  for (const int split : {1, filling_split}) {
-    for (const int cluster : {1, 2}) {
-      for (const int stages : {deepest, 2}) {
-        config.split_kv = split;
-        config.cluster = cluster;
-        config.stages = stages;
-        // A shallow ring pays only by leaving room for a second block.
-        const bool doubles_up =
-            tile.registers.blocks_per_sm == 2 && tile.shared_bytes(stages) <= hopper_shared_bytes_each(2);
-        if ((stages == deepest || doubles_up) && (cluster == 1 || tile.query_units > 1))
-          variants.push_back(config);
-      }
+  for (const int cluster : {1, 2}) {
+    for (const int stages : {deepest, deepest_within(hopper_shared_bytes_each(2))}) {
+      config.split_kv = 1;
+      config.cluster = cluster;
+      config.stages = stages;
+      // A shallow ring pays only by leaving room for a second block.
+      if ((stages < deepest && blocks_per_sm(config, tile) == 1) || (cluster == 2 && tile.query_units == 1))
+        continue;
+      variants.push_back(config);
+      config.split_kv = best_split(target, problem, config);
+      if (config.split_kv > 1) variants.push_back(config);
     }
   }
   return variants;
@@ -174,13 +213,13 @@ std::vector<AttentionConfig> variants_of(const Target& target, const AttentionPr
 
 std::vector<AttentionConfig> candidates(const Target& target, const AttentionProblem& problem) {
   constexpr size_t kMostSources = 16;
-  constexpr double kSlowestKept = 1.3;
+  const auto slowest_kept = [](double least) { return 1.3 * least; };
   std::vector<std::vector<AttentionConfig>> sources;
   for (const AttentionConfig& choice : compiled_choices(problem))
     sources.push_back(variants_of(target, problem, choice));
   return most_promising(
       sources, [&](const AttentionConfig& config) { return estimate_cycles(target, problem, config); },
-      kMostSources, kSlowestKept);
+      kMostSources, slowest_kept);
 }
 
 }  // namespace
@@ -188,9 +227,8 @@ std::vector<AttentionConfig> candidates(const Target& target, const AttentionPro
 HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const AttentionConfig& config)
     : heads(config.pack_heads != 0 ? static_cast<int>(problem.heads_q / problem.heads_kv) : 1),
       queries(static_cast<int>(std::min<int64_t>(config.block_q / heads, problem.seq_q))),
-      registers(share_registers(config.waves, registers_needed(problem, config),
-                                std::max(config.block_k, static_cast<int>(problem.dim_v)),
-                                kProducerRegisters)),
+      output_columns(static_cast<int>(problem.dim_v)),
+      registers(registers_for(problem, config, output_columns)),
       head_slots(problem.heads_q / heads),
       query_units(ceil_div(problem.seq_q, int64_t{queries} * config.cluster)) {
   const int bytes = size_of(problem.type);
@@ -203,9 +241,27 @@ HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const 
                             : panel_bytes(config.block_k, problem.dim_v * bytes));
   if (config.qk_instruction == kFromSharedMemory && shared_bytes(2) + query_bytes <= kHopperBlockSharedBytes)
     query_stages = 2;
+  if (is_fp8(problem.type) && !problem.return_lse) add_ones(problem, config);
   // Saturated, so that a caller can refuse a count that no grid holds.
-  items = static_cast<int64_t>(std::min(1e15, static_cast<double>(problem.g * head_slots) *
-                                                  static_cast<double>(query_units) * config.split_kv));
+  units = static_cast<int64_t>(
+      std::min(1e15, static_cast<double>(problem.g * head_slots) * static_cast<double>(query_units)));
+}
+
+// The second product can sum the weights for less than the softmax does, where there is room. Its sum is of
+// rounded weights, which suits the output, but is too coarse for a log-sum-exp.
+void HopperAttentionTile::add_ones(const AttentionProblem& problem, const AttentionConfig& config) {
+  const int columns = output_columns + tt::hopper::kRowsOfOnes;
+  const int ones_bytes = panel_bytes(tt::hopper::kRowsOfOnes, config.block_k);
+  constexpr int kSpareColumns = 8;  // ptxas spills where the ones take the last registers.
+  const HopperRegisters needed = registers_for(problem, config, columns + kSpareColumns);
+  const int blocks = blocks_per_sm(config, *this);
+  if (columns + kSpareColumns > kWidestHead || !needed.fits || needed.blocks_per_sm < blocks ||
+      shared_bytes(config.stages) + config.stages * ones_bytes > hopper_shared_bytes_each(blocks)) {
+    return;
+  }
+  output_columns = columns;
+  registers = needed;
+  stage_bytes += ones_bytes;
 }
 
 int HopperAttentionTile::shared_bytes(int stages) const {
@@ -216,6 +272,7 @@ int HopperAttentionTile::shared_bytes(int stages) const {
 const AttentionSpace kHopperAttentionSpace{
     .runs_on = [](const Target& target) { return target.arch == "sm_90"; },
     .why_not = why_not,
-    .candidates = candidates};
+    .candidates = candidates,
+    .estimate = estimate_cycles};
 
 }  // namespace tiletune

@@ -18,6 +18,7 @@ struct HopperAttentionTile {
   // A block's rows are `queries` queries of each of `heads` heads.
   int heads;
   int queries;
+  int output_columns;  // Of the second product. Any beyond the values' sum the weights.
   HopperRegisters registers;
 
   int query_bytes;
@@ -27,7 +28,10 @@ struct HopperAttentionTile {
 
   int64_t head_slots;
   int64_t query_units;
-  int64_t items;
+  int64_t units;  // A unit is the tiles of one cluster.
+
+ private:
+  void add_ones(const AttentionProblem& problem, const AttentionConfig& config);
 };
 
 }  // namespace tiletune

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "kernels/gemm/hopper/params.h"
@@ -15,6 +16,7 @@ namespace {
 using Reason = std::optional<std::string>;
 
 constexpr int kMostParts = 64;
+constexpr int kMostPrefetchedSteps = 64;
 
 bool is_one_of(int value, std::initializer_list<int> allowed) {
   return std::ranges::find(allowed, value) != allowed.end();
@@ -29,8 +31,8 @@ Reason why_out_of_range(const GemmProblem& problem, const GemmConfig& config) {
     return "the Hopper family does not use waves_n, xcd_order, waves_per_eu or lds_layout";
   }
   if (config.instruction < 0 || config.instruction > 256) return "instruction must be 0 to 256";
-  if (config.kpack < 0 || config.kpack > 64) return "kpack must be 0 to 64";
-  const int slab = 128 / size_of(problem.a_type);
+  if (config.kpack < 0 || config.kpack > kMostPrefetchedSteps) return "kpack must be 0 to 64";
+  const int slab = kSlabBytes / size_of(problem.a_type);
   if (std::min(config.block_m, config.block_n) < 8 || std::max(config.block_m, config.block_n) > 256)
     return "block_m and block_n must be 8 to 256";
   if (!is_one_of(config.block_k, {slab, 2 * slab, 4 * slab}))
@@ -157,13 +159,14 @@ std::vector<GemmConfig> compiled_choices(const GemmProblem& problem) {
           continue;
         const bool can_stage =
             shape.schedule != kClusterSplitSchedule && columns >= 32 && problem.out_type != DataType::i8;
-        for (const int slabs : {1, 2}) {
+        for (const int slabs : {1, 2, 4}) {
           if (slabs == 2 && shape.rows + columns > (promotes(problem) ? 256 : 192)) continue;
+          if (slabs == 4 && (columns > 32 || shape.rows + columns > 144)) continue;
           add_choice(problem,
                      {.family = kHopperFamily,
                       .block_m = swapped != 0 ? columns : shape.rows,
                       .block_n = swapped != 0 ? shape.rows : columns,
-                      .block_k = slabs * 128 / size_of(problem.a_type),
+                      .block_k = slabs * kSlabBytes / size_of(problem.a_type),
                       .waves_m = shape.consumers,
                       .split_k = 1,
                       .cluster_m = 1,
@@ -211,11 +214,35 @@ std::vector<GemmConfig> fill_shared_memory(const GemmConfig& config, const Hoppe
   return filled;
 }
 
+// Memory idles for a few microseconds between two kernels. A small problem can be fetched whole in that time,
+// and one that is bound by memory gains what is fetched of it. Any other loses more than it gains.
+std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem, const GemmConfig& config,
+                               const HopperGemmTile& tile) {
+  constexpr double kMostBytesFetchedWhole = 12e6;
+  constexpr double kMostProductsPerByte = 70;  // Of 16-bit operands.
+  const auto elements =
+      static_cast<double>(problem.m + problem.n) * static_cast<double>(problem.g * problem.k);
+  const double bytes = elements * size_of(problem.a_type);
+  const int64_t steps = ceil_div(tile.k_steps, config.split_k);
+  const int64_t most = std::min<int64_t>(steps, kMostPrefetchedSteps);
+  if (bytes <= kMostBytesFetchedWhole) return {0, static_cast<int>(most)};
+  if (flops(problem) / 2 > kMostProductsPerByte * 2 * elements) return {0};
+
+  const double rounds = std::max(1.0, static_cast<double>(tile.items * tile.cluster_blocks) / target.cus);
+  const auto steps_for = [&](double wanted) {
+    return static_cast<int>(std::clamp<int64_t>(std::lround(wanted / bytes * rounds * steps), 1, most));
+  };
+  return {steps_for(7e6), steps_for(16e6)};
+}
+
 void add_variants(const Target& target, const GemmProblem& problem, GemmConfig config,
                   std::vector<GemmConfig>& variants) {
   const HopperGemmTile tile(problem, config);
   const int64_t waves = ceil_div(tile.items * tile.cluster_blocks, target.cus);
   if (config.schedule == kPingPongSchedule && waves == 1) return;
+  // Large clusters leave SMs idle. At the power limit a trial hides that loss, as the other SMs run faster.
+  const bool reaches_power_limit = flops(problem) * size_of(problem.a_type) > 1.5e11;
+  if (tile.cluster_blocks > 2 && waves > 3 && reaches_power_limit) return;
   if (config.schedule == kTilePerBlockSchedule && waves > 1 && config.split_k == 1)
     config.schedule = kPersistentSchedule;
   const int unit_rows = tile.rows * tile.cluster_rows;
@@ -223,17 +250,14 @@ void add_variants(const Target& target, const GemmProblem& problem, GemmConfig c
        fill_shared_memory(config, tile, waves * ceil_div(tile.k_steps, config.split_k))) {
     variant.group_m = std::max(1, 2048 / unit_rows);
     if (why_not(target, problem, variant)) continue;
-    variants.push_back(variant);
+    for (const int steps : prefetches_of(target, problem, variant, tile)) {
+      variant.kpack = steps;
+      variants.push_back(variant);
+    }
     if (waves > 1 && tile.row_units * unit_rows > 1024 && tile.column_units > 1) {
+      variant.kpack = 0;
       variant.group_m = std::max(1, 1024 / unit_rows);
       variants.push_back(variant);
-    } else if (tile.registers.blocks_per_sm == 2 &&
-               tile.shared_bytes(variant.stages) <= hopper_shared_bytes_each(2)) {
-      // Only a block that fits beside the previous kernel's starts early enough to prefetch.
-      for (const int bytes : {40'000, 80'000}) {
-        variant.kpack = bytes / tile.stage_bytes;
-        variants.push_back(variant);
-      }
     }
   }
 }
@@ -263,35 +287,39 @@ std::vector<GemmConfig> variants_of(const Target& target, const GemmProblem& pro
 
 std::vector<GemmConfig> candidates(const Target& target, const GemmProblem& problem) {
   constexpr size_t kMostSources = 32;
-  constexpr double kSlowestKept = 1.4;
+  // A long run is estimated well, and its timing is too noisy to be given many near misses.
+  const auto slowest_kept = [](double least) { return std::min(1.3 * least, 1.13 * least + 6000); };
   if (!has_instruction(problem.a_type) || !has_instruction(problem.b_type)) return {};
   std::vector<std::vector<GemmConfig>> sources;
   for (const GemmConfig& choice : compiled_choices(problem))
     sources.push_back(variants_of(target, problem, choice));
   return most_promising(
       sources, [&](const GemmConfig& config) { return estimate_cycles(target, problem, config); },
-      kMostSources, kSlowestKept);
+      kMostSources, slowest_kept);
 }
 
 }  // namespace
 
-bool is_too_small_to_repack(const GemmProblem& problem) {
-  // On an H100 a repack adds 2 µs or more, in which narrow loads feed about this many multiply-adds.
-  constexpr double kMostProducts = 64e6;
+bool needs_repack(const GemmProblem& problem) {
   const int bytes = size_of(problem.a_type);
   const auto repacks = [&](int64_t extent, bool k_contiguous) {
     if (bytes == 1 && !k_contiguous) return true;
     const auto [line, lines] = k_contiguous ? std::pair(problem.k, extent) : std::pair(extent, problem.k);
     return line * bytes % 16 != 0 && (lines > 1 || problem.g > 1);
   };
-  return (repacks(problem.m, !problem.trans_a) || repacks(problem.n, problem.trans_b)) &&
-         static_cast<double>(problem.g * problem.m) * static_cast<double>(problem.n * problem.k) <=
-             kMostProducts;
+  return repacks(problem.m, !problem.trans_a) || repacks(problem.n, problem.trans_b);
+}
+
+bool is_too_small_to_repack(const GemmProblem& problem) {
+  // On an H100 a repack adds 2 µs or more, in which narrow loads feed about this many multiply-adds.
+  constexpr double kMostProducts = 64e6;
+  return needs_repack(problem) && flops(problem) / 2 <= kMostProducts;
 }
 
 const GemmSpace kHopperGemmSpace{.runs_on = [](const Target& target) { return target.arch == "sm_90"; },
                                  .why_not = why_not,
                                  .candidates = candidates,
-                                 .gives_way = is_too_small_to_repack};
+                                 .gives_way = is_too_small_to_repack,
+                                 .estimate = estimate_cycles};
 
 }  // namespace tiletune

@@ -16,11 +16,14 @@ enum HopperGemmSchedule : int {
   kTurnsSchedule = 4,
 };
 
+constexpr int kSlabBytes = 128;  // Of K.
+
 // Whether wgmma's sums have to be added to f32 ones as it goes.
 inline bool promotes(const GemmProblem& problem) { return is_fp8(problem.a_type) && !problem.fast_accum; }
 
-// Whether a dense operand must be repacked for TMA, and the problem is so small that the launch for that
-// costs more than the portable family's narrow loads.
+// Whether a dense operand must be copied before TMA can read it.
+bool needs_repack(const GemmProblem& problem);
+// Whether that copy's launch costs more than the portable family's narrow loads.
 bool is_too_small_to_repack(const GemmProblem& problem);
 
 // What follows from a Hopper gemm config whose fields are in range. Rows and columns are wgmma's, so with
@@ -38,7 +41,7 @@ struct HopperGemmTile {
   int cluster_rows;
   int cluster_columns;
   int cluster_blocks;
-  int slabs;  // Of 128 bytes of K, in one stage.
+  int slabs;  // In one stage.
   int consumers;
   int rows_per_consumer;
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/gemm/hopper/params.h"
 #include "kernels/space/hopper_gemm.hpp"
@@ -7,7 +6,6 @@
 namespace tiletune {
 namespace {
 
-constexpr int kRowBytes = 128;
 constexpr int kRegistersBesideSums = 32;
 constexpr int kProducerRegisters = 40;
 
@@ -25,7 +23,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
   cluster_rows = swapped ? config.cluster_n : config.cluster_m;
   cluster_columns = swapped ? config.cluster_m : config.cluster_n;
   cluster_blocks = cluster_split ? config.split_k : cluster_rows * cluster_columns;
-  slabs = config.block_k * bytes / kRowBytes;
+  slabs = config.block_k * bytes / kSlabBytes;
   consumers = config.waves_m;
   rows_per_consumer = config.schedule == kPingPongSchedule ? rows : rows / consumers;
 
@@ -41,7 +39,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
   }
   registers = registers_with(partials * instruction_columns / 2);
 
-  stage_bytes = slabs * (rows + loaded_columns) * kRowBytes;
+  stage_bytes = slabs * (rows + loaded_columns) * kSlabBytes;
   staging_bytes = 4 * consumers * config.store * tt::hopper::kStagingBufferBytes;
   cluster_sum_bytes =
       cluster_split ? config.block_m * (config.block_n + tt::hopper::kClusterSumPadding) * 4 : 0;
@@ -57,61 +55,6 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
 
 int HopperGemmTile::shared_bytes(int stages) const {
   return tt::hopper::kBarrierBytes + staging_bytes + std::max(stages * stage_bytes, cluster_sum_bytes);
-}
-
-double estimate_cycles(const Target& target, const GemmProblem& problem, const GemmConfig& config) {
-  // An H100's rates in bytes a cycle, and its latencies in cycles.
-  constexpr double kMemoryRate = 1700;
-  constexpr double kL2Rate = 4800;
-  constexpr double kSmRate = 48;
-  constexpr double kLoadLatency = 1300;
-  constexpr double kLaunch = 3000;
-  constexpr double kClusterStart = 500;
-
-  const HopperGemmTile tile(problem, config);
-  const bool swapped = config.swap_ab != 0;
-  const auto g = static_cast<double>(problem.g);
-  const auto m = static_cast<double>(problem.m);
-  const auto n = static_cast<double>(problem.n);
-  const auto k = static_cast<double>(problem.k);
-
-  // Clusters of more than two do not fill every group of SMs.
-  const int sms = tile.cluster_blocks > 2 ? std::max(1, target.cus * 10 / 11) : target.cus;
-  const auto blocks = static_cast<double>(tile.items * tile.cluster_blocks);
-  const double waves = std::ceil(blocks / sms);
-  const double active = std::min<double>(blocks, sms);
-
-  // A narrow instruction is bound by reading its operands from shared memory.
-  const double instruction = std::max(tile.instruction_columns / 2.0, 16 + tile.instruction_columns / 4.0);
-  // One warpgroup's promotion is hidden only by another's products, or by its own second set of sums.
-  const int overlapping = (tile.rows / tile.rows_per_consumer) * tile.partials;
-  const double promotion = promotes(problem) ? 1 + 0.2 / overlapping : 1;
-  const double multiply =
-      tile.rows / 16.0 * instruction * tile.columns / tile.instruction_columns * promotion;
-  const double row_bytes = std::min<double>(tile.rows, swapped ? n : m) * kRowBytes;
-  const double column_bytes = std::min<double>(tile.loaded_columns, swapped ? m : n) * kRowBytes;
-  const double from_l2 =
-      (row_bytes / tile.cluster_columns + column_bytes / tile.cluster_rows) * active / kL2Rate;
-  const double slab = std::max({multiply, from_l2, (row_bytes + column_bytes) / kSmRate,
-                                kLoadLatency / (config.stages * tile.slabs)}) +
-                      0.1 * from_l2 + 4 * tile.cluster_blocks;
-  const double mainloop =
-      std::ceil(static_cast<double>(tile.k_steps) / config.split_k) * (tile.slabs * slab + 8);
-
-  const double out_bytes = config.split_k > 1 ? 4 : size_of(problem.out_type);
-  const double epilogue = 300 + tile.rows * tile.columns * out_bytes / (config.store != 0 ? 48 : 24);
-  const double exposed_epilogues = config.schedule == kPingPongSchedule ? 1 : waves;
-  const double on_sms = waves * mainloop + exposed_epilogues * epilogue;
-  const double from_memory =
-      g * ((m + n) * k * size_of(problem.a_type) + m * n * size_of(problem.out_type)) / kMemoryRate;
-
-  double reduction = 0;
-  if (config.split_k > 1) {
-    reduction =
-        config.schedule == kClusterSplitSchedule ? 800 : 2500 + g * m * n * 4 * config.split_k / kL2Rate;
-  }
-  return kLaunch + (tile.cluster_rows * tile.cluster_columns > 1 ? kClusterStart : 0) +
-         std::max(on_sms, from_memory) + 0.15 * std::min(on_sms, from_memory) + reduction;
 }
 
 }  // namespace tiletune

@@ -80,6 +80,13 @@ std::optional<std::string> why_not(const Target& target, const ProblemType& prob
   return space.why_not(target, problem, config);
 }
 
+template <class ProblemType, class Config>
+std::optional<double> estimate(const Target& target, const ProblemType& problem, const Config& config) {
+  if (why_not(target, problem, config)) return std::nullopt;
+  const auto model = spaces_of(problem)[config.family]->estimate;
+  return model != nullptr ? std::optional(model(target, problem, config)) : std::nullopt;
+}
+
 enum class Families { leading, giving_way };
 
 template <class ProblemType>
@@ -136,6 +143,15 @@ std::optional<std::string> why_inapplicable(const Target& target, const Problem&
   return why_not(target, std::get<AttentionProblem>(resolved), parse_attention_config(perfconfig));
 }
 
+std::optional<double> estimated_cycles(const Target& target, const Problem& problem,
+                                       std::string_view perfconfig) {
+  if (why_declined(problem)) return std::nullopt;
+  const Problem resolved = on_arch(problem, target.arch);
+  if (const auto* gemm = std::get_if<GemmProblem>(&resolved))
+    return estimate(target, *gemm, parse_gemm_config(perfconfig));
+  return estimate(target, std::get<AttentionProblem>(resolved), parse_attention_config(perfconfig));
+}
+
 std::vector<std::string> leading_configs(const Target& target, const Problem& problem, size_t most) {
   return configs_of(target, problem, Families::leading, most);
 }
@@ -166,8 +182,8 @@ std::optional<std::string> universal_config(const Target& target, Op op, DataTyp
 }
 
 int kernel_revision(Op op) {
-  constexpr int kGemmRevision = 1;
-  constexpr int kAttentionRevision = 1;
+  constexpr int kGemmRevision = 2;
+  constexpr int kAttentionRevision = 2;
   return op == Op::attention ? kAttentionRevision : kGemmRevision;
 }
 

@@ -28,6 +28,10 @@ std::vector<std::string> config_space(const Target& target, const Problem& probl
 // seldom fast on such a problem.
 std::vector<std::string> leading_configs(const Target& target, const Problem& problem, size_t most);
 
+// A rough time, where the config applies and its family has a model of time. Throws as `why_inapplicable`.
+std::optional<double> estimated_cycles(const Target& target, const Problem& problem,
+                                       std::string_view perfconfig);
+
 // The choice without measurements, made from the problem's shape.
 std::optional<std::string> default_config(const Target& target, const Problem& problem);
 

@@ -10,7 +10,7 @@ void hopper_attention(const __grid_constant__ tt::hopper::AttentionParams params
     const Ring ring = static_cast<Ring>(tt::lane_index() / kMostKeyStages);
     const int slot = tt::lane_index() % kMostKeyStages;
     barrier_init(full_barrier(ring, slot), 1);
-    barrier_init(empty_barrier(ring, slot), kConsumerWarps * (ring == kQueries ? 1 : params.cluster));
+    barrier_init(empty_barrier(ring, slot), kConsumerWarps * (ring == kQueries ? 1 : params.tiling.cluster));
     publish_barriers();
   }
   if (warp == kConsumerWarps && elect_one_lane()) {
@@ -18,8 +18,9 @@ void hopper_attention(const __grid_constant__ tt::hopper::AttentionParams params
     prefetch_map(params.k_map);
     prefetch_map(params.v_map);
   }
+  if constexpr (kSumsByProduct) write_ones(params.stages);
   tt::barrier();
-  if (params.cluster > 1) cluster_meet();
+  if (params.tiling.cluster > 1) cluster_meet();
 
   if (warp >= kConsumerWarps) {
     if constexpr (kConsumerRegisters > 0) shrink_registers<kProducerRegisters>();

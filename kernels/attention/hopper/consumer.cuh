@@ -40,7 +40,7 @@ class Consumer {
   TT_DEVICE int first_row() const { return 16 * warp_ + lane_index() / 4; }
 
   TT_DEVICE void release(Ring ring, RingCursor& cursor) const {
-    if (lane_index() < params_.cluster)
+    if (lane_index() < params_.tiling.cluster)
       barrier_arrive_mapped(in_block(empty_barrier(ring, cursor.slot), lane_index()));
     cursor.advance(params_.stages);
   }
@@ -130,7 +130,7 @@ class Consumer {
   }
 
   template <bool kFirstTile>
-  TT_DEVICE void take_softmax() {
+  TT_DEVICE void follow_scores() {
     if (tile_key_ < unmasked_.begin || tile_key_ + kTileKeys > unmasked_.end) {
       if (negates_) {
         TT_UNROLL
@@ -138,12 +138,17 @@ class Consumer {
       }
       TT_UNROLL
       for (int half = 0; half < 2; ++half) {
-        const int query = query_ + static_cast<u32>(first_row() + 8 * half) % params_.tile_queries;
+        const int query = query_ + static_cast<u32>(first_row() + 8 * half) % params_.tiling.tile_queries;
         mask_scores(scores_, half, keys_seen(params_, length_, query), tile_key_);
       }
     }
     tile_key_ -= kTileKeys;
-    softmax_.absorb<kFirstTile>(scores_, scale_);
+    softmax_.follow<kFirstTile>(scores_, scale_);
+  }
+
+  TT_DEVICE void weigh_and_pack() {
+    softmax_.weigh(scores_, scale_);
+    pack_weights(weights_, scores_);
   }
 
   TT_DEVICE void first_step() {
@@ -152,8 +157,8 @@ class Consumer {
     issue_qk();
     turns_.pass();
     finish_qk<0>();
-    take_softmax<true>();
-    pack_weights(weights_, scores_);
+    follow_scores<true>();
+    weigh_and_pack();
   }
 
   TT_DEVICE void store(u32 index, const Softmax& softmax) {
@@ -174,9 +179,16 @@ class Consumer {
       issue_pv();
       turns_.pass();
       finish_qk<1>();
-      take_softmax<kStartsItem>();
-      finish_pv();
-      pack_weights(weights_, scores_);
+      follow_scores<kStartsItem>();
+      // ptxas packs 8-bit weights at full speed only if no wait comes between that and their exponentials.
+      if constexpr (kFp8) {
+        finish_pv();
+        weigh_and_pack();
+      } else {
+        softmax_.weigh(scores_, scale_);
+        finish_pv();
+        pack_weights(weights_, scores_);
+      }
       if constexpr (kStartsItem) store(index, earlier);
     } else {
       // Each part ends before the next begins, so that they can share registers.
@@ -187,8 +199,8 @@ class Consumer {
       issue_qk();
       if constexpr (!kStartsItem) turns_.pass();
       finish_qk<0>();
-      take_softmax<kStartsItem>();
-      pack_weights(weights_, scores_);
+      follow_scores<kStartsItem>();
+      weigh_and_pack();
     }
     if constexpr (!kStartsItem) {
       softmax_.correct(outputs_);

@@ -49,28 +49,30 @@ TT_DEVICE void store_item(const AttentionParams& params, const Item& item, int f
                           const Softmax& softmax, const Outputs& outputs) {
   constexpr float kLn2 = 0.69314718F;
   const AttentionOutput& output = params.output;
+  const AttentionTiling& tiling = params.tiling;
   const float v_scale = kFp8 && params.v_scale != nullptr ? *params.v_scale : 1.0F;
   TT_UNROLL
   for (int half = 0; half < 2; ++half) {
     const u32 tile_row = first_row + 8 * half;
-    const int head = item.head + tile_row / params.tile_queries;
-    const int query = item.query + tile_row % params.tile_queries;
-    const bool is_real = tile_row / params.tile_queries < params.tile_heads && query < output.queries;
+    const int head = item.head + tile_row / tiling.tile_queries;
+    const int query = item.query + tile_row % tiling.tile_queries;
+    const bool is_real = tile_row / tiling.tile_queries < tiling.tile_heads && query < output.queries;
     const bool writes_lse = is_real && lane_index() % 4 == 0;
-    const i64 row = (i64{item.batch} * output.heads + head) * output.queries + query;
 
-    const float sum = softmax.row_sum(half);
+    const float sum = softmax.row_sum(outputs, half);
     const float factor = sum == 0 ? 0 : __fdividef(v_scale, sum);
     const float log2_sum = softmax.reference[half] + fast_log2(sum);
-    if constexpr (kSplitsKeys) {
-      const i64 slot = row * params.parts.value + item.part;
+    if (kSplitsKeys && item.split_tile >= 0) {
+      const u32 row = item.split_tile * tiling.tile_heads * tiling.tile_queries.value + tile_row;
+      const i64 slot = i64{row} * tiling.parts.value + item.part;
       if (is_real) store_partial_row(output.partial_out + slot * kDimV, outputs, half, factor);
       if (writes_lse) output.partial_lse[slot] = log2_sum;
     } else {
       store_row(static_cast<u16*>(output.out) + item.batch * output.batch_stride + head * output.head_stride +
                     query * output.ld,
                 is_real, outputs, half, factor);
-      if (writes_lse && output.lse != nullptr) output.lse[row] = log2_sum * kLn2;
+      if (writes_lse && output.lse != nullptr)
+        output.lse[(i64{item.batch} * output.heads + head) * output.queries + query] = log2_sum * kLn2;
     }
   }
 }

@@ -17,7 +17,9 @@ constexpr int kValuePanels = ((kFp8 ? kTileKeys : kDimV) * kInBytes + kRowBytes 
 constexpr int kValueRows = kFp8 ? kDimV : kTileKeys;
 constexpr int kQueryPanelBytes = 64 * kConsumers * kRowBytes;
 constexpr int kKeyPanelBytes = kTileKeys * kRowBytes;
-constexpr int kValuePanelBytes = kValueRows * kRowBytes;
+// Rows of ones below the values make the second product sum each row's weights as well.
+constexpr int kOnes = kSumsByProduct ? kRowsOfOnes : 0;
+constexpr int kValuePanelBytes = (kValueRows + kOnes) * kRowBytes;
 constexpr int kKeyBytes = kQkPanels * kKeyPanelBytes;
 constexpr int kValueBytes = kValuePanels * kValuePanelBytes;
 
@@ -45,6 +47,7 @@ struct Item {
   int batch;
   int head;
   int query;
+  int split_tile;  // Its place among the tiles whose keys are split, or -1.
   int part;
   int length;     // Of the batch entry's keys.
   int first_key;  // Of the first tile. Each later one starts kTileKeys lower.
@@ -60,24 +63,30 @@ TT_DEVICE KeyRange keys_seen(const AttentionParams& params, int length, int quer
 
 // Items come longest first, and are dealt out in alternating directions to even out the blocks' loads.
 TT_DEVICE u32 item_index(const AttentionParams& params, u32 round) {
-  const u32 shift = params.cluster - 1;
+  const u32 shift = params.tiling.cluster - 1;
   const u32 clusters = grid_x() >> shift;
   const u32 cluster = block_x() >> shift;
   return round * clusters + (round % 2 == 0 ? cluster : clusters - 1 - cluster);
 }
 
 TT_DEVICE Item item_at(const AttentionParams& params, u32 index) {
-  const GroupedWalk::Cell cell = params.walk.at(index / params.parts);
-  const int unit_queries = params.tile_queries.value * params.cluster;
-  const int first_query = (params.query_units - 1 - cell.column) * unit_queries;
+  const AttentionTiling& tiling = params.tiling;
+  const bool is_split = kSplitsKeys && index >= tiling.whole_units;
+  const u32 split_unit = (index - tiling.whole_units) / tiling.parts;
+  const auto [batch, head, first_query] =
+      tiling.corner_of(is_split ? tiling.whole_units + split_unit : index);
+  const int unit_queries = tiling.tile_queries.value * tiling.cluster;
   Item item;
-  item.batch = cell.row / params.head_slots;
-  item.head = cell.row % params.head_slots * params.tile_heads;
-  item.query = first_query + cluster_rank() * params.tile_queries.value;
-  item.part = index % params.parts;
+  item.batch = batch;
+  item.head = head;
+  item.query = first_query + cluster_rank() * tiling.tile_queries.value;
+  item.split_tile = is_split ? static_cast<int>(split_unit * tiling.cluster + cluster_rank()) : -1;
+  item.part = is_split ? (index - tiling.whole_units) % tiling.parts : 0;
   item.length = params.keys;
   if (params.key_lengths != nullptr) {
-    item.length = smaller(larger(params.key_lengths[item.batch], 0), params.keys);
+    // A prefetch reads this before the previous kernel has ended, so no read may be served from L1.
+    const volatile int* lengths = params.key_lengths;
+    item.length = smaller(larger(int{lengths[item.batch]}, 0), params.keys);
   }
 
   const KeyRange first = keys_seen(params, item.length, first_query);
@@ -87,8 +96,8 @@ TT_DEVICE Item item_at(const AttentionParams& params, u32 index) {
   const int end = kFp8 ? (last.end + kKeyGroup - 1) & -kKeyGroup : last.end;
   const u32 tiles =
       last.end > first.begin ? static_cast<u32>(end - first.begin + kTileKeys - 1) / kTileKeys : 0;
-  const u32 share = tiles / params.parts;
-  const u32 longer_parts = tiles % params.parts;
+  const u32 share = is_split ? tiles / tiling.parts : tiles;
+  const u32 longer_parts = is_split ? tiles % tiling.parts : 0;
   const u32 skipped = item.part * share + smaller<u32>(item.part, longer_parts);
   item.tiles = share + (item.part < longer_parts ? 1 : 0);
   item.first_key = item.tiles > 0 ? end - static_cast<int>(skipped + 1) * kTileKeys : -kTileKeys;

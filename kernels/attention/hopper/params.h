@@ -13,6 +13,8 @@ constexpr int kMostKeyStages = 8;
 // The most keys whose products an fp8 accumulator sums. Its truncation then costs about 2% at worst.
 constexpr int kLongestFp8Run = 1024;
 
+constexpr int kRowsOfOnes = 8;
+
 // fp8 values are transposed first, and the keys within each group of this many are reordered.
 constexpr int kKeyGroup = 16;
 constexpr int kTransposedKeys = 128;  // Of one block of the transposing kernel.
@@ -21,8 +23,7 @@ constexpr int kAttentionHelperThreads = 128;
 struct AttentionOutput {
   void* out;
   float* lse;
-  // Where keys are split: normalized outputs [rows, parts, dim_v] and base-2 log-sums [rows, parts], for
-  // rows [batch, head, query].
+  // Normalized outputs [rows, parts, dim_v] and base-2 log-sums [rows, parts], for the rows of split units.
   float* partial_out;
   float* partial_lse;
   long long ld;
@@ -30,6 +31,31 @@ struct AttentionOutput {
   long long batch_stride;
   int heads;
   int queries;
+};
+
+// A tile's rows are `tile_queries` queries of each of `tile_heads` heads, and a unit is a cluster's tiles.
+// Units that fill whole rounds of the grid are one item each. The rest are split into `parts` of their keys.
+struct AttentionTiling {
+  struct Corner {
+    int batch;
+    int head;
+    int query;
+  };
+
+  unsigned whole_units;
+  unsigned query_units;
+  unsigned tile_heads;
+  unsigned cluster;
+  Divisor tile_queries;
+  Divisor parts;
+  Divisor head_slots;  // In one batch entry.
+  GroupedWalk walk;    // Rows are the head slots of all batch entries, and columns are query units.
+
+  constexpr Corner corner_of(unsigned unit) const {
+    const GroupedWalk::Cell cell = walk.at(unit);
+    return {static_cast<int>(cell.row / head_slots), static_cast<int>(cell.row % head_slots * tile_heads),
+            static_cast<int>((query_units - 1 - cell.column) * tile_queries.value * cluster)};
+  }
 };
 
 struct AttentionParams {
@@ -46,18 +72,11 @@ struct AttentionParams {
   int window;  // 0 is none.
   bool causal;
   bool bottom_aligned;
-  // An item is one part of the keys, for the queries of one cluster. A block's rows are `tile_queries`
-  // queries of each of `tile_heads` heads.
+  AttentionTiling tiling;
   unsigned items;
-  unsigned query_units;
-  unsigned tile_heads;
-  unsigned cluster;
   unsigned stages;
-  Divisor tile_queries;
-  Divisor parts;
-  Divisor head_slots;  // In one batch entry.
+  int prefetched_tiles;
   Divisor heads_per_key_head;
-  GroupedWalk walk;  // Rows are the head slots of all batch entries, and columns are query units.
   // Bit 0 is set where the tensor has more than one head, and bit 1 where it has more than one batch entry.
   unsigned char q_axes;
   unsigned char k_axes;
@@ -66,9 +85,10 @@ struct AttentionParams {
 
 struct MergeParams {
   AttentionOutput output;
-  long long rows;
-  int parts;
-  int dim_v;
+  AttentionTiling tiling;
+  unsigned rows;
+  Divisor tile_rows;
+  Divisor row_quads;
 };
 
 // From [batch, head, key, dim_v] to a dense [batch, head, dim_v, to_ld]. Keys past the length become 0.

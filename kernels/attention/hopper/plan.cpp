@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/attention/attention.hpp"
 #include "kernels/attention/hopper/params.h"
@@ -47,7 +48,6 @@ class HopperAttention final : public AttentionLauncher {
         problem_(problem),
         layout_(layout),
         tile_(problem, config),
-        parts_(config.split_kv),
         main_(device.kernel(hopper_attention_source(problem, config)).function),
         q_(heads_tensor(problem, layout.q, problem.heads_q, problem.seq_q, problem.dim_qk, tile_.queries)),
         k_(heads_tensor(problem, layout.k, problem.heads_kv, problem.seq_k, problem.dim_qk,
@@ -57,14 +57,12 @@ class HopperAttention final : public AttentionLauncher {
     q_.box[2] = tile_.heads;
     k_.is_reread = v_.is_reread = tile_.query_units * tile_.head_slots > problem.heads_kv;
     if (is_fp8(problem.type)) plan_transposed_values(config);
-    if (parts_ > 1) merge_ = device.kernel(hopper_merge_source(problem)).function;
     set_fixed_params(config);
     shape_ = {.threads = static_cast<unsigned>(tile_.registers.threads),
               .shared_bytes = static_cast<unsigned>(tile_.shared_bytes(config.stages)),
-              .cluster = params_.cluster,
+              .cluster = params_.tiling.cluster,
               .overlaps_previous = true};
-    shape_.grid_x =
-        std::min<int64_t>(tile_.items * config.cluster, cuda::most_resident_blocks(main_, shape_));
+    plan_items(config);
   }
 
   // The transposed values, then the partial outputs, then their log-sums.
@@ -93,10 +91,11 @@ class HopperAttention final : public AttentionLauncher {
     if (transpose_ != nullptr) transpose_values(operands, scratch, stream);
     device_.launch(main_, shape_, params, stream);
     if (merge_ != nullptr) {
-      const hopper::MergeParams merge{params.output, rows(), parts_, static_cast<int>(problem_.dim_v)};
-      device_.launch(merge_,
-                     helper_shape(ceil_div(rows() * problem_.dim_v / 4, hopper::kAttentionHelperThreads)),
-                     merge, stream);
+      const hopper::MergeParams merge{params.output, params.tiling, static_cast<unsigned>(split_rows_),
+                                      Divisor::of(tile_rows()), Divisor::of(problem_.dim_v / 4)};
+      device_.launch(
+          merge_, helper_shape(ceil_div(split_rows_ * problem_.dim_v / 4, hopper::kAttentionHelperThreads)),
+          merge, stream);
     }
   }
 
@@ -107,9 +106,24 @@ class HopperAttention final : public AttentionLauncher {
             .overlaps_previous = true};
   }
 
-  int64_t rows() const { return problem_.g * problem_.heads_q * problem_.seq_q; }
-  int64_t partial_slots() const { return parts_ > 1 ? rows() * parts_ : 0; }
+  int64_t tile_rows() const { return int64_t{tile_.heads} * tile_.queries; }
+  int64_t partial_slots() const { return split_rows_ * params_.tiling.parts.value; }
   int64_t transposed_ld() const { return round_up(problem_.seq_k, hopper::kTransposedKeys); }
+
+  void plan_items(const AttentionConfig& config) {
+    const int64_t clusters = std::max(1, cuda::most_resident_blocks(main_, shape_) / config.cluster);
+    const int64_t split_units = config.split_kv > 1 ? tile_.units % clusters : 0;
+    params_.tiling.whole_units = tile_.units - split_units;
+    params_.items = params_.tiling.whole_units + split_units * config.split_kv;
+    shape_.grid_x = std::min<int64_t>(params_.items, clusters) * config.cluster;
+    // About what memory delivers between two kernels. It pays only where memory is the bound.
+    constexpr double kPrefetchedBytes = 4e6;
+    if (!k_.is_reread)
+      params_.prefetched_tiles =
+          static_cast<int>(std::lround(kPrefetchedBytes / shape_.grid_x / tile_.stage_bytes));
+    split_rows_ = split_units * config.cluster * tile_rows();
+    if (split_rows_ > 0) merge_ = device_.kernel(hopper_merge_source(problem_)).function;
+  }
 
   void plan_transposed_values(const AttentionConfig& config) {
     const int64_t head_bytes = problem_.dim_v * transposed_ld();
@@ -131,17 +145,17 @@ class HopperAttention final : public AttentionLauncher {
         static_cast<int>(std::min(problem_.sliding_window, std::max(problem_.seq_q, problem_.seq_k)));
     params_.causal = problem_.causal;
     params_.bottom_aligned = problem_.causal_align == CausalAlign::bottom;
-    params_.items = tile_.items;
-    params_.query_units = tile_.query_units;
-    params_.tile_heads = tile_.heads;
-    params_.cluster = config.cluster;
+    params_.tiling = {
+        .query_units = static_cast<unsigned>(tile_.query_units),
+        .tile_heads = static_cast<unsigned>(tile_.heads),
+        .cluster = static_cast<unsigned>(config.cluster),
+        .tile_queries = Divisor::of(tile_.queries),
+        .parts = Divisor::of(config.split_kv),
+        .head_slots = Divisor::of(tile_.head_slots),
+        .walk = tt::GroupedWalk::of(problem_.g * tile_.head_slots, tile_.query_units,
+                                    head_slots_walked_together(device_.info().target, problem_, tile_))};
     params_.stages = config.stages;
-    params_.tile_queries = Divisor::of(tile_.queries);
-    params_.parts = Divisor::of(parts_);
-    params_.head_slots = Divisor::of(tile_.head_slots);
     params_.heads_per_key_head = Divisor::of(problem_.heads_q / problem_.heads_kv);
-    params_.walk = tt::GroupedWalk::of(problem_.g * tile_.head_slots, tile_.query_units,
-                                       head_slots_walked_together(device_.info().target, problem_, tile_));
     params_.q_axes = axes_of(q_);
     params_.k_axes = axes_of(k_);
     params_.v_axes = axes_of(v_);
@@ -167,7 +181,7 @@ class HopperAttention final : public AttentionLauncher {
   AttentionProblem problem_;
   AttentionLayout layout_;
   HopperAttentionTile tile_;
-  int parts_;
+  int64_t split_rows_ = 0;
   Function main_;
   Function transpose_ = nullptr;
   Function merge_ = nullptr;

@@ -9,7 +9,7 @@ constexpr int kKeysPerInstruction = 32 / kInBytes;
 
 using Scores = float[kTileKeys / 2];
 using Weights = u32[kTileKeys / kKeysPerInstruction][4];
-using Outputs = float[kDimV / 2];
+using Outputs = float[(kDimV + kOnes) / 2];
 
 TT_DEVICE int row_half(int accumulator) { return accumulator / 2 % 2; }
 
@@ -81,25 +81,39 @@ struct Softmax {
     }
   }
 
-  // Turns scores into weights. `scale` is positive, and includes log2(e).
+  // `scale` is positive, and includes log2(e).
   template <bool kFirstTile>
-  TT_DEVICE void absorb(Scores& scores, float scale) {
+  TT_DEVICE void follow(const Scores& scores, float scale) {
     moved = kFirstTile || may_outgrow(scores, scale);
     if (moved) move_references(scores, scale);
+  }
+
+  // Turns scores into weights.
+  TT_DEVICE void weigh(Scores& scores, float scale) {
     TT_UNROLL
     for (int i = 0; i < kTileKeys / 2; ++i) {
       scores[i] = fast_exp2(multiply_add(scores[i], scale, -reference[row_half(i)]));
-      sum[row_half(i)] += scores[i];
+      if (!kSumsByProduct) sum[row_half(i)] += scores[i];
     }
   }
 
-  TT_DEVICE void correct(Outputs& outputs) const {
-    if (!moved) return;
-    TT_UNROLL
-    for (int i = 0; i < kDimV / 2; ++i) outputs[i] *= correction[row_half(i)];
+  // Sums of weights leave the accumulator after every tile, as it would truncate a longer sum.
+  TT_DEVICE void correct(Outputs& outputs) {
+    if (moved) {
+      TT_UNROLL
+      for (int i = 0; i < (kDimV + kOnes) / 2; ++i) outputs[i] *= correction[row_half(i)];
+    }
+    if constexpr (kSumsByProduct) {
+      TT_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        sum[half] += outputs[kDimV / 2 + 2 * half];
+        outputs[kDimV / 2 + 2 * half] = 0;
+      }
+    }
   }
 
-  TT_DEVICE float row_sum(int half) const {
+  TT_DEVICE float row_sum(const Outputs& outputs, int half) const {
+    if constexpr (kSumsByProduct) return sum[half] + outputs[kDimV / 2 + 2 * half];
     const float pair = sum[half] + __shfl_xor_sync(0xffffffffU, sum[half], 1);
     return pair + __shfl_xor_sync(0xffffffffU, pair, 2);
   }

@@ -24,7 +24,7 @@ KernelSource hopper_attention_source(const AttentionProblem& problem, const Atte
       .set("kTakesTurns", config.schedule != 0)
       .set("kOverlaps", config.overlap != 0)
       .set("kPromotes", tile.promoted_bytes > 0)
-
+      .set("kSumsByProduct", tile.output_columns > problem.dim_v)
       .set("kSplitsKeys", config.split_kv > 1);
   for (const bool in_registers : {false, true}) {
     prelude.append(cuda::wgmma_source({.function = "multiply_qk",
@@ -34,7 +34,7 @@ KernelSource hopper_attention_source(const AttentionProblem& problem, const Atte
                                        .a_in_registers = in_registers}));
   }
   prelude.append(cuda::wgmma_source({.function = "multiply_pv",
-                                     .columns = static_cast<int>(problem.dim_v),
+                                     .columns = tile.output_columns,
                                      .a_type = problem.type,
                                      .b_type = problem.type,
                                      .a_in_registers = true,

@@ -49,12 +49,10 @@ struct GemmParams {
   unsigned rows_slice;
   unsigned columns_slice;
   unsigned k_steps;
-
   unsigned stages;
   unsigned prefetched_steps;
-
+  unsigned handover_steps;   // The next kernel may start when a block has this many left to load.
   unsigned staging_buffers;  // 1 or 2.
-
   bool rows_batched;
   bool columns_batched;
 };

@@ -60,6 +60,9 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   params.k_parts = Divisor::of(config.split_k);
   params.stages = config.stages;
   params.prefetched_steps = config.kpack;
+  // A next launch like this one then prefetches just as this one's loads end, or at once if it wants all.
+  params.handover_steps =
+      config.kpack >= ceil_div(tile.k_steps, config.split_k) ? config.kpack : config.kpack / 2;
   params.staging_buffers = config.store;
   params.rows_batched = route.rows.tensor.sizes[2] > 1;
   params.columns_batched = route.columns.tensor.sizes[2] > 1;

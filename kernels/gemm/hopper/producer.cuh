@@ -57,11 +57,10 @@ TT_DEVICE void produce(const GemmParams& params, const Schedule& schedule) {
 
   Tile tile = schedule.tile(schedule.first_item);
   // Memory idles between two kernels. L2 is coherent, so it may be filled while the previous one can still
-  // write. Steps from the middle keep memory busy from the first load on, and one block fetches each tile.
+  // write. One block fetches each tile.
   const u32 prefetched = smaller(params.prefetched_steps, tile.steps);
-  const u32 first_prefetched = tile.first_step + (tile.steps - prefetched) / 2;
   TT_NO_UNROLL
-  for (u32 slab = first_prefetched * kSlabs; slab < (first_prefetched + prefetched) * kSlabs; ++slab) {
+  for (u32 slab = tile.first_step * kSlabs; slab < (tile.first_step + prefetched) * kSlabs; ++slab) {
     if (tile.column < params.cluster_columns * kTileColumns)
       rows.prefetch(tile.row, slab * kSlabK, params.rows_batched ? tile.batch : 0);
     if (tile.row < params.cluster_rows.value * kTileRows)
@@ -85,12 +84,11 @@ TT_DEVICE void produce(const GemmParams& params, const Schedule& schedule) {
         rows.load(to, tile.row, k, params.rows_batched ? tile.batch : 0, full);
         columns.load(to + kRowsOperandBytes, tile.column, k, params.columns_batched ? tile.batch : 0, full);
       }
+      if (item >= params.items && tile.steps - 1 - step <= params.handover_steps) let_next_kernel_start();
     }
     if (item >= params.items) break;
     tile = schedule.tile(item);
   }
-
-  let_next_kernel_start();
 
   // A block may not exit while others can still arrive on its barriers.
   if (schedule.multicast_blocks > 1) {

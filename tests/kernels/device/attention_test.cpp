@@ -34,6 +34,32 @@ TEST_P(Attention, ManySmallTermsOfOneSignAreNotLost) {
   expect_right(cases);
 }
 
+TEST_P(Attention, WholeRoundsAndASplitLastOneMakeOneResult) {
+  if (GetParam() != kHopperFamily) GTEST_SKIP() << "the other families split every tile";
+  const AttentionSpace& space = attention_space(GetParam());
+  Dice dice(tested_spread(GetParam()).seed);
+  std::vector<Case> cases;
+  for (int round = 0; round < 16; ++round) {
+    const AttentionProblem problem{.type = round % 2 == 0 ? DataType::e4m3 : DataType::bf16,
+                                   .out_type = DataType::bf16,
+                                   .causal = dice.one_in(3),
+                                   .return_lse = round / 2 % 2 == 0,
+                                   .g = dice.between(37, 47),
+                                   .seq_q = dice.between(400, 600),
+                                   .seq_k = dice.between(300, 2500),
+                                   .heads_q = 6,
+                                   .heads_kv = dice.among({2, 6}),
+                                   .dim_qk = 64,
+                                   .dim_v = dice.among({64, 128})};
+    auto config = draw_config(space, tested_target(), problem, problem, dice);
+    ASSERT_TRUE(config);
+    config->split_kv = static_cast<int>(dice.between(2, 5));
+    cases.push_back(
+        attention_case(tested_target(), problem, *config, random_setup(problem, Padding::aligned, round)));
+  }
+  expect_right(cases);
+}
+
 TEST_P(Attention, LongCausalContext) {
   if (tested_spread(GetParam()).longest < 512) GTEST_SKIP() << "this takes a GPU";
   const AttentionProblem problem =

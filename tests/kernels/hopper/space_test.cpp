@@ -43,6 +43,35 @@ TEST(HopperSpace, GivesWayWhereARepackWouldCostMoreThanTheProduct) {
     EXPECT_EQ(family_of_default(line), kHopperFamily) << line;
 }
 
+TEST(HopperSpace, IsInTheOrderOfAnEstimateThatOtherConfigsLack) {
+  for (const std::string& line : {std::string("-t f16") + kCube, std::string("-t fp8") + kHeads,
+                                  std::string("-t i8 -transB true -g 3 -m 5 -n 3000 -k 9008")}) {
+    const Problem problem = parse_problem(line);
+    double previous = 0;
+    for (const std::string& config : config_space(h100(), problem)) {
+      const auto cycles = estimated_cycles(h100(), problem, config);
+      ASSERT_EQ(cycles.has_value(), config.find("v1:2,") != std::string::npos) << config;
+      if (!cycles) continue;
+      EXPECT_GE(*cycles, previous) << config;
+      previous = *cycles;
+    }
+    EXPECT_GT(previous, 0) << line;
+  }
+  EXPECT_FALSE(estimated_cycles(h100(), parse_problem(std::string("-t f16") + kCube),
+                                "v1:2,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0"));
+}
+
+TEST(HopperSpace, SplitsTheKeysOfAShortLastRoundOnly) {
+  const auto splits = [](int heads) {
+    const Problem problem =
+        parse_problem("-t bf16 -seq_len_q 384 -seq_len_k 8192 -head_dim_qk 128 -head_dim_v 128 -g " +
+                      std::to_string(heads));
+    return parse_attention_config(default_config(h100(), problem).value()).split_kv > 1;
+  };
+  EXPECT_FALSE(splits(132));
+  EXPECT_TRUE(splits(134));
+}
+
 // Perfconfigs come from users, so a field may hold anything that parses.
 template <class Config, size_t kCount>
 void expect_wild_fields_are_survived(const Problem& problem, const Config& sound,

@@ -2,8 +2,10 @@
 
 #include <random>
 #include <set>
+#include <tuple>
 
 #include "kernels/arch/grouped_walk.h"
+#include "kernels/attention/hopper/params.h"
 
 namespace tt {
 namespace {
@@ -39,6 +41,24 @@ TEST(GroupedWalk, VisitsEveryCellOnce) {
       }
     }
   }
+}
+
+TEST(AttentionTiling, UnitsCoverEveryBatchEntryHeadAndQueryWithTheLastQueriesFirst) {
+  const hopper::AttentionTiling tiling{.query_units = 5,
+                                       .tile_heads = 4,
+                                       .cluster = 2,
+                                       .tile_queries = Divisor::of(48),
+                                       .head_slots = Divisor::of(3),
+                                       .walk = GroupedWalk::of(2 * 3, 5, 4)};
+  std::set<std::tuple<int, int, int>> corners;
+  std::set<std::tuple<int, int, int>> expected;
+  for (int unit = 0; unit < 2 * 3 * 5; ++unit) {
+    const auto [batch, head, query] = tiling.corner_of(unit);
+    corners.emplace(batch, head, query);
+    expected.emplace(unit / 15, unit / 5 % 3 * 4, unit % 5 * 96);
+  }
+  EXPECT_EQ(corners, expected);
+  EXPECT_EQ(tiling.corner_of(0).query, 4 * 96);
 }
 
 }  // namespace
