@@ -102,8 +102,15 @@ class Estimator {
     for (const size_t index : unknown)
       examples.push_back(features.with(matrix_.text_of(candidates_[index]), traits_[index]));
     std::vector<double> guesses;
-    for (const int32_t score : scores_of(forest_, examples))
-      guesses.push_back(std::sqrt(std::clamp(score / kScoreUnit, 0.0, 1.0)));
+    const std::vector<int32_t> scores = scores_of(forest_, examples);
+    for (size_t index = 0; index < unknown.size(); ++index) {
+      // Trees know nothing of configs far slower than any in a space, but the family's estimate does.
+      constexpr double kEstimateError = 1.1;
+      const double slowness =
+          features.estimated_slowness(matrix_.text_of(candidates_[unknown[index]])).value_or(1);
+      guesses.push_back(
+          std::min(std::sqrt(std::clamp(scores[index] / kScoreUnit, 0.0, 1.0)), kEstimateError / slowness));
+    }
     return guesses;
   }
 

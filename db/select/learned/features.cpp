@@ -117,12 +117,12 @@ ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& conte
   return traits;
 }
 
-ProblemFeatures::ProblemFeatures(const Setup& setup, const Problem& problem) {
+ProblemFeatures::ProblemFeatures(const Setup& setup, const Problem& problem)
+    : problem_(problem), target_(target_for(setup.device)) {
   constexpr int kUsualCus = 128;
   constexpr int kUsualSharedBytes = 64 << 10;
-  const auto target = target_for(setup.device);
-  cus_ = setup.device.cus > 0 ? setup.device.cus : (target ? target->cus : kUsualCus);
-  shared_bytes_ = target && target->shared_bytes > 0 ? target->shared_bytes : kUsualSharedBytes;
+  cus_ = setup.device.cus > 0 ? setup.device.cus : (target_ ? target_->cus : kUsualCus);
+  shared_bytes_ = target_ && target_->shared_bytes > 0 ? target_->shared_bytes : kUsualSharedBytes;
   element_bytes_ = size_of(input_type(problem));
   is_fp8_ = is_fp8(input_type(problem));
   if (const auto* attention = std::get_if<AttentionProblem>(&problem)) {
@@ -130,7 +130,15 @@ ProblemFeatures::ProblemFeatures(const Setup& setup, const Problem& problem) {
   } else {
     describe(as_gemm(problem));
   }
-  if (target && setup.kernels == kBuiltinKernels) leaders_ = leading_configs(*target, problem, kLeaderCount);
+  if (!target_ || setup.kernels != kBuiltinKernels) return;
+  leaders_ = leading_configs(*target_, problem, kLeaderCount);
+  if (!leaders_.empty()) least_cycles_ = estimated_cycles(*target_, problem, leaders_.front());
+}
+
+std::optional<double> ProblemFeatures::estimated_slowness(const std::string& perfconfig) const {
+  if (!target_ || !least_cycles_) return std::nullopt;
+  const auto cycles = estimated_cycles(*target_, problem_, perfconfig);
+  return cycles ? std::optional(*cycles / *least_cycles_) : std::nullopt;
 }
 
 void ProblemFeatures::describe(const GemmProblem& gemm) {
@@ -195,6 +203,11 @@ Features ProblemFeatures::with(const std::string& perfconfig, const ConfigTraits
   features.back() = coded(is_fp8_ ? 1.5 : element_bytes_);
   for (size_t index = 0; index < config.values.size() && next != &features.back(); ++index) {
     *next++ = coded(static_cast<double>(config.values[index]) + 1);  // -1 often means "automatic".
+  }
+  // A built-in config's fields leave these places free. The offset gives ratios near 1 finer steps.
+  if (const auto slowness = estimated_slowness(perfconfig)) {
+    features[kFeatureCount - 2] = coded(*slowness - 0.9);
+    features[kFeatureCount - 3] = coded(least_cycles_.value_or(0));
   }
   return features;
 }

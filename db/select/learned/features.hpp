@@ -2,16 +2,18 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "kernels/space/target.hpp"
 #include "schemas/measurement.hpp"
 #include "schemas/perfconfig.hpp"
 
 namespace tiletune {
 
 // What a model sees of a config on a problem. Trees only compare, so each number is cut to 16 bits that keep
-// its order. A change to any feature needs a new kRankerFormat.
+// its order. A change to a feature that stored models use needs a new kRankerFormat.
 inline constexpr size_t kFeatureCount = 64;
 using Features = std::array<uint16_t, kFeatureCount>;
 
@@ -42,7 +44,12 @@ class ProblemFeatures {
 
   // The front of the problem's own config space. Only the built-in set has one.
   const std::vector<std::string>& leaders() const { return leaders_; }
+  // Whether the leaders are in the order of an estimate of time.
+  bool is_estimated() const { return least_cycles_.has_value(); }
   bool has_whole_space() const { return !leaders_.empty() && leaders_.size() < kLeaderCount; }
+
+  // The config's estimated time over that of the space's first, where both have an estimate.
+  std::optional<double> estimated_slowness(const std::string& perfconfig) const;
 
   Features with(const std::string& perfconfig, const ConfigTraits& config) const;
 
@@ -61,7 +68,10 @@ class ProblemFeatures {
   double cus_ = 1;
   double shared_bytes_ = 1;
   std::array<double, 9> particulars_{};
+  Problem problem_;
+  std::optional<Target> target_;
   std::vector<std::string> leaders_;
+  std::optional<double> least_cycles_;
 };
 
 // How unlike two problems of one operation are. Each size counts by its own ratio.

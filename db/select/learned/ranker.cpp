@@ -45,18 +45,21 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
   const ProblemFeatures features(ranker_.setup, problem);
   std::vector<const std::string*> candidates;
   std::vector<Features> rows;
-  constexpr size_t kMostScoredLeaders = 192;
+  // An estimate leaves hardly a winner further back, and a first prediction must be quick.
+  const size_t most_leaders = features.is_estimated() ? 96 : 192;
+  const size_t most_rows = features.is_estimated() ? 128 : SIZE_MAX;
+  const bool keeps_to_space = features.is_estimated() || features.has_whole_space();
   const std::span<const std::string> space = features.leaders();
-  const auto scored = space.first(std::min(space.size(), kMostScoredLeaders));
+  const auto scored = space.first(std::min(space.size(), most_leaders));
   for (const std::string& leader : scored) {
     candidates.push_back(&leader);
     rows.push_back(features.with(leader, traits(leader)));
   }
-  for (size_t index = 0; index < ranker_.configs.size(); ++index) {
+  for (size_t index = 0; index < ranker_.configs.size() && rows.size() < most_rows; ++index) {
     const RankerConfig& config = ranker_.configs[index];
     const auto place = std::ranges::find(space, config.text);
     // The model has hardly seen configs on problems whose own space leaves them out.
-    const bool is_skipped = place == space.end() ? features.has_whole_space() : place < scored.end();
+    const bool is_skipped = place == space.end() ? keeps_to_space : place < scored.end();
     if (is_skipped || !is_offered(config, type)) continue;
     candidates.push_back(&config.text);
     rows.push_back(features.with(config.text, traits_.empty() ? traits(config.text) : traits_[index]));

@@ -62,6 +62,23 @@ TEST(StaticList, UnmeasuredDoesNotMeanSlow) {
   EXPECT_NE(list_of(results, {DataType::f16}, DataType::f16).at(0), everywhere);
 }
 
+TEST(StaticList, AGuessDoesNotOutrunTheKernelsOwnEstimate) {
+  const std::string wide = "v1:2,128,256,64,2,0,0,0,4,1,8,0,0,0,2,1,1,0,2";
+  const std::string narrow = "v1:2,8,64,128,1,0,0,0,6,1,32,0,0,0,1,1,0,1,0";
+  Dataset dataset{.setup = {.device = {"sm_90", 132}}, .configs = {{wide}, {narrow}}};
+  const auto add = [&](int m, std::vector<MeasuredConfig> results) {
+    dataset.problems.push_back(
+        {parse_problem(fmt::format("-t f16 -transB true -g 1 -m {} -n 4096 -k 4096", m)), true,
+         std::move(results)});
+  };
+  add(1, {{.config = 1, .nanoseconds = 10}, {.config = 0, .nanoseconds = 30}});
+  for (const int m : {2048, 4096}) add(m, {{.config = 0, .nanoseconds = 100}});
+  Tree praises_all;
+  praises_all.leaves.fill(kScoreUnit);
+  const Ranker ranker = make_ranker(efficiency_matrix(dataset, {DataType::f16}), {praises_all});
+  EXPECT_EQ(Predictor(ranker).list(DataType::f16), (Strings{wide, narrow}));
+}
+
 TEST(StaticList, AtomicsAreOfferedOnlyWhereMeasured) {
   const std::string atomic = made_up_config(32, 32, 4);
   const std::string plain = made_up_config(64, 64);
