@@ -1,5 +1,7 @@
 #include "db/train/gate.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "db/select/select.hpp"
@@ -16,7 +18,9 @@ std::vector<std::string> usual_list(const Predictor* predictor) {
 }
 
 void note(ListChange& change, std::string problem, std::string_view with, double ratio, double tolerance) {
-  if (ratio > 1 + tolerance) change.slowdowns.push_back({std::move(problem), std::string(with), ratio});
+  if (ratio <= 1 + tolerance) return;
+  change.slowdowns.push_back(
+      {std::move(problem), fmt::format("{} is {:.0f}% slower", with, 100 * (ratio - 1))});
 }
 
 void compare_winners(const Ranker& before, const Ranker& after, double tolerance, ListChange& change) {
@@ -32,15 +36,16 @@ void judge_dropped(const EfficiencyMatrix& old_matrix, const Predictor* after, d
   const ConfigIndex index(*old_matrix.dataset);
   for (const EfficiencyRow& row : old_matrix.rows) {
     if (after != nullptr && after->ranker().winner_of(row.problem()) != nullptr) continue;
-    double efficiency = kLeastEfficiency;
-    for (const uint32_t config :
-         after != nullptr ? index.find(after->rank(row.problem())) : std::vector<uint32_t>()) {
-      if (!(row.of(config) > 0)) continue;
-      efficiency = *row.of(config);
-      break;
+    const auto predicted =
+        after != nullptr ? index.find(after->rank(row.problem())) : std::vector<uint32_t>();
+    const auto timed = std::ranges::find_if(predicted, [&](uint32_t config) { return row.of(config) > 0; });
+    if (timed == predicted.end()) {
+      change.slowdowns.push_back(
+          {to_string(row.problem()), "no longer measured, and no config now predicted has a time for it"});
+    } else {
+      note(change, to_string(row.problem()), "no longer measured, and its prediction",
+           1 / row.of(*timed).value_or(1), tolerance);
     }
-    note(change, to_string(row.problem()), "no longer measured, and its prediction", 1 / efficiency,
-         tolerance);
   }
 }
 
@@ -56,9 +61,12 @@ void compare_lists(const EfficiencyMatrix& matrix, std::span<const std::string> 
     const auto new_best = best_of(row, new_configs);
     if (old_best) change.old_efficiencies.push_back(*old_best);
     if (new_best) change.new_efficiencies.push_back(*new_best);
-    if (old_best && new_best)
-      note(change, to_string(row.problem()), "the list",
-           *old_best / std::max<double>(*new_best, kLeastEfficiency), tolerance);
+    if (!old_best || !new_best) continue;
+    if (*new_best > 0) {
+      note(change, to_string(row.problem()), "the list", double{*old_best} / *new_best, tolerance);
+    } else if (*old_best > 0) {
+      change.slowdowns.push_back({to_string(row.problem()), "every config of the list that was tried fails"});
+    }
   }
 }
 

@@ -10,8 +10,7 @@ namespace tiletune {
 
 struct Slowdown {
   std::string problem;
-  std::string with;  // What is slower for it, such as "the list".
-  double ratio = 1;  // The new time over the old.
+  std::string finding;  // Such as "the list is 7% slower".
 };
 
 // A list or a table, old against new.

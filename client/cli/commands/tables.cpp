@@ -59,11 +59,8 @@ bool show_changes(const Invocation& invocation, const std::vector<ListChange>& c
                     std::to_string(change.slowdowns.size())});
     if (change.is_unjudged)
       details += printable(change.name) + ": the list shrinks, and none of its old entries was measured\n";
-    for (const Slowdown& slowdown : change.slowdowns) {
-      details += printable(fmt::format("{}: {}: {} is {:.0f}% slower", change.name, slowdown.problem,
-                                       slowdown.with, 100 * (slowdown.ratio - 1))) +
-                 '\n';
-    }
+    for (const Slowdown& slowdown : change.slowdowns)
+      details += printable(fmt::format("{}: {}: {}", change.name, slowdown.problem, slowdown.finding)) + '\n';
   }
   fmt::print("{}{}", changes.empty() ? "No list changes.\n" : format_table(rows), details);
   std::fflush(stdout);
