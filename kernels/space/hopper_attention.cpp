@@ -87,7 +87,7 @@ Reason why_not(const Target& target, const AttentionProblem& problem, const Atte
 }
 
 int blocks_per_sm(const AttentionConfig& config, const HopperAttentionTile& tile) {
-  return tile.shared_bytes(config.stages) <= hopper_shared_bytes_each(2) ? tile.registers.blocks_per_sm : 1;
+  return tile.registers.resident_blocks(tile.shared_bytes(config.stages));
 }
 
 int64_t last_round_units(const Target& target, const AttentionConfig& config,
@@ -193,10 +193,13 @@ std::vector<AttentionConfig> variants_of(const Target& target, const AttentionPr
     return stages;
   };
   const int deepest = deepest_within(target.shared_bytes);
+  std::vector<int> depths{deepest};
+  if (const int halved = deepest_within(hopper_shared_bytes_each(2)); halved != deepest)
+    depths.push_back(halved);
 
   std::vector<AttentionConfig> variants;
   for (const int cluster : {1, 2}) {
-    for (const int stages : {deepest, deepest_within(hopper_shared_bytes_each(2))}) {
+    for (const int stages : depths) {
       config.split_kv = 1;
       config.cluster = cluster;
       config.stages = stages;

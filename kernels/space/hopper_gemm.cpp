@@ -32,7 +32,7 @@ Reason why_out_of_range(const GemmProblem& problem, const GemmConfig& config) {
   }
   if (config.instruction < 0 || config.instruction > 256) return "instruction must be 0 to 256";
   if (config.kpack < 0 || config.kpack > kMostPrefetchedSteps) return "kpack must be 0 to 64";
-  const int slab = kSlabBytes / size_of(problem.a_type);
+  const int slab = kHopperRowBytes / size_of(problem.a_type);
   if (std::min(config.block_m, config.block_n) < 8 || std::max(config.block_m, config.block_n) > 256)
     return "block_m and block_n must be 8 to 256";
   if (!is_one_of(config.block_k, {slab, 2 * slab, 4 * slab}))
@@ -166,7 +166,7 @@ std::vector<GemmConfig> compiled_choices(const GemmProblem& problem) {
                      {.family = kHopperFamily,
                       .block_m = swapped != 0 ? columns : shape.rows,
                       .block_n = swapped != 0 ? shape.rows : columns,
-                      .block_k = slabs * kSlabBytes / size_of(problem.a_type),
+                      .block_k = slabs * kHopperRowBytes / size_of(problem.a_type),
                       .waves_m = shape.consumers,
                       .split_k = 1,
                       .cluster_m = 1,

@@ -16,7 +16,7 @@ enum HopperGemmSchedule : int {
   kTurnsSchedule = 4,
 };
 
-constexpr int kSlabBytes = 128;  // Of K.
+constexpr int kHopperRowBytes = 128;  // One row of a tile in shared memory. A slab has this much of K.
 
 // Whether wgmma's sums have to be added to f32 ones as it goes.
 inline bool promotes(const GemmProblem& problem) { return is_fp8(problem.a_type) && !problem.fast_accum; }

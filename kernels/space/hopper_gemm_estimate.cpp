@@ -35,8 +35,7 @@ class Estimate {
         repacks_(needs_repack(problem)) {
     const int sms = usable_sms(target, tile_.cluster_blocks);
     const auto blocks = static_cast<double>(tile_.items * tile_.cluster_blocks);
-    const bool shares_sm = tile_.registers.blocks_per_sm == 2 &&
-                           tile_.shared_bytes(config.stages) <= hopper_shared_bytes_each(2);
+    const bool shares_sm = tile_.registers.resident_blocks(tile_.shared_bytes(config.stages)) == 2;
     waves_ = static_cast<double>(ceil_div(tile_.items, std::max(1, sms / tile_.cluster_blocks)));
     busy_sms_ = std::min<double>(blocks, sms);
     blocks_at_once_ = shares_sm && waves_ > 1 ? 2 : 1;
@@ -84,7 +83,7 @@ class Estimate {
     const auto columns =
         static_cast<double>(std::min<int64_t>(tile_.loaded_columns, swapped ? problem_.m : problem_.n));
     const double loads =
-        (rows / tile_.cluster_columns + columns / tile_.cluster_rows) * kSlabBytes * busy_sms_ / kL2Rate;
+        (rows / tile_.cluster_columns + columns / tile_.cluster_rows) * kHopperRowBytes * busy_sms_ / kL2Rate;
     const double slabs_in_flight = (config_.stages - 1) * tile_.slabs * blocks_at_once_;
     const double latency = kLoadLatency * (1 - 0.27 * prefetched_bytes_ / input_bytes_) / slabs_in_flight;
     return steps_ * (tile_.slabs * overlapped(products, loads, latency) + kWaitForStage / warpgroups_);

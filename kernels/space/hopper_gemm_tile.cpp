@@ -23,7 +23,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
   cluster_rows = swapped ? config.cluster_n : config.cluster_m;
   cluster_columns = swapped ? config.cluster_m : config.cluster_n;
   cluster_blocks = cluster_split ? config.split_k : cluster_rows * cluster_columns;
-  slabs = config.block_k * bytes / kSlabBytes;
+  slabs = config.block_k * bytes / kHopperRowBytes;
   consumers = config.waves_m;
   rows_per_consumer = config.schedule == kPingPongSchedule ? rows : rows / consumers;
 
@@ -39,7 +39,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
   }
   registers = registers_with(partials * instruction_columns / 2);
 
-  stage_bytes = slabs * (rows + loaded_columns) * kSlabBytes;
+  stage_bytes = slabs * (rows + loaded_columns) * kHopperRowBytes;
   staging_bytes = 4 * consumers * config.store * tt::hopper::kStagingBufferBytes;
   cluster_sum_bytes =
       cluster_split ? config.block_m * (config.block_n + tt::hopper::kClusterSumPadding) * 4 : 0;

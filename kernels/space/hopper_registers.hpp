@@ -20,6 +20,11 @@ struct HopperRegisters {
   int consumer = 0;
   int producer = 0;
   bool fits = true;
+
+  // How many blocks an SM holds once their shared memory is counted too.
+  constexpr int resident_blocks(int shared_bytes) const {
+    return shared_bytes <= hopper_shared_bytes_each(blocks_per_sm) ? blocks_per_sm : 1;
+  }
 };
 
 // Each of an SM's four schedulers has 512 registers a lane, for the warps that it is dealt.

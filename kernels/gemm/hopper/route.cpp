@@ -3,7 +3,6 @@
 namespace tiletune {
 namespace {
 
-constexpr int kRowBytes = 128;
 constexpr int64_t kScratchAlignment = 256;
 
 // One operand as the caller stored it: `extent` is its M or N.
@@ -21,15 +20,15 @@ HopperOperand route_operand(const StoredOperand& stored, const GemmProblem& prob
   const bool transposes = bytes == 1 && !stored.k_contiguous;
   HopperOperand operand{.type = stored.type, .transposed = !stored.k_contiguous && !transposes};
   cuda::TiledTensor& tensor = operand.tensor;
-  tensor = {
-      .element_bytes = bytes,
-      .sizes = {problem.k, stored.extent, batches, 1},
-      .strides = {stored.layout.ld, stored.layout.batch_stride, 0},
-      .box = {kRowBytes / bytes, (operand.transposed ? kRowBytes / bytes : tile_extent) / sharers, 1, 1}};
+  tensor = {.element_bytes = bytes,
+            .sizes = {problem.k, stored.extent, batches, 1},
+            .strides = {stored.layout.ld, stored.layout.batch_stride, 0},
+            .box = {kHopperRowBytes / bytes,
+                    (operand.transposed ? kHopperRowBytes / bytes : tile_extent) / sharers, 1, 1}};
   if (operand.transposed) std::swap(tensor.sizes[0], tensor.sizes[1]);
   if (!transposes && tensor.fits_tma(stored.layout.alignment)) return operand;
 
-  const int64_t ld = round_up(tensor.sizes[0] * bytes, kRowBytes);
+  const int64_t ld = round_up(tensor.sizes[0] * bytes, kHopperRowBytes);
   const int64_t batch_stride = ld * tensor.sizes[1];
   operand.repack = {.params = {.from_ld = stored.layout.ld * bytes,
                                .from_batch_stride = stored.layout.batch_stride * bytes,
@@ -84,7 +83,7 @@ cuda::TiledTensor HopperRoute::main_output(bool tail) const {
   cuda::TiledTensor tensor =
       output_tensor(main_type(), main_layout(), problem.g * (reduces() ? config.split_k : 1), problem.m,
                     reduces() ? main_layout().ld : problem.n);
-  const int chunk = kRowBytes / size_of(main_type());
+  const int chunk = kHopperRowBytes / size_of(main_type());
   tensor.box = {tail ? tile.columns % chunk : chunk, 16, 1, 1};
   tensor.swizzled = !tail && config.swap_ab == 0;
   if (config.swap_ab != 0) std::swap(tensor.box[0], tensor.box[1]);
