@@ -20,7 +20,7 @@ option(TILETUNE_WERROR "Treat warnings as errors" OFF)
 include(cmake/Parts.cmake)
 find_package(Threads REQUIRED)
 
-foreach(part schemas kernels db server client packaging)
+foreach(part base schemas kernels db server client packaging)
   add_subdirectory(${part})
 endforeach()
 

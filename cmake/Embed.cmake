@@ -1,7 +1,7 @@
 # Script behind tiletune_embed: writes FILES into OUTPUT as string literals.
 list(SORT FILES)
 list(LENGTH FILES count)
-set(text "#include <array>\n#include <span>\n\n#include \"schemas/embedded_file.hpp\"\n\nnamespace tiletune {\n")
+set(text "#include <array>\n#include <span>\n\n#include \"base/embedded_file.hpp\"\n\nnamespace tiletune {\n")
 string(APPEND text "std::span<const EmbeddedFile> ${FUNCTION}() {\n")
 string(APPEND text "  static constexpr std::array<EmbeddedFile, ${count}> files{{\n")
 foreach(file IN LISTS FILES)

@@ -9,11 +9,18 @@ target_compile_options(tiletune_options INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
   $<$<BOOL:${TILETUNE_WERROR}>:-Werror>)
 
-# tiletune_part(name FOLDERS dir... [USES target...]): a static library of the sources under the folders.
+# tiletune_part(name FOLDERS dir... [ONLY regex] [EXCEPT regex] [USES target...]): a static library of the
+# sources under the folders. The expressions are matched against paths relative to the current folder.
 function(tiletune_part name)
-  cmake_parse_arguments(PART "" "" "FOLDERS;USES" ${ARGN})
+  cmake_parse_arguments(PART "" "ONLY;EXCEPT" "FOLDERS;USES" ${ARGN})
   list(TRANSFORM PART_FOLDERS APPEND "/*.cpp")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PART_FOLDERS})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${PART_FOLDERS})
+  if(PART_ONLY)
+    list(FILTER sources INCLUDE REGEX ${PART_ONLY})
+  endif()
+  if(PART_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${PART_EXCEPT})
+  endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC tiletune_options ${PART_USES})
 endfunction()

@@ -1,2 +1,1 @@
-find_package(fmt REQUIRED)
-tiletune_part(tiletune_schemas FOLDERS . USES fmt::fmt)
+tiletune_part(tiletune_schemas FOLDERS . USES tiletune_base)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schemas/text.hpp"
+#include "base/text.hpp"
 
 namespace tiletune {
 

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "schemas/error.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "schemas/problem.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "schemas/device_key.hpp"
-#include "schemas/error.hpp"
 #include "schemas/perfconfig.hpp"
 #include "schemas/problem.hpp"
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "schemas/error.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "schemas/perfconfig_versions.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

@@ -4,10 +4,10 @@
 #include <stdexcept>
 #include <string>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "schemas/builtin_config.hpp"
 #include "schemas/device_key.hpp"
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

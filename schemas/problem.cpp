@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace tiletune {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "schemas/device_key.hpp"
-#include "schemas/error.hpp"
 #include "schemas/flag_line.hpp"
 #include "schemas/problem.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

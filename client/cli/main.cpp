@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/table.hpp"
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
 #include "server/service/log.hpp"
 
 namespace tiletune {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "schemas/error.hpp"
+#include "base/error.hpp"
 
 namespace tiletune {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "kernels/attention/attention.hpp"
+#include "kernels/attention/launch.hpp"
 
 // Checks of what callers pass. All throw InputError, naming the field.
 namespace tiletune {

@@ -8,10 +8,10 @@
 #include <shared_mutex>
 #include <unordered_map>
 
+#include "base/text.hpp"
 #include "client/lib/arguments.hpp"
 #include "client/lib/lookup.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

@@ -1,9 +1,9 @@
 #include <cstdio>
 
+#include "base/error.hpp"
 #include "client/lib/arguments.hpp"
 #include "client/lib/best.hpp"
 #include "client/lib/plan.hpp"
-#include "schemas/error.hpp"
 
 // A struct that grows must still be accepted at these sizes: see copy_sized.
 static_assert(sizeof(tiletune_gemm_desc) == 192 && sizeof(tiletune_gemm_args) == 72);

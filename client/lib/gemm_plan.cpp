@@ -3,7 +3,7 @@
 #include "client/lib/arguments.hpp"
 #include "client/lib/footprint.hpp"
 #include "client/lib/plan.hpp"
-#include "kernels/gemm/gemm.hpp"
+#include "kernels/gemm/launch.hpp"
 
 namespace tiletune {
 namespace {

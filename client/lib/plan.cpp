@@ -1,8 +1,8 @@
 #include "client/lib/plan.hpp"
 
+#include "base/error.hpp"
 #include "client/lib/arguments.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/error.hpp"
 
 namespace {
 

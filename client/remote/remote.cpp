@@ -7,8 +7,8 @@
 #include <fstream>
 #include <utility>
 
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "server/service/limits.hpp"
 
 namespace tiletune {

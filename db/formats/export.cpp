@@ -4,12 +4,12 @@
 #include <tuple>
 
 #include "db/formats/dataset.hpp"
-#include "db/formats/migraphx_cache.hpp"
-#include "db/formats/problem_key.hpp"
-#include "db/formats/snapshot.hpp"
-#include "db/formats/table_writer.hpp"
+#include "db/formats/migraphx/problem_cache.hpp"
+#include "db/formats/rocmlir/problem_key.hpp"
+#include "db/formats/rocmlir/table_writer.hpp"
+#include "db/formats/snapshot/snapshot.hpp"
 #include "db/store/foreign_entries.hpp"
-#include "db/store/lineage.hpp"
+#include "db/store/source_list.hpp"
 
 namespace tiletune {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <ranges>
 
-#include "db/store/lineage.hpp"
+#include "db/store/source_list.hpp"
 #include "db/store/spellings.hpp"
 #include "schemas/perfconfig.hpp"
 

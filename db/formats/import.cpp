@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "db/formats/content_hash.hpp"
-#include "db/formats/scratch_file.hpp"
+#include "db/formats/io/content_hash.hpp"
+#include "db/formats/io/scratch_file.hpp"
 #include "db/store/foreign_entries.hpp"
 #include "db/store/merge.hpp"
 

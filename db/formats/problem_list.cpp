@@ -2,12 +2,12 @@
 
 #include <set>
 
-#include "db/formats/line_reader.hpp"
-#include "db/formats/onnx_model.hpp"
-#include "db/formats/problem_key.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "db/formats/io/line_reader.hpp"
+#include "db/formats/onnx/onnx_model.hpp"
 #include "db/formats/result_reader.hpp"
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
+#include "db/formats/rocmlir/problem_key.hpp"
 
 namespace tiletune {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "db/formats/input.hpp"
+#include "db/formats/io/input.hpp"
 #include "schemas/problem.hpp"
 
 namespace tiletune {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 
-#include "db/formats/line_reader.hpp"
-#include "db/formats/migraphx_cache.hpp"
-#include "db/formats/result_table.hpp"
-#include "db/formats/snapshot.hpp"
+#include "base/text.hpp"
+#include "db/formats/io/line_reader.hpp"
+#include "db/formats/migraphx/problem_cache.hpp"
+#include "db/formats/rocmlir/result_table.hpp"
+#include "db/formats/snapshot/snapshot.hpp"
 #include "schemas/perfconfig.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

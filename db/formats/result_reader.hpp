@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "db/formats/input.hpp"
+#include "db/formats/io/input.hpp"
 #include "schemas/measurement.hpp"
 
 namespace tiletune {

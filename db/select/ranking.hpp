@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "db/select/knowledge.hpp"
+#include "db/select/selector_cache.hpp"
 
 namespace tiletune {
 

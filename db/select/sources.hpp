@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "db/select/select.hpp"
-#include "db/store/lineage.hpp"
+#include "db/store/source_list.hpp"
 #include "db/store/store.hpp"
 
 // Which devices and builds may answer a query, and in what order.

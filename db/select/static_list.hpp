@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "db/select/knowledge.hpp"
+#include "db/select/selector_cache.hpp"
 
 namespace tiletune {
 

@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
+#include "base/text.hpp"
 #include "db/store/rows.hpp"
 #include "db/store/sweep_queue.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

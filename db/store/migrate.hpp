@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
+#include "base/embedded_file.hpp"
 #include "db/store/sqlite.hpp"
-#include "schemas/embedded_file.hpp"
 
 namespace tiletune {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "db/store/store.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

@@ -9,8 +9,8 @@
 #include <memory>
 #include <stdexcept>
 
-#include "db/formats/loaded_library.hpp"
-#include "schemas/text.hpp"
+#include "base/loaded_library.hpp"
+#include "base/text.hpp"
 
 namespace tiletune {
 namespace {

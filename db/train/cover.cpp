@@ -4,7 +4,7 @@
 #include <map>
 
 #include "db/formats/dataset.hpp"
-#include "db/select/knowledge.hpp"
+#include "db/select/selector_cache.hpp"
 #include "db/train/set_cover.hpp"
 #include "schemas/perfconfig.hpp"
 

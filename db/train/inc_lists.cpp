@@ -6,9 +6,9 @@
 #include <array>
 #include <map>
 
+#include "base/text.hpp"
 #include "db/select/sources.hpp"
 #include "db/train/cover.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "db/formats/export.hpp"
-#include "db/formats/inc_file.hpp"
+#include "db/formats/rocmlir/inc_file.hpp"
 #include "db/select/select.hpp"
 #include "db/train/gate.hpp"
 

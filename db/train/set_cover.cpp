@@ -8,7 +8,7 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "db/formats/loaded_library.hpp"
+#include "base/loaded_library.hpp"
 
 namespace tiletune {
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "db/formats/content_hash.hpp"
-#include "db/formats/line_reader.hpp"
-#include "db/formats/snapshot.hpp"
-#include "schemas/text.hpp"
+#include "base/text.hpp"
+#include "db/formats/io/content_hash.hpp"
+#include "db/formats/io/line_reader.hpp"
+#include "db/formats/snapshot/snapshot.hpp"
 
 namespace tiletune {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "db/formats/content_hash.hpp"
-#include "db/formats/input.hpp"
+#include "db/formats/io/content_hash.hpp"
+#include "db/formats/io/input.hpp"
 #include "db/select/learned/embedded_tables.hpp"
 #include "db/train/boosting.hpp"
 #include "db/train/make_ranker.hpp"

@@ -4,9 +4,9 @@
 
 #include <charconv>
 
+#include "base/error.hpp"
 #include "kernels/runtime/compile_cache.hpp"
 #include "kernels/runtime/runtimes.hpp"
-#include "schemas/error.hpp"
 
 namespace tiletune {
 

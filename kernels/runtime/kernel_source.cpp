@@ -5,7 +5,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "schemas/embedded_file.hpp"
+#include "base/embedded_file.hpp"
 
 namespace tiletune {
 

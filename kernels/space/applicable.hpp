@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "kernels/space/space.hpp"
 #include "schemas/builtin_config.hpp"
-#include "schemas/error.hpp"
 
 namespace tiletune {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/verify/trial.hpp"
+#include "kernels/verify/verifier.hpp"
 
 namespace tiletune {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/verify/attention_reference.h"
-#include "kernels/verify/gemm_reference.h"
+#include "kernels/attention/verify/reference.h"
+#include "kernels/gemm/verify/reference.h"
 
 namespace tiletune {
 

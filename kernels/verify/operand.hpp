@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "kernels/verify/workbench.hpp"
+#include "kernels/verify/workspace.hpp"
 #include "schemas/data_type.hpp"
 
 namespace tiletune {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace tiletune {
 namespace {

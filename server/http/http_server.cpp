@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <httplib.h>
 
-#include "schemas/text.hpp"
+#include "base/text.hpp"
 #include "server/http/body_receiver.hpp"
 #include "server/http/listener.hpp"
 #include "server/http/request_metrics.hpp"

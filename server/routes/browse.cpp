@@ -5,8 +5,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "db/select/knowledge.hpp"
-#include "schemas/text.hpp"
+#include "base/text.hpp"
+#include "db/select/selector_cache.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
 #include "server/web/files.hpp"

@@ -5,11 +5,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "db/formats/import.hpp"
 #include "db/store/foreign_entries.hpp"
 #include "db/train/inc_lists.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/text.hpp"
 #include "server/routes/series_filter.hpp"
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"

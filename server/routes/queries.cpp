@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "db/select/knowledge.hpp"
+#include "base/text.hpp"
+#include "db/select/selector_cache.hpp"
 #include "db/train/cover.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/text.hpp"
 #include "server/service/exact_replies.hpp"
 #include "server/service/json.hpp"
 #include "server/service/limits.hpp"

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "schemas/text.hpp"
+#include "base/text.hpp"
 
 namespace tiletune {
 

@@ -4,8 +4,8 @@
 
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"
-#include "server/sweep/locks.hpp"
-#include "server/sweep/scheduler.hpp"
+#include "server/sweep/runners/locks.hpp"
+#include "server/sweep/schedule/scheduler.hpp"
 
 namespace tiletune {
 namespace {

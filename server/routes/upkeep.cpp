@@ -4,12 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "db/select/compare.hpp"
 #include "db/select/sources.hpp"
 #include "db/store/builds.hpp"
 #include "db/store/forget.hpp"
 #include "kernels/runtime/compile_cache.hpp"
-#include "schemas/text.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
 

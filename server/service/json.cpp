@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "schemas/text.hpp"
+#include "base/text.hpp"
 #include "server/service/limits.hpp"
 
 namespace tiletune {

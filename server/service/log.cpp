@@ -7,8 +7,8 @@
 #include <array>
 #include <span>
 
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "server/service/json.hpp"
 
 namespace tiletune {

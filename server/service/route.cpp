@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "schemas/text.hpp"
+#include "base/text.hpp"
 
 namespace tiletune {
 namespace {

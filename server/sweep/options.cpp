@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "schemas/text.hpp"
+#include "base/text.hpp"
 #include "server/service/json.hpp"
 
 namespace tiletune::sweep {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "schemas/embedded_file.hpp"
+#include "base/embedded_file.hpp"
 
 namespace tiletune {
 

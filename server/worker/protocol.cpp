@@ -8,9 +8,9 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "kernels/space/space.hpp"
 #include "schemas/builtin_config.hpp"
-#include "schemas/error.hpp"
 #include "schemas/measurement.hpp"
 #include "server/worker/worker.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/error.hpp"
 
 namespace tiletune {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "kernels/runtime/device.hpp"
 
-#include "schemas/embedded_file.hpp"
+#include "base/embedded_file.hpp"
 
 namespace tiletune {
 std::span<const EmbeddedFile> emulator_sources();

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <map>
 
-#include "db/formats/inc_file.hpp"
-#include "db/formats/onnx_model.hpp"
+#include "db/formats/onnx/onnx_model.hpp"
 #include "db/formats/result_reader.hpp"
+#include "db/formats/rocmlir/inc_file.hpp"
 #include "db/select/learned/ranker.hpp"
 
 namespace tiletune {

@@ -1,7 +1,7 @@
 #include "schemas/perfconfig.hpp"
 
+#include "base/text.hpp"
 #include "schemas/builtin_config.hpp"
-#include "schemas/text.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/refusal.hpp"
 

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "schemas/error.hpp"
+#include "base/error.hpp"
 
 namespace tiletune::testing {
 

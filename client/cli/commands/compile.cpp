@@ -7,13 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/command.hpp"
-#include "kernels/attention/attention.hpp"
-#include "kernels/gemm/gemm.hpp"
+#include "kernels/attention/hopper/space/tile.hpp"
+#include "kernels/attention/launch.hpp"
+#include "kernels/attention/portable/space/resources.hpp"
 #include "kernels/gemm/hopper/route.hpp"
+#include "kernels/gemm/launch.hpp"
+#include "kernels/gemm/portable/space/resources.hpp"
 #include "kernels/space/applicable.hpp"
-#include "kernels/space/hopper_attention.hpp"
-#include "kernels/space/portable_attention.hpp"
-#include "kernels/space/portable_gemm.hpp"
 
 namespace tiletune {
 namespace {

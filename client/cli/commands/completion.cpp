@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "client/cli/command.hpp"
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

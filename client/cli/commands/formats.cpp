@@ -6,13 +6,13 @@
 #include <istream>
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/table.hpp"
-#include "db/formats/line_reader.hpp"
+#include "db/formats/io/line_reader.hpp"
+#include "db/formats/io/scratch_file.hpp"
 #include "db/formats/problem_list.hpp"
-#include "db/formats/scratch_file.hpp"
 #include "db/store/sqlite.hpp"
-#include "schemas/error.hpp"
 
 namespace tiletune {
 namespace {

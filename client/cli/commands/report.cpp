@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/compare.hpp"
 #include "client/cli/table.hpp"
-#include "schemas/error.hpp"
 
 namespace tiletune {
 namespace {

@@ -7,7 +7,7 @@
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/sweep/slurm.hpp"
 #include "db/formats/problem_list.hpp"
-#include "server/sweep/scheduler.hpp"
+#include "server/sweep/schedule/scheduler.hpp"
 
 namespace tiletune {
 namespace {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/table.hpp"
-#include "schemas/error.hpp"
 
 namespace tiletune {
 namespace {

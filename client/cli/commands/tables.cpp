@@ -8,7 +8,7 @@
 
 #include "client/cli/command.hpp"
 #include "client/cli/table.hpp"
-#include "db/formats/snapshot.hpp"
+#include "db/formats/snapshot/snapshot.hpp"
 #include "db/train/cross_validation.hpp"
 #include "db/train/inc_lists.hpp"
 #include "db/train/table_folder.hpp"

@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "client/cli/compare.hpp"
 #include "client/cli/table.hpp"
 #include "db/store/sqlite.hpp"
-#include "schemas/error.hpp"
 
 namespace tiletune {
 namespace {

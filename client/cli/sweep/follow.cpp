@@ -6,10 +6,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/sweep/display.hpp"
-#include "schemas/text.hpp"
 #include "server/service/service.hpp"
-#include "server/sweep/scheduler.hpp"
+#include "server/sweep/schedule/scheduler.hpp"
 
 namespace tiletune::sweep {
 namespace {

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <string>
 
-#include "db/formats/input.hpp"
+#include "db/formats/io/input.hpp"
 
 namespace tiletune::sweep {
 

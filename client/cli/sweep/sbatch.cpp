@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "client/cli/sweep/job_folder.hpp"
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
-#include "server/sweep/child_process.hpp"
+#include "server/sweep/runners/child_process.hpp"
 
 namespace tiletune::sweep {
 namespace {

@@ -7,14 +7,14 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/text.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/sweep/job_folder.hpp"
 #include "client/cli/sweep/sbatch.hpp"
-#include "schemas/text.hpp"
 #include "server/service/service.hpp"
 #include "server/sweep/options.hpp"
-#include "server/sweep/seed.hpp"
+#include "server/sweep/schedule/seed.hpp"
 #include "server/sweep/waiting.hpp"
 
 namespace tiletune::sweep {

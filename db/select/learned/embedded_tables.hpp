@@ -5,9 +5,9 @@
 #include <optional>
 #include <span>
 
+#include "base/embedded_file.hpp"
 #include "db/select/learned/ranker.hpp"
 #include "db/select/select.hpp"
-#include "schemas/embedded_file.hpp"
 
 namespace tiletune {
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

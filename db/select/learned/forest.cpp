@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schemas/error.hpp"
+#include "base/error.hpp"
 
 namespace tiletune {
 namespace {

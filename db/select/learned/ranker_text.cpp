@@ -3,8 +3,8 @@
 #include <charconv>
 #include <iterator>
 
+#include "base/text.hpp"
 #include "db/select/learned/ranker.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace {

@@ -1,8 +1,8 @@
 // Online softmax over blocks of keys, with both products done by the CPU gemm's micro-kernels in f32.
 #include <cmath>
 
-#include "kernels/attention/attention.hpp"
 #include "kernels/attention/cpu/softmax.hpp"
+#include "kernels/attention/launch.hpp"
 #include "kernels/gemm/cpu/blocks.hpp"
 
 namespace tiletune {

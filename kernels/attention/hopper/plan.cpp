@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/attention/attention.hpp"
 #include "kernels/attention/hopper/params.h"
 #include "kernels/attention/hopper/sources.hpp"
+#include "kernels/attention/hopper/space/tile.hpp"
+#include "kernels/attention/launch.hpp"
 #include "kernels/runtime/cuda/driver.hpp"
 #include "kernels/runtime/cuda/tensor_map.hpp"
-#include "kernels/space/hopper_attention.hpp"
 
 namespace tiletune {
 namespace {

@@ -1,8 +1,8 @@
 #include "kernels/attention/hopper/sources.hpp"
 
+#include "kernels/attention/hopper/space/tile.hpp"
 #include "kernels/runtime/cuda/wgmma.hpp"
 #include "kernels/runtime/prelude.hpp"
-#include "kernels/space/hopper_attention.hpp"
 
 namespace tiletune {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/error.hpp"
 #include "kernels/arch/portable_source.hpp"
-#include "kernels/attention/attention.hpp"
+#include "kernels/attention/launch.hpp"
 #include "kernels/attention/portable/params.h"
-#include "kernels/space/portable_attention.hpp"
-#include "schemas/error.hpp"
+#include "kernels/attention/portable/space/resources.hpp"
 
 namespace tiletune {
 namespace portable {

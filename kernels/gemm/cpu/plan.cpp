@@ -1,6 +1,6 @@
 // Every type is widened to f32 a block at a time, so one set of micro-kernels serves them all.
 #include "kernels/gemm/cpu/blocks.hpp"
-#include "kernels/gemm/gemm.hpp"
+#include "kernels/gemm/launch.hpp"
 
 namespace tiletune {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "kernels/gemm/gemm.hpp"
 #include "kernels/gemm/hopper/params.h"
+#include "kernels/gemm/hopper/space/tile.hpp"
+#include "kernels/gemm/launch.hpp"
 #include "kernels/runtime/cuda/tensor_map.hpp"
-#include "kernels/space/hopper_gemm.hpp"
 
 namespace tiletune {
 

@@ -2,11 +2,11 @@
 #include <cmath>
 #include <limits>
 
+#include "base/error.hpp"
 #include "kernels/arch/portable_source.hpp"
-#include "kernels/gemm/gemm.hpp"
+#include "kernels/gemm/launch.hpp"
 #include "kernels/gemm/portable/params.h"
-#include "kernels/space/portable_gemm.hpp"
-#include "schemas/error.hpp"
+#include "kernels/gemm/portable/space/resources.hpp"
 
 namespace tiletune {
 namespace portable {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "kernels/runtime/shared_library.hpp"
+#include "base/shared_library.hpp"
 
 namespace tiletune::cuda {
 namespace {

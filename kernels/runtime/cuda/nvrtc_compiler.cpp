@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "base/shared_library.hpp"
 #include "kernels/runtime/runtimes.hpp"
-#include "kernels/runtime/shared_library.hpp"
 
 namespace tiletune {
 namespace {

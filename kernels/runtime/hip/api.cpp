@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <link.h>
 
+#include "base/shared_library.hpp"
 #include "kernels/runtime/hip/clang.hpp"
-#include "kernels/runtime/shared_library.hpp"
 
 namespace tiletune::hip {
 namespace {

@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "kernels/runtime/hip/clang.hpp"
 #include "kernels/runtime/runtimes.hpp"
-#include "schemas/error.hpp"
-#include "schemas/text.hpp"
 
 namespace tiletune {
 namespace hip {

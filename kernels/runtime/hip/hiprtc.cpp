@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/shared_library.hpp"
 #include "kernels/runtime/hip/api.hpp"
 #include "kernels/runtime/hip/compilers.hpp"
-#include "kernels/runtime/shared_library.hpp"
 
 namespace tiletune::hip {
 namespace {

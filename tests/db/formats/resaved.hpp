@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "db/formats/input.hpp"
-#include "schemas/text.hpp"
+#include "base/text.hpp"
+#include "db/formats/io/input.hpp"
 
 namespace tiletune::testing {
 

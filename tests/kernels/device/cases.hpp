@@ -2,9 +2,9 @@
 
 #include <random>
 
+#include "kernels/attention/verify/verifier.hpp"
+#include "kernels/gemm/verify/verifier.hpp"
 #include "kernels/space/family_space.hpp"
-#include "kernels/verify/attention_trial.hpp"
-#include "kernels/verify/gemm_trial.hpp"
 
 namespace tiletune::testing {
 

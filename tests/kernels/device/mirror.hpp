@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "kernels/verify/workbench.hpp"
+#include "kernels/verify/workspace.hpp"
 
 namespace tiletune::testing {
 

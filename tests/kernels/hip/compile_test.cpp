@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "kernels/space/portable_gemm.hpp"
+#include "kernels/gemm/portable/space/resources.hpp"
 #include "kernels/space/space.hpp"
 #include "tests/kernels/hip/shell.hpp"
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "kernels/attention/attention.hpp"
-#include "kernels/gemm/gemm.hpp"
+#include "kernels/attention/launch.hpp"
+#include "kernels/gemm/launch.hpp"
 #include "kernels/space/space.hpp"
 
 namespace tiletune {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "kernels/attention/attention.hpp"
+#include "kernels/attention/launch.hpp"
 #include "kernels/gemm/hopper/route.hpp"
 #include "kernels/space/space.hpp"
 

@@ -7,11 +7,11 @@
 #include <set>
 #include <span>
 
-#include "kernels/attention/attention.hpp"
-#include "kernels/gemm/gemm.hpp"
+#include "base/embedded_file.hpp"
+#include "kernels/attention/launch.hpp"
+#include "kernels/gemm/launch.hpp"
 #include "kernels/space/space.hpp"
-#include "kernels/verify/workbench.hpp"
-#include "schemas/embedded_file.hpp"
+#include "kernels/verify/workspace.hpp"
 
 namespace tiletune {
 

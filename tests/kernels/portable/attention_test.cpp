@@ -1,4 +1,4 @@
-#include "kernels/space/portable_attention.hpp"
+#include "kernels/attention/portable/space/resources.hpp"
 #include "tests/kernels/portable/emulated.hpp"
 
 namespace tiletune::testing {

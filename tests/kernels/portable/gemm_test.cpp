@@ -1,4 +1,4 @@
-#include "kernels/space/portable_gemm.hpp"
+#include "kernels/gemm/portable/space/resources.hpp"
 #include "tests/kernels/portable/emulated.hpp"
 
 namespace tiletune::testing {

@@ -4,8 +4,8 @@
 #include <set>
 #include <span>
 
-#include "kernels/space/portable_attention.hpp"
-#include "kernels/space/portable_gemm.hpp"
+#include "kernels/attention/portable/space/resources.hpp"
+#include "kernels/gemm/portable/space/resources.hpp"
 #include "tests/kernels/portable/emulated.hpp"
 
 namespace tiletune::testing {

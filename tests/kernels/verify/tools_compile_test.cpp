@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "kernels/verify/workbench.hpp"
+#include "kernels/verify/workspace.hpp"
 
 namespace tiletune {
 namespace {

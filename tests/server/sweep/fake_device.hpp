@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/sweep/tuner.hpp"
+#include "server/sweep/search/tuner.hpp"
 
 namespace tiletune::sweep::testing {
 

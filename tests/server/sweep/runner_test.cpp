@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "server/sweep/gpu_load.hpp"
-#include "server/sweep/protocol.hpp"
+#include "server/sweep/runners/gpu_load.hpp"
+#include "server/sweep/runners/protocol.hpp"
 #include "tests/support/files.hpp"
 
 namespace tiletune::sweep {

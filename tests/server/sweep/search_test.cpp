@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "server/sweep/gaussian_process.hpp"
-#include "server/sweep/surrogate.hpp"
+#include "server/sweep/search/gaussian_process.hpp"
+#include "server/sweep/search/surrogate.hpp"
 #include "tests/server/sweep/fake_device.hpp"
 
 namespace tiletune::sweep::testing {

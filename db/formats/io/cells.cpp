@@ -1,0 +1,103 @@
+#include "db/formats/io/cells.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace tiletune {
+
+bool Cells::split(std::string_view line, char delimiter) {
+  cells_.clear();
+  unquoted_.clear();
+  unquoted_.reserve(line.size());  // So that it never moves under the cells.
+  while (true) {
+    size_t end = line.find(delimiter);
+    const std::string_view cell = trimmed(line.substr(0, end));
+    if (cell.starts_with('"')) {
+      line.remove_prefix(cell.data() - line.data() + 1);
+      const auto quoted_end = add_quoted(line, delimiter);
+      if (!quoted_end) return false;
+      end = *quoted_end;
+    } else {
+      cells_.push_back(cell);
+    }
+    if (end == std::string_view::npos) break;
+    line.remove_prefix(end + 1);
+  }
+  while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
+  return true;
+}
+
+// `rest` follows the opening quote. Returns where the cell's delimiter is.
+std::optional<size_t> Cells::add_quoted(std::string_view rest, char delimiter) {
+  const size_t start = unquoted_.size();
+  for (size_t at = 0; at < rest.size(); ++at) {
+    const bool is_doubled_quote = rest.substr(at).starts_with("\"\"");
+    if (is_doubled_quote) ++at;
+    if (is_doubled_quote || rest[at] != '"') {
+      unquoted_ += rest[at];
+      continue;
+    }
+    const size_t end = rest.find(delimiter, at + 1);
+    if (!trimmed(rest.substr(0, end).substr(at + 1)).empty()) return std::nullopt;
+    cells_.push_back(trimmed(std::string_view(unquoted_).substr(start)));
+    return end;
+  }
+  return std::nullopt;
+}
+
+bool is_nothing(std::string_view cell) {
+  if (cell.empty()) return true;
+  return !is_digit(cell[0]) &&
+         std::ranges::any_of(std::array{"nan", "-nan", "n/a", "#n/a", "na", "none", "null"},
+                             [&](std::string_view word) { return same_letters(cell, word); });
+}
+
+std::string as_whole_number(std::string_view cell) {
+  // "1.000" may be a thousand.
+  if (!cell.ends_with(".0") && !cell.ends_with(".00") && cell.find('+') == std::string_view::npos)
+    return std::string(cell);
+  double value = 0;
+  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  const bool is_whole =
+      error == std::errc() && end == cell.data() + cell.size() && value == std::trunc(value);
+  return is_whole ? fmt::format("{:.0f}", value) : std::string(cell);
+}
+
+std::optional<double> parse_number(std::string_view column, std::string_view cell, char delimiter) {
+  if (is_nothing(cell)) return std::nullopt;
+  std::string_view text = cell;
+  std::string with_point;
+  if (const size_t comma = cell.find(','); comma != std::string_view::npos) {
+    // Semicolons come with decimal commas. Elsewhere the comma may group thousands.
+    if (delimiter != ';' && cell.size() - comma == 4 && comma <= 3 && cell[0] != '0') {
+      throw InputError(
+          fmt::format("{} is {}, whose comma may be a decimal point or not", column, excerpt(cell)));
+    }
+    text = with_point.assign(cell).replace(comma, 1, ".");
+  }
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    throw InputError(fmt::format("{} is {}, which is not a number", column, excerpt(cell)));
+  }
+  return std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string as_cell(std::string_view text) {
+  if (text.find_first_of("\"\t\r\n") == std::string_view::npos) return std::string(text);
+  std::string cell = "\"";
+  for (const char c : text) {
+    if (c == '"') cell += '"';
+    cell += c == '\r' || c == '\n' ? ' ' : c;
+  }
+  return cell + '"';
+}
+
+}  // namespace tiletune

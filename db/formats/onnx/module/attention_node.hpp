@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "db/formats/onnx/module/graph.hpp"
+#include "schemas/problem.hpp"
+
+// The operator Attention of opset 23, which is newer than some ONNX libraries.
+namespace tiletune::onnx_model {
+
+// There is none for another node, or where a size is unknown or a type is not ours.
+std::optional<AttentionProblem> attention_of(const Node& node);
+
+// Sets the shapes of its outputs. Returns false for another node.
+bool infer_attention(const Node& node);
+
+}  // namespace tiletune::onnx_model

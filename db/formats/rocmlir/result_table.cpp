@@ -1,0 +1,253 @@
+#include "db/formats/rocmlir/result_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "base/text.hpp"
+#include "db/formats/rocmlir/debug_columns.hpp"
+#include "db/formats/rocmlir/problem_key.hpp"
+#include "db/formats/rocmlir/table_header.hpp"
+#include "schemas/perfconfig.hpp"
+
+namespace tiletune {
+namespace {
+
+constexpr int kMostTitleLines = 20;
+
+bool is_comment_or_blank(std::string_view line) {
+  const size_t start = line.find_first_not_of(" \t,;\"");
+  return start == std::string_view::npos || (line[start] == '#' && !line.substr(start).starts_with("#N/A"));
+}
+
+// A line above the first header is a title, unless it holds a perfconfig and so is a row that lost its
+// header.
+bool is_title(std::string_view line) {
+  int numbers_in_a_row = 0;
+  for (const auto part : split(line, ',')) {
+    numbers_in_a_row = to_integer(part) ? numbers_in_a_row + 1 : 0;
+    if (numbers_in_a_row == 4) return false;
+  }
+  return line.find(" -g ") == std::string_view::npos;
+}
+
+// The vector's own words, without the spacing and the letter case that an editor may have changed.
+std::string spelling_of(std::string_view vector, const std::string& canonical) {
+  const auto known = split_words(canonical);
+  std::string spelling;
+  for (const auto word : split_words(vector)) {
+    auto found = std::ranges::find(known, word);
+    if (found == known.end())
+      found = std::ranges::find_if(known, [&](auto each) { return same_letters(each, word); });
+    spelling += spelling.empty() ? "" : " ";
+    spelling +=
+        found != known.end() ? *found : (word.starts_with('-') ? std::string(word) : lower_case(word));
+  }
+  return spelling == canonical ? "" : spelling;
+}
+
+class TableReader {
+ public:
+  TableReader(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor)
+      : lines_(input), labels_(labels), visitor_(visitor) {}
+
+  void read() {
+    while (const auto line = lines_.next()) {
+      bool has_row = false;
+      try {
+        has_row = read_line(*line);
+      } catch (const InputError& error) {
+        context_key_.clear();
+        visitor_.bad_row(lines_.located(error.what()));
+      }
+      if (has_row) visitor_.row(row_);
+    }
+    for (const std::string& build : builds_) {
+      for (const auto& [key, winner] : winners_) {
+        if (winner.setup.build == build) visitor_.row(winner);
+      }
+    }
+  }
+
+ private:
+  struct KnownConfig {
+    std::string kernels;
+    std::string perfconfig;
+    std::string spelling;
+  };
+
+  // Returns whether `row_` is a new measurement.
+  bool read_line(std::string_view line) {
+    bool is_split = header_ && cells_.split(line, header_->delimiter);
+    // Nearly every line is a row with a number in that column, which spares the search for a header.
+    const std::string_view speed = is_split ? cells_[header_->tflops] : "";
+    if (speed.empty() || !is_digit(speed[0])) {
+      if (take_header(line)) return false;
+    }
+    if (is_comment_or_blank(line)) return false;
+    if (!header_ || is_guessed_) {
+      header_ = guess_header(line);
+      is_guessed_ = true;
+      if (!header_ && !has_rows_ && is_title(line)) return false;
+      if (!header_)
+        throw InputError("the row has no header above it, and is not arch, CUs, test vector, perfconfig");
+      is_split = cells_.split(line, header_->delimiter);
+    }
+    has_rows_ = true;
+    if (!is_split) throw InputError("a quote is not closed");
+    if (cells_.size() > header_->width) {
+      throw InputError(fmt::format("the row has {} cells, and its header {}", cells_.size(), header_->width));
+    }
+    if (header_->format == ResultFormat::debug) return read_measurement();
+    read_winner(line);
+    return false;
+  }
+
+  bool take_header(std::string_view line) {
+    auto header = parse_header(line);
+    if (!header) return false;
+    header_ = std::move(header);
+    is_guessed_ = false;
+    context_key_.clear();
+    const TableHeader& h = *header_;
+    context_columns_ = h.problem_columns;
+    context_columns_.insert(context_columns_.end(),
+                            {h.arch, h.cus, h.chiplets, h.kernels, h.build, h.device_name, h.method});
+    std::erase(context_columns_, TableHeader::kAbsent);
+    return true;
+  }
+
+  int count(std::string_view name, size_t column) const {
+    return column == TableHeader::kAbsent ? 0 : parse_count(name, as_whole_number(cells_[column]));
+  }
+
+  void read_setup() {
+    set_target(row_, cells_[header_->arch]);
+    row_.setup.device.cus = count("numCU", header_->cus);
+    row_.setup.device.chiplets = count("numChiplets", header_->chiplets);
+    row_.setup.device.name = labels_.device_name.value_or(std::string(cells_[header_->device_name]));
+    row_.setup.build = labels_.build.value_or(std::string(cells_[header_->build]));
+    row_.setup.method = cells_[header_->method];
+    named_kernels_ = labels_.kernels.value_or(kernel_set_named(cells_[header_->kernels]));
+  }
+
+  // Zero, a negative speed and one that gives no finite time are no measurement.
+  std::optional<double> nanoseconds(std::optional<double> tflops) const {
+    const double time = flops_ / (tflops.value_or(0) * 1000);
+    return std::isnormal(time) && time > 0 ? std::optional(time) : std::nullopt;
+  }
+
+  void read_winner(std::string_view line) {
+    const std::string_view vector = cells_[header_->vector];
+    const std::string_view perfconfig = cells_[header_->perfconfig];
+    if (perfconfig.empty() &&
+        std::cmp_less(std::ranges::count(line, header_->delimiter), header_->perfconfig)) {
+      throw InputError("the row ends before its perfConfig");
+    }
+    read_setup();
+    row_.measurement = {.problem = parse_problem(vector), .role = Role::winner};
+    const auto tflops = parse_number("TFlops", cells_[header_->tflops], header_->delimiter);
+    if (is_nothing(perfconfig)) return visitor_.empty_row();
+    set_perfconfig(row_, perfconfig, named_kernels_);
+    flops_ = flops(row_.measurement.problem);
+    row_.measurement.nanoseconds = nanoseconds(tflops);
+    if (tflops && !row_.measurement.nanoseconds) return visitor_.empty_row();
+    row_.measurement.problem_spelling = spelling_of(vector, to_string(row_.measurement.problem));
+    if (std::ranges::count(builds_, row_.setup.build) == 0) builds_.push_back(row_.setup.build);
+    winners_.insert_or_assign({row_.setup, on_arch(row_.measurement.problem, row_.setup.device.arch)}, row_);
+  }
+
+  // Rows come in long runs of one problem, which is parsed once.
+  void read_context() {
+    key_.clear();
+    for (const size_t column : context_columns_) key_.append(cells_[column]).push_back('\t');
+    if (key_ == context_key_) return;
+    read_setup();
+    std::vector<std::string_view> problem_cells;
+    for (const size_t column : header_->problem_columns) {
+      const bool is_missing = column != TableHeader::kAbsent && column >= cells_.size();
+      problem_cells.push_back(is_missing ? "" : cells_[column]);
+    }
+    row_.measurement = {.problem = problem_from_cells(header_->op, problem_cells)};
+    flops_ = flops(row_.measurement.problem);
+    config_context_ = fmt::format("{}\t{}\t{}\t{}\t", named_kernels_, row_.setup.device.arch,
+                                  to_string(header_->op), to_string(input_type(row_.measurement.problem)));
+    context_key_ = key_;
+  }
+
+  void read_perfconfig(std::string_view text) {
+    constexpr size_t kMostKnown = 100'000;
+    key_.assign(config_context_).append(text);
+    if (const auto known = configs_.find(key_); known != configs_.end()) {
+      row_.setup.kernels = known->second.kernels;
+      row_.measurement.perfconfig = known->second.perfconfig;
+      row_.measurement.perfconfig_spelling = known->second.spelling;
+      return;
+    }
+    set_perfconfig(row_, text, named_kernels_);
+    if (configs_.size() == kMostKnown) configs_.clear();
+    configs_[key_] = {row_.setup.kernels, row_.measurement.perfconfig, row_.measurement.perfconfig_spelling};
+  }
+
+  bool read_measurement() {
+    read_context();
+    read_perfconfig(cells_[header_->perfconfig]);
+    const auto tflops = parse_number("TFlops", cells_[header_->tflops], header_->delimiter);
+    Measurement& measurement = row_.measurement;
+    measurement.nanoseconds = nanoseconds(tflops);
+    measurement.status = tflops ? Status::ok : Status::inapplicable;
+    if (const auto status = cells_[header_->status]; !status.empty())
+      measurement.status = parse_status(lower_case(status));
+    measurement.stamp = ++measurement_count_;
+    if (measurement.status != Status::ok || measurement.nanoseconds) return true;
+    visitor_.empty_row();
+    return false;
+  }
+
+  LineReader lines_;
+  const ResultLabels& labels_;
+  const ResultVisitor& visitor_;
+  std::optional<TableHeader> header_;
+  bool is_guessed_ = false;
+  bool has_rows_ = false;
+  Cells cells_;
+  ResultRow row_;
+  std::string named_kernels_;
+  double flops_ = 0;
+  int64_t measurement_count_ = 0;
+
+  std::vector<size_t> context_columns_;  // All that hold the problem or the setup.
+  std::string context_key_;
+  std::string config_context_;
+  std::string key_;
+  std::unordered_map<std::string, KnownConfig> configs_;
+  std::map<std::pair<Setup, Problem>, ResultRow> winners_;  // The last row of each.
+  std::vector<std::string> builds_;  // In the file's order, which the store takes for that of their age.
+};
+
+}  // namespace
+
+std::optional<ResultFormat> recognize_table(LineReader& lines) {
+  for (int others = 0; others < kMostTitleLines;) {
+    const auto line = lines.next();
+    if (!line) break;
+    try {
+      if (const auto header = parse_header(*line)) return header->format;
+    } catch (const InputError& error) {
+      throw InputError(lines.located(error.what()));
+    }
+    if (guess_header(*line)) return ResultFormat::winners;
+    if (!is_comment_or_blank(*line)) ++others;
+  }
+  return std::nullopt;
+}
+
+void read_result_table(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor) {
+  TableReader(input, labels, visitor).read();
+}
+
+}  // namespace tiletune

@@ -1,0 +1,114 @@
+#include "db/formats/rocmlir/table_header.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "db/formats/rocmlir/debug_columns.hpp"
+#include "db/formats/rocmlir/problem_key.hpp"
+
+namespace tiletune {
+namespace {
+
+constexpr std::string_view kDelimiters = "\t;,";
+
+// Without what surrounds it or parts its words: "# arch", "perfConfig (quick)", "Data Type".
+std::string name_of(std::string_view cell) {
+  std::string name = lower_case(cell);
+  std::erase_if(name, [](char c) { return c == '#' || c == ' ' || c == '_'; });
+  return name;
+}
+
+bool is_named(std::string_view cell, std::string_view name) {
+  return same_letters(name_of(cell.substr(0, cell.find('('))), name);
+}
+
+size_t find_column(const Cells& cells, std::initializer_list<std::string_view> names) {
+  size_t found = TableHeader::kAbsent;
+  for (size_t index = 0; index < cells.size(); ++index) {
+    for (const std::string_view name : names) {
+      if (!is_named(cells[index], name)) continue;
+      if (found != TableHeader::kAbsent) throw InputError(fmt::format("the header has {} twice", name));
+      found = index;
+    }
+  }
+  return found;
+}
+
+void find_problem_columns(const Cells& cells, TableHeader& header) {
+  const auto has = [&](std::string_view name) { return find_column(cells, {name}) != TableHeader::kAbsent; };
+  header.format = ResultFormat::debug;
+  if (has("SeqLenQ")) {
+    header.op = Op::attention;
+  } else if (has("H")) {
+    header.op = has("O") ? Op::conv_gemm : Op::conv;
+  } else {
+    header.op = has("O") ? Op::gemm_gemm : Op::gemm;
+  }
+  for (const std::string_view name : {"DataType", "TFlops"}) {
+    if (!has(name)) throw InputError(fmt::format("the header has no {} column, and no testVector", name));
+  }
+  for (const DebugColumn& column : debug_columns(header.op))
+    header.problem_columns.push_back(find_column(cells, {column.name}));
+}
+
+bool looks_like_vector(std::string_view cell) {
+  return cell.find(" -") != std::string_view::npos || cell.ends_with(".mlir");
+}
+
+}  // namespace
+
+std::optional<TableHeader> parse_header(std::string_view line) {
+  if (lower_case(line).find("config") == std::string::npos) return std::nullopt;
+  Cells cells;
+  for (const char delimiter : kDelimiters) {
+    if (!cells.split(line, delimiter) || cells.size() < 3) continue;
+    TableHeader header{.delimiter = delimiter,
+                       .width = cells.size(),
+                       .arch = find_column(cells, {"arch", "Chip"}),
+                       .perfconfig = find_column(cells, {"PerfConfig"})};
+    if (header.perfconfig == TableHeader::kAbsent) continue;
+    header.vector = find_column(cells, {"testVector"});
+    header.tflops = find_column(cells, {"TFlops"});
+    if (header.arch == TableHeader::kAbsent) {
+      if (line.starts_with('#') ||
+          (header.vector == TableHeader::kAbsent && header.tflops == TableHeader::kAbsent))
+        continue;
+      throw InputError("the header has no arch or Chip column");
+    }
+    header.cus = find_column(cells, {"numCU", "numCUs"});
+    header.chiplets = find_column(cells, {"numChiplets"});
+    header.kernels = find_column(cells, {"kernels"});
+    header.build = find_column(cells, {"build"});
+    header.device_name = find_column(cells, {"deviceName"});
+    header.method = find_column(cells, {"timingMethod"});
+    header.status = find_column(cells, {"tuningStatus"});
+    if (header.vector == TableHeader::kAbsent) find_problem_columns(cells, header);
+    return header;
+  }
+  return std::nullopt;
+}
+
+std::optional<TableHeader> guess_header(std::string_view line) {
+  Cells cells;
+  for (const char delimiter : kDelimiters) {
+    if (!cells.split(line, delimiter) || !is_target_name(cells[0])) continue;
+    size_t vector = 1;
+    while (vector < 3 && !looks_like_vector(cells[vector])) ++vector;
+    if (!looks_like_vector(cells[vector]) || cells.size() < vector + 2) continue;
+    // An unquoted perfconfig between commas would lose its fields to the columns after it.
+    if (delimiter == ',' && cells[vector + 1].find(',') == std::string_view::npos &&
+        !is_nothing(cells[vector + 1]))
+      continue;
+    return TableHeader{.delimiter = delimiter,
+                       .width = cells.size(),
+                       .arch = 0,
+                       .cus = vector > 1 ? 1 : TableHeader::kAbsent,
+                       .chiplets = vector > 2 ? 2 : TableHeader::kAbsent,
+                       .vector = vector,
+                       .perfconfig = vector + 1,
+                       .tflops = vector + 2};
+  }
+  return std::nullopt;
+}
+
+}  // namespace tiletune

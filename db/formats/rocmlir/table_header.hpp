@@ -1,0 +1,45 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "db/formats/io/cells.hpp"
+#include "db/formats/result_reader.hpp"
+
+namespace tiletune {
+
+// Which column holds what, in a winners file or a .debug file.
+struct TableHeader {
+  static constexpr size_t kAbsent = std::numeric_limits<size_t>::max();
+
+  ResultFormat format = ResultFormat::winners;
+  char delimiter = '\t';
+  size_t width = 0;
+  size_t arch = kAbsent;
+  size_t cus = kAbsent;
+  size_t chiplets = kAbsent;
+  size_t vector = kAbsent;
+  size_t perfconfig = kAbsent;
+  size_t tflops = kAbsent;
+  // tiletune's own columns, for what upstream's cannot hold.
+  size_t kernels = kAbsent;
+  size_t build = kAbsent;
+  size_t device_name = kAbsent;
+  size_t method = kAbsent;
+  size_t status = kAbsent;
+
+  Op op = Op::gemm;                     // Of a .debug file.
+  std::vector<size_t> problem_columns;  // One for each of debug_columns(op).
+};
+
+// There is none if the line is not a header. A header that lacks a column, or has one twice, throws
+// InputError.
+std::optional<TableHeader> parse_header(std::string_view line);
+
+// The columns of a winners row with no header above it, as rocMLIR's benchmark script guesses them.
+std::optional<TableHeader> guess_header(std::string_view line);
+
+}  // namespace tiletune

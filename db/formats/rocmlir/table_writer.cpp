@@ -1,0 +1,139 @@
+#include "db/formats/rocmlir/table_writer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "db/formats/io/cells.hpp"
+#include "db/formats/rocmlir/debug_columns.hpp"
+#include "db/formats/rocmlir/problem_key.hpp"
+#include "schemas/perfconfig.hpp"
+
+namespace tiletune {
+namespace {
+
+// A header and a row that grow together. Each cell is followed by a tab.
+struct Columns {
+  std::string names;
+  std::string cells;
+
+  void add(std::string_view name, std::string_view cell) {
+    names.append(name).push_back('\t');
+    cells.append(as_cell(cell)).push_back('\t');
+  }
+  void add_count(std::string_view name, int count) {
+    if (count > 0) add(name, std::to_string(count));
+  }
+};
+
+std::string as_line(std::string cells) {
+  cells.back() = '\n';
+  return cells;
+}
+
+Columns own_columns(const ExportedProblem& exported) {
+  const Setup& setup = exported.series.setup;
+  Columns columns;
+  if (setup.kernels != kRocmlirKernels && setup.kernels != kRocmlirTritonKernels)
+    columns.add("kernels", setup.kernels);
+  if (!setup.build.empty()) columns.add("build", setup.build);
+  if (!setup.device.name.empty()) columns.add("deviceName", setup.device.name);
+  if (!setup.method.empty()) columns.add("timingMethod", setup.method);
+  return columns;
+}
+
+std::string tflops_cell(const Problem& problem, std::optional<double> nanoseconds) {
+  return nanoseconds ? fmt::format("{:.12g}", flops(problem) / *nanoseconds / 1000) : "";
+}
+
+// A spelling with tabs is the compiler's key, which the scripts do not use.
+std::string vector_of(const ExportedProblem& exported) {
+  std::set<std::string> spellings;
+  for (const auto& [name, spelling] : exported.names) {
+    if (!spelling.empty() && !split_problem_key(spelling)) spellings.insert(spelling);
+  }
+  if (!spellings.empty()) return *spellings.begin();
+  return to_string(with_rocmlir_types(exported.problem, exported.series.setup.device.arch));
+}
+
+// An import's repeats are written one by one. A sweep's were taken in rounds that do not count alike.
+std::vector<std::pair<Status, std::optional<double>>> rows_of(const ExportedConfig& config, OriginKind kind) {
+  const ConfigResult& result = config.result;
+  if (kind == OriginKind::sweep || result.role != Role::candidate) {
+    if (result.status == Status::ok && !result.nanoseconds) return {};
+    return {{result.status, result.nanoseconds}};
+  }
+  std::vector<std::pair<Status, std::optional<double>>> rows;
+  rows.reserve(config.repeats.size());
+  for (const Measurement& repeat : config.repeats) {
+    rows.emplace_back(repeat.status, repeat.status == Status::ok ? repeat.nanoseconds : std::nullopt);
+  }
+  std::ranges::sort(rows);
+  return rows;
+}
+
+}  // namespace
+
+void TableWriter::write_header(const std::string& header) {
+  if (header != header_) sink_(as_line(header_ = header));
+}
+
+void TableWriter::write_winner(const ExportedProblem& exported) {
+  if (!exported.has_winner) return;
+  const DeviceKey& device = exported.series.setup.device;
+  const Columns own = own_columns(exported);
+  const ExportedConfig& winner = exported.configs.front();
+  Columns columns;
+  columns.add("# arch", exported.fullest_target_name());
+  // Upstream tells layouts apart by counting cells, and only its three-cell layout lacks the CUs.
+  const bool has_three =
+      device.cus == 0 && device.chiplets == 0 && !winner.result.nanoseconds && own.names.empty();
+  if (!has_three) columns.add("numCUs", std::to_string(device.cus));
+  columns.add_count("numChiplets", device.chiplets);
+  columns.add("testVector", vector_of(exported));
+  columns.add("perfConfig (tiletune)", winner.spelling);
+  if (!has_three)
+    columns.add("TFlops",
+                winner.result.nanoseconds ? tflops_cell(exported.problem, winner.result.nanoseconds) : "nan");
+  write_header(columns.names + own.names);
+  sink_(as_line(columns.cells + own.cells));
+}
+
+void TableWriter::expect(const Problem& problem) {
+  const std::vector<std::string> cells = cells_of_problem(problem);
+  for (size_t index = 0; index < cells.size(); ++index) {
+    if (!cells[index].empty()) needed_columns_.emplace(op_of(problem), index);
+  }
+}
+
+void TableWriter::write_measurements(const ExportedProblem& exported) {
+  const DeviceKey& device = exported.series.setup.device;
+  const Op op = exported.series.op;
+  expect(exported.problem);
+  const std::vector<std::string> cells = cells_of_problem(with_rocmlir_types(exported.problem, device.arch));
+  Columns columns;
+  bool has_device = false;
+  for (size_t index = 0; index < cells.size(); ++index) {
+    const DebugColumn& column = debug_columns(op)[index];
+    if (!has_device && !column.name.ends_with("DataType") && column.name != "Direction") {
+      has_device = true;
+      columns.add("Chip", device.arch);
+      columns.add("numCU", std::to_string(device.cus));
+      columns.add_count("numChiplets", device.chiplets);
+    }
+    if (needed_columns_.contains({op, index}))
+      columns.add(column.name, cells[index].empty() ? column.if_omitted : cells[index]);
+  }
+  const Columns own = own_columns(exported);
+  const bool has_status = !own.names.empty();
+  write_header(columns.names + "PerfConfig\tTFlops\t" + own.names + (has_status ? "tuningStatus\t" : ""));
+  for (const ExportedConfig& config : exported.configs) {
+    for (const auto& [status, nanoseconds] : rows_of(config, exported.series.kind)) {
+      sink_(as_line(fmt::format("{}{}\t{}\t{}{}", columns.cells, as_cell(config.spelling),
+                                tflops_cell(exported.problem, nanoseconds), own.cells,
+                                has_status ? fmt::format("{}\t", to_string(status)) : "")));
+    }
+  }
+}
+
+}  // namespace tiletune

@@ -1,0 +1,169 @@
+#include "db/formats/snapshot/snapshot.hpp"
+
+#include <fmt/format.h>
+
+#include <iterator>
+#include <set>
+
+#include "base/text.hpp"
+#include "db/formats/io/cells.hpp"
+#include "db/formats/io/line_reader.hpp"
+#include "db/formats/rocmlir/problem_key.hpp"
+#include "schemas/perfconfig.hpp"
+
+namespace tiletune {
+namespace {
+
+constexpr std::string_view kVersion = "v1";
+
+Dataset read_series(const Cells& cells) {
+  if (cells.size() != 9 || cells[1].empty()) {
+    throw InputError("a series needs kernels, build, arch, CUs, chiplets, name, method and operation");
+  }
+  ResultRow row;
+  set_target(row, cells[3]);
+  const DeviceKey device{row.setup.device.arch, parse_count("CUs", cells[4]),
+                         parse_count("chiplets", cells[5]), std::string(cells[6])};
+  return {.setup = {std::string(cells[1]), std::string(cells[2]), device, std::string(cells[7])},
+          .op = parse_op(cells[8])};
+}
+
+MeasuredConfig read_result(std::string_view cell, size_t config_count) {
+  const size_t equals = cell.find('=');
+  const auto config = to_integer(cell.substr(0, equals));
+  if (equals == std::string_view::npos || !config || *config < 0 ||
+      *config >= static_cast<int64_t>(config_count)) {
+    throw InputError(
+        fmt::format("the result {} does not start with a config's number and '='", excerpt(cell)));
+  }
+  const std::string_view value = cell.substr(equals + 1);
+  MeasuredConfig result{.config = static_cast<uint32_t>(*config)};
+  if (value.empty() || !is_digit(value[0])) {
+    result.status = parse_status(value);
+    return result;
+  }
+  result.nanoseconds = parse_number("a time", value, '\t').value_or(0);
+  if (result.nanoseconds <= 0) throw InputError(fmt::format("the time in {} is not positive", excerpt(cell)));
+  return result;
+}
+
+// A perfconfig's meaning may depend on the problem's type, so it is parsed where it is first used.
+void read_problem(const Cells& cells, Dataset& dataset) {
+  MeasuredProblem measured{.problem = on_arch(parse_problem(cells[1]), dataset.setup.device.arch),
+                           .has_winner = cells[0] == "problem"};
+  if (op_of(measured.problem) != dataset.op)
+    throw InputError(fmt::format("the series is of {} problems", to_string(dataset.op)));
+  const ConfigContext context =
+      context_of(dataset.setup.kernels, dataset.setup.device.arch, measured.problem);
+  std::set<uint32_t> seen;
+  for (size_t index = 2; index < cells.size(); ++index) {
+    const MeasuredConfig& result =
+        measured.results.emplace_back(read_result(cells[index], dataset.configs.size()));
+    if (!seen.insert(result.config).second)
+      throw InputError(fmt::format("config {} has two results", result.config));
+    DatasetConfig& config = dataset.configs[result.config];
+    if (config.text.empty()) config.text = canonical_perfconfig(config.spelling, context);
+  }
+  if (measured.has_winner && (measured.results.empty() || measured.results[0].status != Status::ok)) {
+    throw InputError("the problem's first result must be its winner");
+  }
+  dataset.problems.push_back(std::move(measured));
+}
+
+void read_record(const Cells& cells, std::vector<Dataset>& datasets) {
+  const std::string_view kind = cells[0];
+  if (kind == "series") return datasets.push_back(read_series(cells));
+  if (datasets.empty()) throw InputError("a series line must come first");
+  Dataset& dataset = datasets.back();
+  if (kind == "fields") {
+    for (size_t index = 1; index < cells.size(); ++index) dataset.fields.emplace_back(cells[index]);
+  } else if (kind == "config") {
+    dataset.configs.push_back({.spelling = std::string(cells[1])});
+  } else if (kind == "problem" || kind == "unsettled") {
+    read_problem(cells, dataset);
+  } else {
+    throw InputError(fmt::format("{} is not series, fields, config, problem or unsettled", excerpt(kind)));
+  }
+}
+
+}  // namespace
+
+std::string snapshot_header() { return fmt::format("{}{}\n", kSnapshotTitle, kVersion); }
+
+std::string snapshot_text(const Dataset& dataset) {
+  const Setup& setup = dataset.setup;
+  std::string text =
+      fmt::format("series\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", as_cell(setup.kernels), as_cell(setup.build),
+                  as_cell(setup.device.arch), setup.device.cus, setup.device.chiplets,
+                  as_cell(setup.device.name), as_cell(setup.method), to_string(dataset.op));
+  const auto out = std::back_inserter(text);
+  if (!dataset.fields.empty()) {
+    text += "fields";
+    for (const std::string& field : dataset.fields) text += '\t' + as_cell(field);
+    text += '\n';
+  }
+  for (const DatasetConfig& config : dataset.configs)
+    fmt::format_to(out, "config\t{}\n", as_cell(config.spelling));
+  for (const MeasuredProblem& measured : dataset.problems) {
+    fmt::format_to(out, "{}\t{}", measured.has_winner ? "problem" : "unsettled", to_string(measured.problem));
+    for (const MeasuredConfig& result : measured.results) {
+      if (result.nanoseconds > 0) {
+        fmt::format_to(out, "\t{}={:.7g}", result.config, result.nanoseconds);
+      } else {
+        fmt::format_to(out, "\t{}={}", result.config, to_string(result.status));
+      }
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::vector<Dataset> read_snapshot(const Input& input) {
+  LineReader lines(input);
+  if (!trimmed(lines.head()).starts_with(kSnapshotTitle))
+    throw InputError(input.name + ": is not a tiletune snapshot");
+  std::vector<Dataset> datasets;
+  Cells cells;
+  while (const auto line = lines.next()) {
+    try {
+      const std::string_view text = trimmed(*line);
+      if (text.starts_with(kSnapshotTitle) && text.substr(kSnapshotTitle.size()) != kVersion) {
+        throw InputError(fmt::format("snapshot version {} is unknown; the newest is {}",
+                                     excerpt(text.substr(kSnapshotTitle.size())), kVersion));
+      }
+      if (text.empty() || text.starts_with('#')) continue;
+      if (!cells.split(text, '\t')) throw InputError("a quote is not closed");
+      read_record(cells, datasets);
+    } catch (const InputError& error) {
+      throw InputError(lines.located(error.what()));
+    }
+  }
+  return datasets;
+}
+
+void read_snapshot_rows(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor) {
+  for (const Dataset& dataset : read_snapshot(input)) {
+    ResultRow row{.setup = dataset.setup, .target_name = dataset.setup.device.arch};
+    row.setup.kernels = labels.kernels.value_or(row.setup.kernels);
+    row.setup.build = labels.build.value_or(row.setup.build);
+    row.setup.device.name = labels.device_name.value_or(row.setup.device.name);
+    for (const MeasuredProblem& measured : dataset.problems) {
+      row.measurement.problem = measured.problem;
+      for (const MeasuredConfig& result : measured.results) {
+        const DatasetConfig& config = dataset.configs[result.config];
+        Measurement& measurement = row.measurement;
+        measurement.perfconfig = config.text;
+        measurement.perfconfig_spelling = config.spelling == config.text ? "" : config.spelling;
+        measurement.status = result.status;
+        measurement.nanoseconds = result.nanoseconds > 0 ? std::optional(result.nanoseconds) : std::nullopt;
+        const bool is_untimed = result.status == Status::ok && !measurement.nanoseconds;
+        const bool has_verdict = measured.has_winner && &result == &measured.results.front();
+        measurement.role = is_untimed ? Role::winner : has_verdict ? Role::finalist : Role::candidate;
+        visitor.row(row);
+      }
+    }
+    if (!dataset.fields.empty()) visitor.fields(row.setup, dataset.op, dataset.fields);
+  }
+}
+
+}  // namespace tiletune

@@ -1,0 +1,70 @@
+#include "db/select/selector_cache.hpp"
+
+namespace tiletune {
+namespace {
+
+constexpr int64_t kShareNeeded = 4;
+constexpr int64_t kAlwaysBroadEnough = 128;
+
+// The same for both twins, so that they share one list.
+std::vector<DataType> type_class(DataType type, bool merge) {
+  if (merge && twin_type(type)) return {DataType::f16, DataType::bf16};
+  return {type};
+}
+
+}  // namespace
+
+std::shared_ptr<const NearShapes> Knowledge::shapes(Store& store, const Series& series, DataType type,
+                                                    bool merge) {
+  const std::vector<DataType> types = type_class(type, merge);
+  return shapes_.get(store, series, {types}, [&] { return NearShapes(store, series, types); });
+}
+
+std::shared_ptr<const GreedyList> Knowledge::greedy_list(Store& store, const Series& series, DataType type,
+                                                         bool merge, const std::set<std::string>& left_out) {
+  const std::vector<DataType> types = type_class(type, merge);
+  return lists_.get(store, series, {types, left_out},
+                    [&] { return make_greedy_list(store, series, types, kLongestList, left_out); });
+}
+
+int64_t Knowledge::breadth(Store& store, const Series& series, DataType type, bool merge) {
+  const std::vector<DataType> types = type_class(type, merge);
+  return *breadths_.get(store, series, {types}, [&] {
+    int64_t count = 0;
+    for (const DataType each : types)
+      count += store.count_winners(series, each, kShareNeeded * kAlwaysBroadEnough - count);
+    return count;
+  });
+}
+
+int64_t Knowledge::breadth_needed(Store& store, const std::vector<Lineage>& lineages, DataType type,
+                                  bool merge, const std::optional<ConfigList>& embedded) {
+  int64_t broadest = embedded && embedded->from.match <= Match::predicted ? embedded->table_problems : 0;
+  any_source(lineages, [&](const Lineage& /*lineage*/, const Source& source) {
+    const int64_t own = breadth(store, *source.series, type, merge);
+    broadest = std::max(broadest, own);
+    return own >= kAlwaysBroadEnough;
+  });
+  return std::min(broadest / kShareNeeded, kAlwaysBroadEnough);
+}
+
+std::set<std::string> suspects(Store& store, const Lineage& lineage, const Source& last) {
+  std::set<std::string> wrong;
+  for (const Source& source : lineage) {
+    for (std::string& perfconfig : store.wrong_perfconfigs(*source.series))
+      wrong.insert(std::move(perfconfig));
+    if (&source == &last) break;
+  }
+  return wrong;
+}
+
+std::set<std::string> fresh_suspects(Store& store, const Lineage& lineage) {
+  const auto first_stale = std::ranges::find(lineage, true, &Source::stale);
+  return first_stale == lineage.begin() ? std::set<std::string>() : suspects(store, lineage, first_stale[-1]);
+}
+
+Provenance provenance_of(const Source& source, Match match) {
+  return {match, source.stale, source.series->setup.device, source.series->setup.build};
+}
+
+}  // namespace tiletune

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "kernels/gemm/launch.hpp"
+#include "kernels/gemm/verify/reference.h"
+#include "kernels/verify/operand.hpp"
+#include "kernels/verify/verifier.hpp"
+
+namespace tiletune {
+
+// What a launch has besides its problem. The defaults are a sweep's.
+struct GemmSetup {
+  std::optional<GemmLayout> layout;  // Absent is dense. It needs a C if beta is not 0.
+  float alpha = 1;                   // Lowered by a power of two where the output would overflow.
+  float beta = 0;
+  bool c_is_d = false;
+  // For 8-bit floats; 0 passes no scale. Scales per row vary around these.
+  float scale_a = 0.7F;
+  float scale_b = 1.9F;
+  bool all_ones = false;
+  uint64_t seed = 1;
+  // A larger reference is not kept, but made again slab by slab for each candidate.
+  int64_t most_reference_bytes = int64_t{2} << 30;
+};
+
+class GemmTrial final : public Trial {
+ public:
+  GemmTrial(Workbench& bench, const GemmProblem& problem, const GemmSetup& setup, int copies = 1);
+
+  Candidate bind(std::string_view perfconfig) const override;
+
+  const GemmLayout& layout() const { return layout_; }
+  GemmOperands operands(int copy) const;
+  // Of the first slab, which is the whole output unless that is very large.
+  verify::GemmReferenceParams reference_params() const;
+
+ private:
+  void make_inputs_and_reference() override;
+  void poison_outputs() override;
+  Verdict compare_outputs() override;
+  std::optional<std::string> stray_write() const override { return d_.stray_write("D"); }
+
+  verify::Uniform input_values() const;
+  double product_rms() const;
+  verify::Tolerance tolerance() const;
+  void compute_reference(const verify::Slab& slab);
+
+  GemmProblem problem_;
+  GemmSetup setup_;
+  GemmLayout layout_;
+  std::vector<verify::Slab> slabs_;
+  Operand a_, b_, c_, d_, scale_a_, scale_b_;
+  DeviceBuffer reference_;
+};
+
+}  // namespace tiletune

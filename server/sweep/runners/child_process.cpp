@@ -1,0 +1,241 @@
+#include "server/sweep/runners/child_process.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "server/sweep/waiting.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kLongestLine = size_t{256} << 20;
+constexpr size_t kErrorTail = 2048;
+constexpr int kPollMilliseconds = 50;
+constexpr auto kLongestDeath = 60s;
+
+// Leads the process group, and kills it once the pipe from this process closes, however that comes about.
+// It outlasts the signals that a scheduler sends to every process of a job.
+const Program kGuardian{{"/bin/sh", "-c", "trap '' HUP INT TERM; read -r _; kill -KILL 0"}};
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_of(const Program& program) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (!program.environment.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+  }
+  for (const auto& [name, value] : program.environment) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+// kill() also finds zombies, which stay for good in a container whose first process reaps nothing.
+bool group_is_alive(pid_t group) {
+  if (kill(-group, 0) != 0) return false;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
+    const pid_t process = static_cast<pid_t>(std::strtol(entry.path().filename().c_str(), nullptr, 10));
+    if (process <= 0 || getpgid(process) != group) continue;
+    std::string line;
+    std::getline(std::ifstream(entry.path() / "stat"), line);
+    const size_t name_end = line.rfind(") ");
+    if (name_end != std::string::npos && line[name_end + 2] != 'Z') return true;
+  }
+  return false;
+}
+
+void set_nonblocking(const Descriptor& descriptor) { fcntl(descriptor.get(), F_SETFL, O_NONBLOCK); }
+
+}  // namespace
+
+pid_t spawn(const Program& program, int input, int output, int errors, pid_t group) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+  // Libraries open sockets without close-on-exec, and a child must not keep the daemon's port.
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setpgroup(&attributes, group);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  std::vector<std::string> arguments = program.arguments;
+  std::vector<std::string> environment = environment_of(program);
+  pid_t process = 0;
+  if (arguments.at(0) == kOwnProgram) arguments[0] = "tiletune";  // As ps shows it.
+  const int error = posix_spawnp(&process, program.arguments[0].c_str(), &actions, &attributes,
+                                 pointers_to(arguments).data(), pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start " + arguments[0]);
+  return process;
+}
+
+ChildProcess::ChildProcess(const Program& program) {
+  const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  guardian_ = spawn(kGuardian, lifeline_.read.get(), nowhere.get(), nowhere.get(), 0);
+  try {
+    program_ = spawn(program, input_.read.get(), output_.write.get(), errors_.write.get(), guardian_);
+  } catch (...) {
+    kill(guardian_, SIGKILL);
+    waitpid(guardian_, nullptr, 0);
+    throw;
+  }
+  lifeline_.read.close();
+  output_.write.close();
+  errors_.write.close();
+  set_nonblocking(input_.write);
+  set_nonblocking(output_.read);
+  set_nonblocking(errors_.read);
+}
+
+ChildProcess::~ChildProcess() {
+  try {
+    end(0ms);
+  } catch (const std::exception&) {
+    lifeline_.write.close();  // The guardian does the rest.
+  }
+}
+
+ChildProcess::Reply ChildProcess::exchange(std::string_view line, Seconds timeout,
+                                           const std::stop_token& stop) {
+  const std::string message = std::string(line) + '\n';
+  std::string_view unsent = message;
+  if (std::exchange(has_been_asked_, true)) drop_unasked_output();
+  const auto start = Clock::now();
+  for (bool gone = false;;) {
+    throw_if_stopped(stop);
+    if (!unsent.empty()) {
+      const ssize_t sent = write(input_.write.get(), unsent.data(), unsent.size());
+      if (sent > 0) unsent.remove_prefix(sent);
+    }
+    if (auto reply = take_line()) return {Outcome::line, std::move(*reply)};
+    if (gone) return {Outcome::exited};
+    if (unread_.size() > kLongestLine) return {Outcome::too_long};
+    const bool late = Clock::now() - start > timeout;
+
+    std::array<pollfd, 3> watched{{{output_.read.get(), POLLIN},
+                                   {errors_.read.get(), POLLIN},
+                                   {unsent.empty() ? -1 : input_.write.get(), POLLOUT}}};
+    poll(watched.data(), watched.size(), late ? 0 : kPollMilliseconds);
+    if (watched[1].revents != 0) pass_on_errors();
+    if (watched[0].revents != 0) {
+      gone = !read_output();
+    } else if (has_exited()) {  // Something that it started holds its output open.
+      read_output();
+      gone = true;
+    }
+    if (late && !gone) {
+      auto reply = take_line();
+      return reply ? Reply{Outcome::line, std::move(*reply)} : Reply{Outcome::timed_out};
+    }
+  }
+}
+
+bool ChildProcess::end(std::chrono::milliseconds grace) {
+  if (guardian_ == 0) return true;
+  input_.write.close();
+  for (Backoff backoff(200us, 5ms); !has_exited() && backoff.waited() < grace;) {
+    pass_on_errors();
+    backoff.pause();
+  }
+  const pid_t group = std::exchange(guardian_, 0);
+  kill(-group, SIGKILL);
+  if (!has_exited()) kill(program_, SIGKILL);  // It may have left the group.
+  waitpid(group, nullptr, 0);
+  for (Backoff backoff(200us, 20ms); !has_exited() || group_is_alive(group); backoff.pause()) {
+    if (backoff.waited() > kLongestDeath) return false;
+  }
+  pass_on_errors();
+  return true;
+}
+
+std::string ChildProcess::last_words() const {
+  const int status = exit_status_.value_or(0);
+  std::string words = WIFSIGNALED(status) ? fmt::format("was ended by signal {} ({})", WTERMSIG(status),
+                                                        strsignal(WTERMSIG(status)))
+                                          : fmt::format("exited with status {}", WEXITSTATUS(status));
+  std::string_view tail = error_tail_;
+  tail = tail.substr(0, tail.find_last_not_of(" \t\r\n") + 1);
+  if (!tail.empty()) words += fmt::format(": {}", tail.substr(tail.rfind('\n') + 1));
+  return words;
+}
+
+bool ChildProcess::was_ended_from_outside() const {
+  constexpr int kShellOffset = 128;  // How a shell reports its child's signal.
+  const int status = exit_status_.value_or(0);
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - kShellOffset;
+  return signal == SIGTERM || signal == SIGKILL || signal == SIGHUP || signal == SIGINT;
+}
+
+bool ChildProcess::has_exited() {
+  int status = 0;
+  if (!exit_status_ && waitpid(program_, &status, WNOHANG) != 0) exit_status_ = status;
+  return exit_status_.has_value();
+}
+
+// Returns false at the end of the output.
+bool ChildProcess::read_output() {
+  std::array<char, 65536> bytes;
+  const ssize_t count = read(output_.read.get(), bytes.data(), bytes.size());
+  if (count > 0) unread_.append(bytes.data(), count);
+  return count != 0;
+}
+
+// What it wrote after its last answer is not the next one.
+void ChildProcess::drop_unasked_output() {
+  read_output();
+  if (unread_.find_first_not_of(" \t\r\n") != std::string::npos)
+    std::fwrite(unread_.data(), 1, unread_.size(), stderr);
+  unread_.clear();
+  searched_ = 0;
+}
+
+void ChildProcess::pass_on_errors() {
+  if (!errors_.read) return;
+  std::array<char, 65536> bytes;
+  const ssize_t count = read(errors_.read.get(), bytes.data(), bytes.size());
+  if (count == 0) errors_.read.close();
+  if (count <= 0) return;
+  std::fwrite(bytes.data(), 1, count, stderr);
+  error_tail_.append(bytes.data(), count);
+  if (error_tail_.size() > kErrorTail) error_tail_.erase(0, error_tail_.size() - kErrorTail);
+}
+
+std::optional<std::string> ChildProcess::take_line() {
+  for (size_t end = 0; (end = unread_.find('\n', searched_)) != std::string::npos;) {
+    std::string line = unread_.substr(0, end);
+    unread_.erase(0, end + 1);
+    searched_ = 0;
+    if (line.find_first_not_of(" \t\r") != std::string::npos) return line;
+  }
+  searched_ = unread_.size();
+  return std::nullopt;
+}
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,157 @@
+#include "server/sweep/runners/device_runner.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "base/text.hpp"
+#include "kernels/runtime/device.hpp"
+#include "server/sweep/runners/process_runner.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+std::string environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string missing_device(const std::string& id, const std::vector<RuntimeReport>& reports) {
+  std::vector<std::string> known;
+  std::string why;
+  for (const RuntimeReport& report : reports) {
+    for (const DeviceInfo& device : report.devices) known.push_back(device.id);
+    if (id.starts_with(report.runtime) && !report.why_unusable.empty())
+      why = " (" + report.why_unusable + ")";
+  }
+  return fmt::format("--device: there is no device {}{}; use {} or all", excerpt(id), why,
+                     fmt::join(known, ", "));
+}
+
+std::vector<DeviceInfo> chosen_devices(const std::vector<std::string>& ids) {
+  // Loading the GPU runtimes takes a while.
+  if (ids == std::vector<std::string>{"cpu"}) return {{.id = "cpu"}};
+  const std::vector<RuntimeReport> reports = discover_devices();
+  std::vector<DeviceInfo> all;
+  for (const RuntimeReport& report : reports)
+    all.insert(all.end(), report.devices.begin(), report.devices.end());
+  for (const std::string& id : ids) {
+    if (id != "all" && std::ranges::count(all, id, &DeviceInfo::id) == 0)
+      throw InputError(missing_device(id, reports));
+  }
+  const bool has_gpu = std::ranges::any_of(all, [](const DeviceInfo& device) { return device.id != "cpu"; });
+  const bool wants_all = ids.empty() || std::ranges::count(ids, "all") > 0;
+  std::erase_if(all, [&](const DeviceInfo& device) {
+    return std::ranges::count(ids, device.id) == 0 && !(wants_all && (device.id != "cpu" || !has_gpu));
+  });
+  return all;
+}
+
+// Devices are numbered within those that this process sees, and a scheduler may have narrowed those already.
+std::map<std::string, std::string> seeing_only(const std::string& id) {
+  const std::vector<std::string_view> parts = split(id, ':');
+  if (parts.size() != 2) return {{"CUDA_VISIBLE_DEVICES", "-1"}, {"HIP_VISIBLE_DEVICES", "-1"}};
+  std::string visible = parts[0] == "hip" ? environment_value("HIP_VISIBLE_DEVICES") : "";
+  if (visible.empty()) visible = environment_value("CUDA_VISIBLE_DEVICES");
+  const std::vector<std::string_view> entries = split(visible, ',');
+  const auto index = static_cast<size_t>(to_integer(parts[1]).value_or(0));
+  const std::string entry(!visible.empty() && index < entries.size() ? trimmed(entries[index]) : parts[1]);
+  if (parts[0] == "cuda") return {{"CUDA_VISIBLE_DEVICES", entry}};
+  return {{"CUDA_VISIBLE_DEVICES", entry}, {"HIP_VISIBLE_DEVICES", entry}};
+}
+
+}  // namespace
+
+std::vector<StationSpec> station_specs(const std::vector<std::string>& devices,
+                                       const std::vector<std::string>& runners) {
+  const std::vector<DeviceInfo> chosen =
+      runners.empty() || !devices.empty() ? chosen_devices(devices) : std::vector<DeviceInfo>(1);
+  std::vector<StationSpec> specs;
+  for (const DeviceInfo& device : chosen) {
+    // The partitions of one GPU may share its UUID, and they run side by side.
+    const std::string partition =
+        device.partition.empty() ? "" : seeing_only(device.id).at("CUDA_VISIBLE_DEVICES");
+    if (runners.empty()) {
+      specs.push_back(
+          {device.id, device.id, device.uuid, partition, {{kOwnProgram, "worker", "--device", device.id}}});
+    }
+    for (size_t index = 0; index < runners.size(); ++index) {
+      if (trimmed(runners[index]).empty()) throw InputError("--runner: the command is empty");
+      StationSpec spec{fmt::format("runner:{}", index + 1),
+                       device.id,
+                       device.uuid,
+                       partition,
+                       {{"/bin/sh", "-c", runners[index]}}};
+      if (!device.id.empty()) {
+        spec.name += "@" + device.id;
+        spec.program.environment = seeing_only(device.id);
+      }
+      spec.twins_before = static_cast<int>(std::ranges::count(specs, spec.program, &StationSpec::program));
+      specs.push_back(std::move(spec));
+    }
+  }
+  return specs;
+}
+
+std::string Station::kind() const {
+  const DeviceKey& key = info->device;
+  return fmt::format("{}\t{}\t{}\t{}\t{}", info->kernels, key.arch, key.cus, key.chiplets, key.name);
+}
+
+std::string Station::lane() const {
+  std::string text = fmt::format("{}\t{}\t{}", kind(), info->method, info->usual.build);
+  for (const auto& [op, entry] : info->ops) text += fmt::format("\t{}={}", to_string(op), entry.build);
+  return text;
+}
+
+std::string Station::label() const {
+  const DeviceKey& key = info->device;
+  std::string text = key.cus > 0 ? fmt::format("{}, {} CUs", key.arch, key.cus) : key.arch;
+  if (!key.name.empty()) text = fmt::format("{} ({})", key.name, text);
+  if (info->kernels != kBuiltinKernels) text += fmt::format(", {} {}", info->kernels, info->usual.build);
+  return std::string(trimmed(text));
+}
+
+std::string Station::lock_identity() const {
+  if (spec.device == "cpu") return "cpu";
+  // Libraries differ in how they spell one UUID.
+  std::string plain = lower_case(uuid());
+  if (plain.starts_with("gpu-")) plain.erase(0, 4);
+  if (!plain.empty()) return spec.partition.empty() ? plain : plain + "/" + spec.partition;
+  // Without a UUID, the same command that is shown the same GPUs is the same device.
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", spec.device, fmt::join(spec.program.arguments, " "),
+                     spec.twins_before, environment_value("CUDA_VISIBLE_DEVICES"),
+                     environment_value("HIP_VISIBLE_DEVICES"), environment_value("ROCR_VISIBLE_DEVICES"),
+                     environment_value("SLURM_JOB_ID"));
+}
+
+bool Station::is_chosen_by(const SweepOptions& options) const {
+  const auto is_named = [&](const std::string& id) {
+    return id == "all" || id == spec.device || id == spec.name;
+  };
+  return info && (options.devices.empty() || std::ranges::any_of(options.devices, is_named)) &&
+         (options.arch.empty() || options.arch == info->device.arch) &&
+         (options.kernels.empty() || options.kernels == info->kernels);
+}
+
+void start_stations(std::vector<Station>& stations, Seconds timeout, const std::stop_token& stop) {
+  std::vector<std::jthread> threads;
+  threads.reserve(stations.size());
+  for (Station& station : stations) {
+    threads.emplace_back([&] {
+      try {
+        if (!station.runner) station.runner = make_process_runner(station.spec.program);
+        station.info = station.runner->start(timeout, stop);
+      } catch (const std::exception& error) {
+        station.runner.reset();
+        station.info.reset();
+        station.fault = fmt::format("{} is unusable: {}", station.spec.name, error.what());
+      }
+    });
+  }
+}
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/sweep/options.hpp"
+#include "server/sweep/runners/child_process.hpp"
+#include "server/sweep/runners/runner.hpp"
+
+namespace tiletune::sweep {
+
+// A device with the way to start its runner.
+struct StationSpec {
+  std::string name;       // "cuda:0", "runner:2" or "runner:1@hip:3".
+  std::string device;     // "cuda:0", or empty for a runner that finds its own.
+  std::string uuid;       // Of that device.
+  std::string partition;  // Which part of it, if it is divided.
+  Program program;
+  int twins_before = 0;  // Earlier stations with the very same program, which are other devices.
+};
+
+// From --device and --runner. Throws InputError for a device that is not there.
+std::vector<StationSpec> station_specs(const std::vector<std::string>& devices,
+                                       const std::vector<std::string>& runners);
+
+struct Station {
+  StationSpec spec;
+  std::shared_ptr<Runner> runner;
+  std::optional<RunnerInfo> info;  // None if the runner did not start.
+  std::string fault;
+
+  // Stations of one kind can take over each other's sweeps, also after a compiler upgrade.
+  std::string kind() const;
+  // Stations of one lane give comparable times, and share a sweep's problems.
+  std::string lane() const;
+  std::string label() const;
+  std::string uuid() const { return spec.uuid.empty() ? info->uuid : spec.uuid; }
+  // The same in every process that would measure on this device.
+  std::string lock_identity() const;
+  bool is_chosen_by(const SweepOptions& options) const;
+};
+
+// Starts the runners side by side, and has them describe themselves. Those that run already go on.
+void start_stations(std::vector<Station>& stations, Seconds timeout, const std::stop_token& stop);
+
+}  // namespace tiletune::sweep

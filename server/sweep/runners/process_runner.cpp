@@ -1,0 +1,269 @@
+#include "server/sweep/runners/process_runner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "schemas/perfconfig.hpp"
+#include "server/sweep/runners/protocol.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::BadReply;
+
+// Starting may import a framework over a network file system, and a reference may take minutes on a CPU.
+constexpr Seconds kLeastAskTimeout = 120s;
+constexpr Seconds kLeastPrepareTimeout = 1800s;
+constexpr auto kGrace = 1000ms;
+
+struct Exited : BadReply {
+  explicit Exited(const ChildProcess& process)
+      : BadReply(process.last_words()), from_outside(process.was_ended_from_outside()) {}
+  bool from_outside;
+};
+
+Reading failure(const BadReply& cause) {
+  return {.status = Status::failed, .reason = fmt::format("the runner {}", cause.what())};
+}
+
+class ProcessRunner : public Runner {
+ public:
+  explicit ProcessRunner(Program program) : program_(std::move(program)) {}
+  ~ProcessRunner() override {
+    try {
+      if (process_) process_->end(kGrace);
+    } catch (const std::exception&) {
+      process_.reset();
+    }
+  }
+
+  RunnerInfo start(Seconds timeout, std::stop_token stop) override {
+    timeout_ = timeout;
+    stop_ = std::move(stop);
+    ensure_running();
+    return *info_;
+  }
+
+  void end() override { end_process(kGrace); }
+
+  std::vector<std::string> space(const std::string& problem) override {
+    protocol::Space space;
+    try {
+      space = with_second_chance(
+          [&] { return ask(protocol::space_ask(problem), protocol::read_space, ask_timeout()); });
+    } catch (const BadReply& cause) {
+      throw ProblemFault("asked for the space, " + failure(cause).reason, false);
+    }
+    if (!space.configs.empty()) return in_newest_spelling(problem, std::move(space.configs));
+    throw ProblemFault(space.reason.empty() ? "the runner has no config for it" : space.reason,
+                       !space.failed);
+  }
+
+  bool compile(const std::string& problem, const std::vector<std::string>& configs, bool first) override {
+    if (compiles_ == false) return false;
+    if (configs.empty() && compiles_) return true;
+    ensure_running();
+    Compilation& entry = backlog_.emplace_back(Compilation{problem, {}, first});
+    for (const std::string& config : configs) entry.configs.push_back(as_spelled(problem, config));
+    send_backlog();
+    return compiles_.value_or(false);
+  }
+
+  void finish(const std::string& problem) override {
+    const auto is_done = [&](const Compilation& entry) { return entry.problem == problem; };
+    sent_ -= std::count_if(backlog_.begin(), backlog_.begin() + sent_, is_done);
+    std::erase_if(backlog_, is_done);
+  }
+
+  Reading measure(const std::string& problem, const std::string& config, const Sampling& sampling) override {
+    ensure_running();
+    send_backlog();
+    try {
+      return with_second_chance([&] { return measure_once(problem, config, sampling); });
+    } catch (const BadReply& cause) {
+      if (prepared_ever_ != problem && prepares_ == true) throw ProblemFault(failure(cause).reason, false);
+      for (Compilation& entry : backlog_) std::erase(entry.configs, as_spelled(problem, config));
+      return failure(cause);
+    }
+  }
+
+ private:
+  struct Compilation {
+    std::string problem;
+    std::vector<std::string> configs;
+    bool first;
+  };
+
+  Seconds ask_timeout() const { return std::max(timeout_, kLeastAskTimeout); }
+
+  // rocMLIR's configs are stored as imports of them are, and the runner is asked in its own spelling.
+  std::vector<std::string> in_newest_spelling(const std::string& problem, std::vector<std::string> configs) {
+    if (info_->kernels == kBuiltinKernels || !has_version_tables(info_->kernels)) return configs;
+    const ConfigContext context = context_of(info_->kernels, info_->device.arch, parse_problem(problem));
+    std::map<std::string, std::string>& spellings = spellings_[{context.op, context.type}];
+    std::set<std::string> seen;
+    std::vector<std::string> newest;
+    for (const std::string& config : configs) {
+      std::string text;
+      try {
+        text = canonical_perfconfig(config, context);
+      } catch (const InputError&) {
+        text = config;  // A version from after this release.
+      }
+      if (!seen.insert(text).second) continue;
+      spellings[text] = config;
+      newest.push_back(text);
+    }
+    return newest;
+  }
+
+  std::string as_spelled(const std::string& problem, const std::string& config) const {
+    if (spellings_.empty()) return config;
+    const ConfigContext context = context_of(info_->kernels, info_->device.arch, parse_problem(problem));
+    const auto spellings = spellings_.find({context.op, context.type});
+    return spellings != spellings_.end() && spellings->second.contains(config) ? spellings->second.at(config)
+                                                                               : config;
+  }
+
+  void ensure_running() {
+    if (process_) return;
+    RunnerInfo info;
+    try {
+      process_ = std::make_unique<ChildProcess>(program_);
+      info = ask(protocol::describe_ask(), protocol::read_description, ask_timeout());
+    } catch (const BadReply& cause) {
+      throw DeviceFault("asked to describe itself, " + failure(cause).reason);
+    } catch (const std::system_error& error) {
+      throw DeviceFault(error.what());
+    }
+    if (info_ && info != *info_) throw DeviceFault("the runner came back as another build or device");
+    info_ = std::move(info);
+    if (program_.arguments.front() == kOwnProgram) prepares_ = true;
+  }
+
+  void end_process(std::chrono::milliseconds grace) {
+    const auto process = std::move(process_);
+    prepared_.clear();
+    compiling_ = false;
+    sent_ = 0;
+    if (process && !process->end(grace)) throw DeviceFault("the runner is stuck, and cannot be killed");
+  }
+
+  // Throws BadReply, and then the process is gone.
+  template <class Result>
+  Result ask(const std::string& line, Result (*read)(std::string_view), Seconds timeout) {
+    try {
+      const ChildProcess::Reply reply = process_->exchange(line, timeout, stop_);
+      switch (reply.outcome) {
+        case ChildProcess::Outcome::line:
+          return read(reply.line);
+        case ChildProcess::Outcome::timed_out:
+          throw BadReply(fmt::format("timed out after {:g} s", timeout.count()));
+        case ChildProcess::Outcome::too_long:
+          throw BadReply("wrote a line without end");
+        case ChildProcess::Outcome::exited:
+          break;
+      }
+      if (!process_->end(kGrace)) throw DeviceFault("the runner is stuck, and cannot be killed");
+      throw Exited(*process_);
+    } catch (...) {
+      end_process(0ms);
+      throw;
+    }
+  }
+
+  // The process may have been killed, or have died of another config that it compiled meanwhile. A new one
+  // that compiles nothing else shows whether the step is the cause.
+  template <class Step>
+  auto with_second_chance(const Step& step) -> decltype(step()) {
+    ensure_running();
+    const bool was_compiling = compiling_;
+    bool was_killed = false;
+    try {
+      return step();
+    } catch (const Exited& cause) {
+      was_killed = cause.from_outside;
+      if (!was_killed && !was_compiling) throw;
+    }
+    ensure_running();
+    auto result = step();
+    if (!was_killed) backlog_.clear();
+    return result;
+  }
+
+  // A new process gets the compilations that its forerunner had queued.
+  void send_backlog() {
+    try {
+      while (sent_ < backlog_.size()) {
+        const Compilation& entry = backlog_[sent_++];
+        const std::string line = protocol::compile_ask(entry.problem, entry.configs, entry.first);
+        const protocol::Reply reply = ask(line, protocol::read_status, ask_timeout());
+        compiles_ = compiles_.value_or(reply.reading.ok());
+        compiling_ = *compiles_;
+      }
+    } catch (const BadReply&) {
+      compiles_ = compiles_.value_or(false);
+      backlog_.clear();
+    }
+    if (compiles_ == false) backlog_.clear();
+    sent_ = backlog_.size();
+  }
+
+  // Returns a reading only if the device is busy.
+  std::optional<Reading> prepare(const std::string& problem) {
+    if (prepares_ == false || prepared_ == problem) return std::nullopt;
+    protocol::Reply reply;
+    try {
+      reply = ask(protocol::prepare_ask(problem), protocol::read_status,
+                  std::max(timeout_, kLeastPrepareTimeout));
+    } catch (const BadReply& cause) {
+      if (prepares_ == true) throw;
+      reply = {.reading = failure(cause), .unknown = true};
+    }
+    if (reply.restart) end_process(0ms);
+    if (reply.reading.busy) return reply.reading;
+    // A script may fail on an ask that it does not know, so only one that has understood it is believed.
+    if (!prepares_ && (reply.unknown || reply.reading.status != Status::failed)) prepares_ = !reply.unknown;
+    if (prepares_ == true && !reply.reading.ok()) {
+      throw ProblemFault(reply.reading.reason, reply.reading.status == Status::inapplicable);
+    }
+    ensure_running();
+    prepared_ = prepared_ever_ = problem;
+    return std::nullopt;
+  }
+
+  Reading measure_once(const std::string& problem, const std::string& config, const Sampling& sampling) {
+    if (auto busy = prepare(problem)) return *busy;
+    const std::string line = protocol::measure_ask(problem, as_spelled(problem, config), sampling);
+    const protocol::Reply reply = ask(line, protocol::read_measurement, timeout_);
+    if (reply.restart) end_process(0ms);
+    return reply.reading;
+  }
+
+  const Program program_;
+  Seconds timeout_{};
+  std::stop_token stop_;
+  std::optional<RunnerInfo> info_;
+  std::optional<bool> compiles_;  // Whether it knows these asks, once it has shown that.
+  std::optional<bool> prepares_;
+  std::string prepared_ever_;  // The latest problem that any of its processes has prepared.
+  std::vector<Compilation> backlog_;
+  // By what gives a config its meaning, and by its newest spelling.
+  std::map<std::pair<Op, DataType>, std::map<std::string, std::string>> spellings_;
+
+  std::unique_ptr<ChildProcess> process_;
+  size_t sent_ = 0;  // How much of the backlog this process has.
+  bool compiling_ = false;
+  std::string prepared_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_process_runner(Program program) {
+  return std::make_unique<ProcessRunner>(std::move(program));
+}
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,215 @@
+#include "server/sweep/schedule/device_loop.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "server/sweep/runners/gpu_load.hpp"
+#include "server/sweep/runners/locks.hpp"
+#include "server/sweep/schedule/planner.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kProblemsCompiledAhead = 32;
+// A search tries a third of a space or so, so with this many problems that share their kernels, compiling
+// the whole space ahead wastes little, and the search no longer waits for each batch.
+constexpr int kSharersForWholeSpace = 3;
+constexpr int kMostInconclusive = 2;
+constexpr auto kBetweenLooks = 30s;
+constexpr auto kOwnLoadFades = 1s;
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+// Sizes are run-time arguments, so problems that differ only in them mostly share their compiled kernels.
+Problem without_sizes(Problem problem) {
+  if (auto* gemm = std::get_if<GemmProblem>(&problem)) gemm->g = gemm->m = gemm->n = gemm->k = 1;
+  if (auto* attention = std::get_if<AttentionProblem>(&problem)) {
+    attention->g = attention->seq_q = attention->seq_k = attention->heads_q = attention->heads_kv = 1;
+  }
+  return problem;
+}
+
+class Shift {
+ public:
+  Shift(const SweepContext& context, Station& station, TaskBoard& board, size_t device)
+      : context_(context),
+        station_(station),
+        runner_(*station.runner),
+        board_(board),
+        device_(device),
+        store_(context.service.store()),
+        planner_(*store_, context.service.selector(), context.options, station),
+        bench_(runner_, Seconds(context.options.wait), context.stop,
+               [this](const std::string& why) { show_waiting(why); }),
+        origin_{OriginKind::sweep, context.sweep.id, host_name(), station.uuid(), station.info->target_name},
+        activity_{.device = station.spec.name} {}
+
+  void run() {
+    const std::optional<Descriptor> lock = wait_for_lock();
+    if (!lock) return;
+    try {
+      wait_for_other_users();
+      while (const auto ticket = board_.take(device_, context_.stop)) {
+        work_on(*ticket);
+        wait_for_other_users();
+      }
+    } catch (...) {
+      runner_.end();  // Before the lock goes, as a kernel may still be running.
+      throw;
+    }
+    runner_.end();
+  }
+
+ private:
+  void show_waiting(const std::string& reason) {
+    activity_.waiting = reason;
+    context_.recorder.show(activity_);
+  }
+
+  void show_progress(const std::string& problem, double progress) {
+    activity_.problem = problem;
+    activity_.progress = progress;
+    context_.recorder.show(activity_);
+  }
+
+  std::optional<Descriptor> wait_for_lock() {
+    const std::string identity = station_.lock_identity();
+    for (Backoff backoff(5ms, 250ms); board_.unfinished() > 0; backoff.pause(context_.stop)) {
+      std::optional<Descriptor> lock = try_lock_device(identity);
+      board_.set_working(device_, lock.has_value());
+      if (activity_.waiting.empty() != lock.has_value())
+        show_waiting(lock ? "" : "another sweep is using the device");
+      if (lock) return lock;
+    }
+    return std::nullopt;
+  }
+
+  // Work that is not a sweep takes no lock. Looking for it may cost a second, so that is done only now and
+  // then.
+  void wait_for_other_users() {
+    const Seconds longest(context_.options.wait);
+    if (longest == 0s || Clock::now() < next_look_) return;
+    for (Backoff backoff(20ms, 1s); board_.unfinished() > 0; backoff.pause(context_.stop)) {
+      const std::optional<std::string> reason = why_in_use(station_.uuid());
+      if (!reason) break;
+      if (backoff.waited() > longest) throw DeviceFault(*reason + "; --wait 0 measures all the same");
+      if (backoff.waited() > kOwnLoadFades) show_waiting(*reason);
+    }
+    show_waiting("");
+    next_look_ = Clock::now() + kBetweenLooks;
+  }
+
+  void work_on(const TaskBoard::Ticket& ticket) {
+    const SweepTask& task = board_.task(ticket.index);
+    const auto start = Clock::now();
+    show_progress(task.problem, 0);
+    try {
+      TaskOutcome outcome = outcome_of(ticket);
+      outcome.seconds = Seconds(Clock::now() - start).count();
+      runner_.finish(task.problem);
+      show_progress("", 0);
+      context_.recorder.finish_task(task.id, outcome);
+      board_.finish(ticket.index, outcome.state == TaskState::done);
+    } catch (const Inconclusive& doubt) {
+      board_.hand_back(ticket.index, device_);
+      handed_back_.push_back(ticket.index);
+      show_progress("", 0);
+      if (std::ranges::count_if(handed_back_, [&](size_t index) { return board_.has_winner(index); }) >=
+          kMostInconclusive) {
+        throw DeviceFault(std::string("it runs nothing, though like devices do: ") + doubt.what());
+      }
+    } catch (const DeviceFault&) {
+      board_.hand_back(ticket.index, device_);
+      show_progress("", 0);
+      throw;
+    }
+  }
+
+  TaskOutcome outcome_of(const TaskBoard::Ticket& ticket) {
+    const SweepTask& task = board_.task(ticket.index);
+    try {
+      compile_ahead(ticket.index);
+      Job job = job_for(ticket.index);
+      spaces_.erase(ticket.index);
+      job.has_second_opinion = ticket.has_second_opinion;
+      const Op op = op_of(job.problem);
+      const Setup setup = station_.info->setup(op);
+      if (noted_ops_.insert(op).second) store_->note_build(setup, op, station_.info->of(op).fields);
+      const auto record = [&](std::vector<Measurement> rows) {
+        if (rows.empty()) return;
+        // Trying the device may give a row of an earlier problem, whose operation can have another build.
+        const Setup own = station_.info->setup(op_of(rows.front().problem));
+        context_.recorder.add(own, origin_, std::move(rows));
+      };
+      return tune(bench_, job, context_.options, record,
+                  [&](double share) { show_progress(task.problem, share); });
+    } catch (const ProblemFault& fault) {
+      if (!fault.declined() && !bench_.is_proven_sound() && ticket.has_second_opinion)
+        throw Inconclusive(fault.what());
+      return {.state = fault.declined() ? TaskState::declined : TaskState::failed, .reason = fault.what()};
+    }
+  }
+
+  Job job_for(size_t index) {
+    const SweepTask& task = board_.task(index);
+    if (!spaces_.contains(index)) spaces_[index] = runner_.space(task.problem);
+    Job job = planner_.job(task, spaces_[index]);
+    job.sweep_began = context_.sweep.created;
+    return job;
+  }
+
+  // Keeps the runner's compiler busy with the next problems while this one is timed.
+  void compile_ahead(size_t current) {
+    if (!runner_.compile(board_.task(current).problem, {}, false)) return;
+    std::vector<size_t> indices = board_.upcoming(device_, kProblemsCompiledAhead);
+    indices.insert(indices.begin(), current);
+    std::erase_if(spaces_, [&](const auto& entry) { return std::ranges::count(indices, entry.first) == 0; });
+
+    const auto kernels_of = [&](size_t index) {
+      return without_sizes(parse_problem(board_.task(index).problem));
+    };
+    std::map<Problem, int> sharers;
+    for (const size_t index : indices) ++sharers[kernels_of(index)];
+    for (const size_t index : indices) {
+      if (!foreseen_.insert(index).second) continue;
+      try {
+        const bool generous = sharers[kernels_of(index)] >= kSharersForWholeSpace;
+        runner_.compile(board_.task(index).problem,
+                        foresee(bench_, job_for(index), context_.options, generous), false);
+      } catch (const ProblemFault&) {
+        continue;  // It is reported when its turn comes.
+      }
+    }
+  }
+
+  const SweepContext& context_;
+  Station& station_;
+  Runner& runner_;
+  TaskBoard& board_;
+  const size_t device_;
+  StoreLease store_;
+  Planner planner_;
+  Bench bench_;
+  const Origin origin_;
+  DeviceActivity activity_;
+  Clock::time_point next_look_;
+  std::map<size_t, std::vector<std::string>> spaces_;
+  std::set<size_t> foreseen_;
+  std::set<Op> noted_ops_;
+  std::vector<size_t> handed_back_;
+};
+
+}  // namespace
+
+void work_shift(const SweepContext& context, Station& station, TaskBoard& board, size_t device) {
+  Shift(context, station, board, device).run();
+}
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,145 @@
+#include "server/sweep/schedule/execution.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <future>
+#include <map>
+
+#include "server/sweep/schedule/device_loop.hpp"
+#include "server/sweep/schedule/planner.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kBetweenCancelChecks = 200ms;
+
+struct Lane {
+  std::vector<Station*> stations;
+  std::unique_ptr<TaskBoard> board;
+};
+
+using Lanes = std::map<std::string, Lane>;
+
+void plan(Service& service, const SweepRow& sweep, const SweepOptions& options, Lanes& lanes) {
+  const StoreLease store = service.store();
+  std::vector<std::string> names;
+  std::vector<SweepTask> tasks;
+  for (const auto& [name, lane] : lanes) {
+    names.push_back(name);
+    std::ranges::move(Planner(*store, service.selector(), options, *lane.stations.front()).tasks(),
+                      std::back_inserter(tasks));
+  }
+  const std::vector<SweepTask> pending = SweepQueue(store->connection()).start(sweep.id, names, tasks);
+  for (auto& [name, lane] : lanes) {
+    std::vector<SweepTask> own;
+    for (const SweepTask& task : pending) {
+      if (task.lane == name) own.push_back(task);
+    }
+    lane.board = std::make_unique<TaskBoard>(std::move(own), lane.stations.size(), options.merge);
+  }
+}
+
+// Returns why the device gave up, if it did.
+std::string work(const SweepContext& context, Lane& lane, size_t device, std::stop_source& stop) {
+  Station& station = *lane.stations[device];
+  std::string fault;
+  try {
+    work_shift(context, station, *lane.board, device);
+  } catch (const DeviceFault& error) {
+    fault = fmt::format("{} is unusable: {}", station.spec.name, error.what());
+  } catch (const Stopped&) {
+    fault.clear();
+  } catch (...) {
+    stop.request_stop();
+    throw;
+  }
+  lane.board->set_working(device, false);
+  return fault;
+}
+
+// Returns the devices' faults.
+std::vector<std::string> work_all(const SweepContext& context, Lanes& lanes, std::stop_source& stop) {
+  std::vector<std::future<std::string>> shifts;
+  std::vector<std::string> faults;
+  try {
+    for (auto& [name, lane] : lanes) {
+      for (size_t device = 0; device < lane.stations.size(); ++device) {
+        shifts.push_back(std::async(std::launch::async, [&, &own = lane, device] {
+          std::string fault = work(context, own, device, stop);
+          if (!fault.empty()) context.recorder.warn(fault);
+          return fault;
+        }));
+      }
+    }
+    for (auto& shift : shifts) {
+      while (shift.wait_for(kBetweenCancelChecks) != std::future_status::ready) {
+        const auto sweep = SweepQueue(context.service.store()->connection()).find(context.sweep.id);
+        if (!sweep || has_ended(sweep->state)) stop.request_stop();
+      }
+      if (std::string fault = shift.get(); !fault.empty()) faults.push_back(std::move(fault));
+    }
+  } catch (...) {
+    stop.request_stop();
+    throw;
+  }
+  return faults;
+}
+
+// Empty for a sweep that succeeded. A declined problem is no failure, unless all of a whole list are.
+std::string error_of(const std::vector<SweepTask>& tasks, const std::vector<std::string>& faults,
+                     bool is_shard) {
+  const auto count = [&](TaskState state) {
+    return static_cast<size_t>(
+        std::ranges::count(tasks, state, [](const SweepTask& task) { return task.outcome.state; }));
+  };
+  if (count(TaskState::pending) > 0) {
+    return fmt::format("no device is left for {} of {} problems: {}", count(TaskState::pending), tasks.size(),
+                       fmt::join(faults, "; "));
+  }
+  const TaskState bad =
+      !is_shard && count(TaskState::declined) == tasks.size() ? TaskState::declined : TaskState::failed;
+  for (const SweepTask& task : tasks) {
+    if (task.outcome.state != bad) continue;
+    return fmt::format("{} of {} problems {}, such as {}: {}", count(bad), tasks.size(),
+                       bad == TaskState::failed ? "have no winner" : "were declined", task.problem,
+                       task.outcome.reason);
+  }
+  return "";
+}
+
+}  // namespace
+
+void execute(Service& service, const SweepRow& sweep, const SweepOptions& options,
+             std::vector<Station>& stations, std::stop_source& stop) {
+  const StoreLease store = service.store();
+  SweepQueue queue(store->connection());
+  Lanes lanes;
+  std::vector<std::string> faults;
+  for (Station& station : stations) {
+    if (!station.info) faults.push_back(station.fault);
+    if (station.is_chosen_by(options) && std::ranges::count(sweep.devices, station.kind()) > 0) {
+      lanes[station.lane()].stations.push_back(&station);
+    }
+  }
+  if (lanes.empty()) {
+    if (faults.empty()) faults.emplace_back("the runners now describe other devices than it was queued for");
+    return queue.leave(sweep.id, SweepState::failed,
+                       fmt::format("no device can run it: {}", fmt::join(faults, "; ")));
+  }
+  for (const std::string& fault : faults) queue.warn(sweep.id, fault);
+
+  plan(service, sweep, options, lanes);
+  {
+    Recorder recorder(*store, sweep.id);
+    faults = work_all({service, sweep, options, recorder, stop.get_token()}, lanes, stop);
+    recorder.flush();
+  }
+  if (stop.stop_requested()) return queue.leave(sweep.id, SweepState::queued);
+  const std::string error = error_of(queue.tasks(sweep.id), faults, options.shard_count > 1);
+  queue.leave(sweep.id, error.empty() ? SweepState::done : SweepState::failed, error);
+}
+
+}  // namespace tiletune::sweep

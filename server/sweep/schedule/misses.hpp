@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "server/service/service.hpp"
+#include "server/sweep/runners/device_runner.hpp"
+
+namespace tiletune::sweep {
+
+// Adds the most wanted problems of /v1/misses that were asked of one of the stations' devices.
+void add_misses(Service& service, const std::vector<Station>& stations, SweepOptions& options);
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,170 @@
+#include "server/sweep/schedule/planner.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace tiletune::sweep {
+namespace {
+
+constexpr size_t kSuggestions = 6;
+constexpr size_t kLeadersPerProblem = 2;
+constexpr size_t kWitnesses = 3;
+
+}  // namespace
+
+Planner::Planner(Store& store, const Selector& selector, const SweepOptions& options, const Station& station)
+    : store_(store), selector_(selector), options_(options), station_(station), info_(*station.info) {}
+
+std::vector<SweepTask> Planner::tasks() {
+  std::vector<std::string> all = options_.problems;
+  for (std::string& problem : options_.from_database ? stored_problems() : std::vector<std::string>()) {
+    if (std::ranges::count(options_.problems, problem) == 0) all.push_back(std::move(problem));
+  }
+  const SweepTask model{.lane = station_.lane(), .device = station_.label()};
+  std::vector<SweepTask> tasks;
+  for (const bool is_cross_pass : {false, true}) {
+    if (is_cross_pass && !options_.cross) continue;
+    for (const std::string& problem :
+         shard_of(is_cross_pass || options_.stale ? all : options_.problems, options_)) {
+      SweepTask& task = tasks.emplace_back(model);
+      task.problem = problem;
+      task.is_cross_pass = is_cross_pass;
+      // Taken now, or else the first problem's winner would become the list for all the others.
+      if (!is_cross_pass && options_.space == Space::quick)
+        task.quick_list = quick_list(parse_problem(problem));
+    }
+  }
+  return tasks;
+}
+
+Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
+  Job job{
+      .problem = parse_problem(task.problem), .space = std::move(space), .is_cross_pass = task.is_cross_pass};
+  const Op op = op_of(job.problem);
+  job.stored = store_.results(info_.setup(op), job.problem);
+  job.witnesses = [this, problem = job.problem] { return witnesses(problem); };
+  if (task.is_cross_pass) {
+    job.suggested = leaders(job.problem);
+    return job;
+  }
+  if (const auto twin = merge_twin(job.problem); twin && options_.merge) {
+    job.twin = store_.results(info_.setup(op), *twin);
+  }
+  if (options_.stale) recall_earlier_builds(job);
+  job.suggested = task.quick_list;
+  if (options_.space == Space::smart) {
+    const auto ranked = selector_.ranked(&store_, query(), job.problem, kSuggestions);
+    if (ranked && ranked->from.match != Match::by_default) job.suggested = ranked->perfconfigs;
+  }
+  return job;
+}
+
+// It names no build, as an earlier one's winners are good guesses too.
+Query Planner::query() const {
+  return {.kernels = info_.kernels, .device = info_.device, .merge = options_.merge};
+}
+
+// The newest first.
+std::vector<Series> Planner::other_builds(Op op) {
+  const auto catalog = store_.catalog();
+  const History* history = catalog->find(info_.kernels, op, info_.device);
+  std::vector<Series> series;
+  if (history == nullptr) return series;
+  for (const Build& build : history->builds) {
+    if (build.name.empty() || build.name == info_.of(op).build) continue;
+    series.insert(series.end(), build.series.begin(), build.series.end());
+  }
+  return series;
+}
+
+void Planner::recall_earlier_builds(Job& job) {
+  for (const Series& series : other_builds(op_of(job.problem))) {
+    ProblemResults results = store_.results(series, job.problem);
+    if (!results.published) continue;
+    const bool was_searched = results.configs.size() > kEarlierLeaders;
+    job.searched_nanoseconds = results.configs.front().nanoseconds;
+    if (!job.earlier.published) job.earlier = std::move(results);
+    if (was_searched) return;
+  }
+}
+
+// This build's winners, or else an earlier one's.
+std::vector<Bench::Case> Planner::witnesses(const Problem& left_out) {
+  const Op op = op_of(left_out);
+  std::vector<Series> all = other_builds(op);
+  const auto catalog = store_.catalog();
+  if (const Series* own = catalog->find(info_.setup(op), op, OriginKind::sweep))
+    all.insert(all.begin(), *own);
+  const std::string left_out_text = to_string(on_arch(left_out, info_.device.arch));
+  std::vector<Bench::Case> found;
+  for (const Series& series : all) {
+    std::vector<Winner> winners = store_.winners(series);
+    std::ranges::stable_sort(winners, {}, &Winner::nanoseconds);
+    for (const Winner& winner : winners) {
+      if (winner.problem != left_out_text && found.size() < kWitnesses)
+        found.emplace_back(winner.problem, winner.perfconfig);
+    }
+    if (!found.empty()) break;
+  }
+  return found;
+}
+
+// With --stale, those that have an answer only from another build. Otherwise those that have one from this.
+std::vector<std::string> Planner::stored_problems() {
+  std::set<std::string> current;
+  std::set<std::string> stale;
+  const auto catalog = store_.catalog();
+  for (const History& history : catalog->histories) {
+    if (history.kernels != info_.kernels || history.device != info_.device) continue;
+    if (const Series* series = catalog->find(info_.setup(history.op), history.op, OriginKind::sweep)) {
+      for (const Winner& winner : store_.winners(*series)) current.insert(winner.problem);
+    }
+    for (const Series& series : options_.stale ? other_builds(history.op) : std::vector<Series>()) {
+      for (const Winner& winner : store_.winners(series)) {
+        // A shard must not depend on what the other shards have finished.
+        if (options_.shard_count > 1 || !current.contains(winner.problem)) stale.insert(winner.problem);
+      }
+    }
+  }
+  const std::set<std::string>& chosen = options_.stale ? stale : current;
+  return {chosen.begin(), chosen.end()};
+}
+
+const std::vector<std::string>& Planner::quick_list(const Problem& problem) {
+  const auto [entry, is_new] = quick_lists_.try_emplace({op_of(problem), input_type(problem)});
+  if (is_new) {
+    const auto list = selector_.quick_tune(&store_, query(), op_of(problem), input_type(problem));
+    if (list && list->from.match < Match::fallback) entry->second = list->perfconfigs;
+  }
+  return entry->second;
+}
+
+// The best configs of every problem of this operation and type, those that lead most often first.
+const std::vector<std::string>& Planner::leaders(const Problem& problem) {
+  const Op op = op_of(problem);
+  const auto [entry, is_new] = leaders_.try_emplace({op, input_type(problem)});
+  const auto catalog = store_.catalog();
+  const Series* series = catalog->find(info_.setup(op), op, OriginKind::sweep);
+  if (!is_new || series == nullptr) return entry->second;
+
+  std::set<DataType> types{on_arch(input_type(problem), info_.device.arch)};
+  if (const auto twin = merge_twin(problem); twin && options_.merge) {
+    types.insert(on_arch(input_type(*twin), info_.device.arch));
+  }
+  std::map<std::string, size_t> leads;
+  for (const DataType type : types) {
+    store_.for_each_problem(*series, type, [&](const Problem&, const ProblemResults& results) {
+      for (size_t place = 0; place < std::min(kLeadersPerProblem, results.configs.size()); ++place) {
+        const ConfigResult& result = results.configs[place];
+        if (results.published && result.status == Status::ok)
+          leads[result.perfconfig] += kLeadersPerProblem - place;
+      }
+    });
+  }
+  for (const auto& [config, count] : leads) entry->second.push_back(config);
+  std::ranges::stable_sort(entry->second, std::greater(),
+                           [&](const std::string& config) { return leads[config]; });
+  return entry->second;
+}
+
+}  // namespace tiletune::sweep

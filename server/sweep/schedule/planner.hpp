@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "db/select/select.hpp"
+#include "server/sweep/runners/device_runner.hpp"
+#include "server/sweep/search/tuner.hpp"
+
+namespace tiletune::sweep {
+
+// Turns what the database knows into one device's work.
+class Planner {
+ public:
+  Planner(Store& store, const Selector& selector, const SweepOptions& options, const Station& station);
+
+  // The tasks of the station's lane.
+  std::vector<SweepTask> tasks();
+
+  Job job(const SweepTask& task, std::vector<std::string> space);
+
+ private:
+  Query query() const;
+  std::vector<Series> other_builds(Op op);
+  void recall_earlier_builds(Job& job);
+  std::vector<Bench::Case> witnesses(const Problem& left_out);
+  std::vector<std::string> stored_problems();
+  const std::vector<std::string>& quick_list(const Problem& problem);
+  const std::vector<std::string>& leaders(const Problem& problem);
+
+  using ListKey = std::pair<Op, DataType>;
+
+  Store& store_;
+  const Selector& selector_;
+  const SweepOptions& options_;
+  const Station& station_;
+  const RunnerInfo& info_;
+  std::map<ListKey, std::vector<std::string>> quick_lists_;
+  std::map<ListKey, std::vector<std::string>> leaders_;
+};
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,90 @@
+#include "server/sweep/schedule/recorder.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace tiletune::sweep {
+namespace {
+
+// The most work that a kill can cost, beyond what is in flight.
+constexpr std::chrono::milliseconds kBetweenCommits{10};
+
+}  // namespace
+
+Recorder::Recorder(Store& store, std::string sweep)
+    : store_(store), sweep_(std::move(sweep)), writer_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void Recorder::add(const Setup& setup, const Origin& origin, std::vector<Measurement> rows) {
+  change([&] {
+    for (Measurement& row : rows) row.stamp = latest_stamp_ = std::max(latest_stamp_ + 1, now_microseconds());
+    std::vector<Rows>& groups = batch_.measurements;
+    auto group = std::ranges::find_if(
+        groups, [&](const Rows& one) { return one.setup == setup && one.origin == origin; });
+    if (group == groups.end()) group = groups.insert(group, {setup, origin});
+    std::ranges::move(rows, std::back_inserter(group->rows));
+  });
+}
+
+void Recorder::show(const DeviceActivity& activity) {
+  change([&] { batch_.activities[activity.device] = activity; });
+}
+
+void Recorder::warn(const std::string& warning) {
+  change([&] { batch_.warnings.push_back(warning); });
+}
+
+void Recorder::finish_task(int64_t task, const TaskOutcome& outcome) {
+  change([&] { batch_.outcomes.emplace_back(task, outcome); });
+  flush();
+}
+
+void Recorder::flush() {
+  std::unique_lock lock(mutex_);
+  const uint64_t wanted = awaited_ = changes_;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return committed_ >= wanted || failure_; });
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void Recorder::change(const std::function<void()>& edit_batch) {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  edit_batch();
+  ++changes_;
+  changed_.notify_all();
+}
+
+void Recorder::run(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!failure_ && changed_.wait(lock, stop, [&] { return changes_ > committed_; })) {
+    const Batch batch = std::exchange(batch_, {});
+    const uint64_t taken = changes_;
+    lock.unlock();
+    std::exception_ptr failure;
+    try {
+      commit(batch);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    failure_ = failure;
+    committed_ = taken;
+    changed_.notify_all();
+    changed_.wait_for(lock, stop, kBetweenCommits, [&] { return awaited_ > committed_; });
+  }
+}
+
+void Recorder::commit(const Batch& batch) {
+  sql::Transaction transaction(store_.connection());
+  SweepQueue queue(store_.connection());
+  for (const Rows& group : batch.measurements) {
+    queue.count_measurements(sweep_, store_.add(group.setup, group.origin, group.rows));
+  }
+  for (const auto& [device, activity] : batch.activities) queue.set_activity(sweep_, activity);
+  for (const std::string& warning : batch.warnings) queue.warn(sweep_, warning);
+  for (const auto& [task, outcome] : batch.outcomes) queue.finish_task(sweep_, task, outcome);
+  transaction.commit();
+}
+
+}  // namespace tiletune::sweep

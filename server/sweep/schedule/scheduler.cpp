@@ -1,0 +1,350 @@
+#include "server/sweep/schedule/scheduler.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "base/text.hpp"
+#include "server/service/attached_devices.hpp"
+#include "server/service/log.hpp"
+#include "server/sweep/runners/locks.hpp"
+#include "server/sweep/schedule/execution.hpp"
+#include "server/sweep/schedule/misses.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kLongestQueue = 1000;
+constexpr auto kLongestStart = 700ms;
+constexpr auto kBetweenLooks = 2s;  // For sweeps that other processes have left.
+constexpr auto kBetweenRetries = 5s;
+
+bool has_started(const Station& station) { return station.info.has_value(); }
+
+bool can_run(const std::vector<Station>& stations, const SweepRow& sweep) {
+  return std::ranges::any_of(stations, [&](const Station& station) {
+    return station.info && std::ranges::count(sweep.devices, station.kind()) > 0;
+  });
+}
+
+// Makes the runners' builds known, and with that the results of earlier builds stale.
+void note_builds(Store& store, const RunnerInfo& info) {
+  std::set<Op> ops;
+  for (const auto& [op, build] : info.ops) ops.insert(op);
+  const auto catalog = store.catalog();
+  for (const History& history : catalog->histories) {
+    if (history.kernels == info.kernels && history.device == info.device) ops.insert(history.op);
+  }
+  for (const Op op : ops) store.note_build(info.setup(op), op, info.of(op).fields);
+}
+
+std::string wishes_of(const SweepOptions& options) {
+  std::vector<std::string> wishes;
+  wishes.reserve(options.devices.size() + 2);
+  for (const std::string& device : options.devices) wishes.push_back("device " + excerpt(device));
+  if (!options.arch.empty()) wishes.push_back("arch " + excerpt(options.arch));
+  if (!options.kernels.empty()) wishes.push_back("kernels " + excerpt(options.kernels));
+  return fmt::to_string(fmt::join(wishes, ", "));
+}
+
+}  // namespace
+
+SweepRow find_sweep(Service& service, const std::string& id) {
+  const StoreLease store = service.store_if_any();
+  std::optional<SweepRow> sweep = store ? SweepQueue(store->connection()).find(id) : std::nullopt;
+  if (!sweep) throw ServiceError(404, fmt::format("there is no sweep {}", excerpt(id)));
+  return std::move(*sweep);
+}
+
+Scheduler::Scheduler(Service& service) : service_(service) {}
+
+Scheduler::~Scheduler() { Scheduler::stop(); }
+
+void Scheduler::start_daemon() {
+  if (service_.options().read_only) return;
+  const ServiceOptions& options = service_.options();
+  if (!options.devices.empty())
+    station_specs(options.devices, options.runners);  // Refuses one that is not there.
+  wake();
+  // A new build makes answers stale, which even the first query should hear, unless the runner is slow to
+  // start.
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, kLongestStart, [&] { return !stations_.empty(); });
+}
+
+std::string Scheduler::submit(SweepOptions options, bool run) {
+  const std::vector<Station> stations = chosen_stations(options);
+  if (options.misses > 0) add_misses(service_, stations, options);
+  std::set<std::string> kinds;
+  std::set<std::string> lanes;
+  for (const Station& station : stations) {
+    kinds.insert(station.kind());
+    lanes.insert(station.lane());
+  }
+  const size_t total = shard_of(options.problems, options).size() * lanes.size() * (options.cross ? 2 : 1);
+  const SweepRow sweep{.id = new_source_id(),
+                       .devices = {kinds.begin(), kinds.end()},
+                       .created = now_microseconds(),
+                       .total = static_cast<int64_t>(total)};
+  const std::string request = to_stored(options);
+
+  std::optional<std::string> id = service_.options().daemon ? std::nullopt : take_over_equal(request, sweep);
+  if (!id) {
+    const StoreLease store = service_.store();
+    SweepQueue queue(store->connection());
+    sql::Transaction transaction(store->connection());
+    if (queue.unfinished().size() >= kLongestQueue) {
+      throw ServiceError(429,
+                         fmt::format("{} sweeps are waiting already; wait, or cancel some", kLongestQueue));
+    }
+    queue.add(sweep, request);
+    // Before anyone can see it, or a daemon on the same database would take it.
+    if (!service_.options().daemon) claim(sweep.id);
+    transaction.commit();
+    id = sweep.id;
+  }
+  if (run) wake();
+  return *id;
+}
+
+void Scheduler::resume(const std::string& id) {
+  const SweepRow sweep = find_sweep(service_, id);
+  if (has_ended(sweep.state)) return;
+  const double timeout = from_stored(SweepQueue(service_.store()->connection()).request(id)).timeout;
+  if (!can_run(chosen_stations({.timeout = timeout}), sweep)) {
+    throw InputError(
+        fmt::format("sweep {} is for other devices; give the --device and --runner that it began with", id));
+  }
+  if (claim(id)) wake();
+}
+
+void Scheduler::cancel(const std::string& id) {
+  if (has_ended(find_sweep(service_, id).state)) return;
+  SweepQueue(service_.store()->connection()).leave(id, SweepState::cancelled);
+  std::unique_lock lock(mutex_);
+  if (running_ == id) running_stop_.request_stop();
+  changed_.wait(lock, [&] { return running_ != id; });
+}
+
+std::optional<std::string> Scheduler::unstored_failure(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  return unstored_failures_.contains(id) ? std::optional(unstored_failures_[id]) : std::nullopt;
+}
+
+void Scheduler::stop() {
+  std::jthread thread;
+  {
+    const std::lock_guard lock(mutex_);
+    probe_stop_.request_stop();
+    thread = std::move(thread_);
+  }
+  thread = {};
+  const std::lock_guard lock(mutex_);
+  stations_.clear();
+  claims_.clear();
+}
+
+void Scheduler::write_metrics(std::string& text) {
+  const std::vector<SweepRow> sweeps = SweepQueue(service_.store()->connection()).unfinished();
+  int64_t problems = 0;
+  for (const SweepRow& sweep : sweeps) problems += sweep.total - sweep.done;
+  const auto gauge = [&](std::string_view name, std::string_view help, int64_t value) {
+    text += fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n{0} {2}\n", name, help, value);
+  };
+  gauge("tiletune_sweeps_unfinished", "Sweeps that are queued or running.", std::ssize(sweeps));
+  gauge("tiletune_sweep_problems_left", "Problems that those sweeps have yet to tune.", problems);
+}
+
+// What the runners said last.
+std::vector<Station> Scheduler::described_stations(Seconds timeout, AskAgain ask_again) {
+  const std::lock_guard one_probe(probe_mutex_);
+  std::vector<Station> asked;
+  bool is_first_answer = true;
+  {
+    const std::lock_guard lock(mutex_);
+    is_first_answer = std::ranges::none_of(stations_, has_started);
+    if (!is_first_answer && ask_again == AskAgain::if_none_works) return stations_;
+    if (!is_first_answer)
+      std::ranges::copy_if(stations_, std::back_inserter(asked), std::not_fn(has_started));
+  }
+  if (is_first_answer) {
+    for (StationSpec& spec : station_specs(service_.options().devices, service_.options().runners))
+      asked.push_back({std::move(spec)});
+  }
+  start_stations(asked, timeout, probe_stop_.get_token());
+  announce(asked);
+  // An idle daemon holds no GPU. A command keeps its runners for the sweep that follows.
+  for (Station& station : asked) {
+    if (service_.options().daemon) station.runner.reset();
+  }
+  if (!is_first_answer) remember(asked);
+  const std::lock_guard lock(mutex_);
+  if (is_first_answer) stations_ = std::move(asked);
+  changed_.notify_all();
+  return stations_;
+}
+
+void Scheduler::announce(const std::vector<Station>& stations) {
+  for (const Station& station : stations) {
+    if (const std::optional<RunnerInfo>& info = station.info) {
+      note_builds(*service_.store(), *info);
+      service_.part<AttachedDevices>().announce(station.spec.name,
+                                                {info->kernels, info->usual.build, info->device});
+    } else if (service_.options().daemon) {
+      log(LogLevel::warning, station.fault);
+    }
+  }
+}
+
+// A runner may have been mended or upgraded since the daemon started.
+void Scheduler::remember(const std::vector<Station>& stations) {
+  const std::lock_guard lock(mutex_);
+  for (Station& known : stations_) {
+    for (const Station& station : stations) {
+      if (station.info && station.spec.name == known.spec.name) known.info = station.info;
+    }
+  }
+}
+
+std::vector<Station> Scheduler::chosen_stations(const SweepOptions& options) {
+  std::vector<Station> stations = described_stations(Seconds(options.timeout), AskAgain::if_none_works);
+  const auto is_chosen = [&](const Station& station) { return station.is_chosen_by(options); };
+  if (service_.options().daemon && std::ranges::any_of(stations, has_started) &&
+      std::ranges::none_of(stations, is_chosen))
+    stations = described_stations(Seconds(options.timeout), AskAgain::those_that_failed);
+  std::vector<std::string> attached;
+  attached.reserve(stations.size());
+  for (Station& station : stations) {
+    attached.push_back(station.info ? fmt::format("{} is {}", station.spec.name, station.label())
+                                    : station.fault);
+    station.runner.reset();
+  }
+  if (std::ranges::none_of(stations, has_started))
+    throw ServiceError(503, fmt::to_string(fmt::join(attached, "; ")));
+  std::erase_if(stations, std::not_fn(is_chosen));
+  if (stations.empty()) {
+    throw InputError(fmt::format("no device matches {}: {}", wishes_of(options), fmt::join(attached, "; ")));
+  }
+  return stations;
+}
+
+std::optional<std::string> Scheduler::take_over_equal(const std::string& request, const SweepRow& sweep) {
+  const StoreLease store = service_.store();
+  SweepQueue queue(store->connection());
+  for (const SweepRow& other : queue.unfinished()) {
+    if (other.devices == sweep.devices && queue.request(other.id) == request && claim(other.id))
+      return other.id;
+  }
+  return std::nullopt;
+}
+
+bool Scheduler::claim(const std::string& id) {
+  std::optional<Descriptor> claim = try_claim_sweep(service_.options().database, id);
+  const std::lock_guard lock(mutex_);
+  if (claim) claims_[id] = std::move(*claim);
+  return claim.has_value();
+}
+
+void Scheduler::wake() {
+  const std::lock_guard lock(mutex_);
+  has_news_ = true;
+  if (!thread_.joinable() && !probe_stop_.stop_requested()) {
+    thread_ = std::jthread([this](const std::stop_token& shutdown) { run(shutdown); });
+  }
+  changed_.notify_all();
+}
+
+void Scheduler::run(const std::stop_token& shutdown) {
+  for (bool is_first = true; !shutdown.stop_requested(); is_first = false) {
+    std::optional<SweepRow> sweep;
+    try {
+      if (is_first) described_stations({}, AskAgain::if_none_works);
+      sweep = next_sweep();
+      if (!sweep) retry_runners_if_needed();
+    } catch (const std::exception& error) {
+      log(LogLevel::error, "cannot look for sweeps", {{"cause", error.what()}});
+    }
+    std::unique_lock lock(mutex_);
+    if (!sweep) {
+      changed_.wait_for(lock, shutdown, kBetweenLooks, [&] { return has_news_; });
+      has_news_ = false;
+      continue;
+    }
+    running_ = sweep->id;
+    std::stop_source stop = running_stop_ = std::stop_source();
+    lock.unlock();
+    const std::stop_callback on_shutdown(shutdown, [&] { stop.request_stop(); });
+    run_sweep(*sweep, stop);
+    lock.lock();
+    claims_.erase(running_);
+    running_.clear();
+    changed_.notify_all();
+  }
+}
+
+std::optional<SweepRow> Scheduler::next_sweep() {
+  const StoreLease store = service_.store();
+  SweepQueue queue(store->connection());
+  for (const SweepRow& sweep : queue.unfinished()) {
+    std::unique_lock lock(mutex_);
+    if (claims_.contains(sweep.id)) return sweep;
+    if (!service_.options().daemon || unstored_failures_.contains(sweep.id) || !can_run(stations_, sweep))
+      continue;
+    lock.unlock();
+    if (claim(sweep.id)) return queue.find(sweep.id);  // Its last owner may have ended it meanwhile.
+  }
+  return std::nullopt;
+}
+
+// A driver may come up after the daemon, whose queued sweeps then wait for it.
+void Scheduler::retry_runners_if_needed() {
+  if (!service_.options().daemon || Clock::now() < next_retry_) return;
+  const std::vector<SweepRow> waiting = SweepQueue(service_.store()->connection()).unfinished();
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::ranges::all_of(waiting, [&](const SweepRow& sweep) { return can_run(stations_, sweep); }))
+      return;
+  }
+  described_stations({}, AskAgain::those_that_failed);
+  next_retry_ = Clock::now() + kBetweenRetries;
+}
+
+void Scheduler::run_sweep(const SweepRow& sweep, std::stop_source& stop) {
+  try {
+    if (has_ended(sweep.state)) return;
+    const SweepOptions options = from_stored(SweepQueue(service_.store()->connection()).request(sweep.id));
+    std::vector<Station> stations;
+    {
+      const std::lock_guard lock(mutex_);
+      for (Station& station : stations_) {
+        if (!station.info || station.is_chosen_by(options)) stations.push_back(station);
+        station.runner.reset();
+      }
+    }
+    start_stations(stations, Seconds(options.timeout), stop.get_token());
+    if (stop.stop_requested()) return;
+    announce(stations);
+    remember(stations);
+    if (service_.options().daemon) log(LogLevel::info, "sweep started", {{"id", sweep.id}});
+    execute(service_, sweep, options, stations, stop);
+    const SweepRow end = find_sweep(service_, sweep.id);
+    if (service_.options().daemon) {
+      log(LogLevel::info, "sweep ended",
+          {{"id", end.id}, {"state", to_string(end.state)}, {"error", end.error}});
+    }
+  } catch (const std::exception& error) {
+    try {
+      SweepQueue(service_.store()->connection()).leave(sweep.id, SweepState::failed, error.what());
+    } catch (const std::exception&) {
+      const std::lock_guard lock(mutex_);
+      unstored_failures_[sweep.id] = error.what();
+    }
+  }
+}
+
+}  // namespace tiletune::sweep

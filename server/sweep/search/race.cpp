@@ -1,0 +1,136 @@
+#include "server/sweep/search/race.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "server/sweep/search/statistics.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+// Gaps are differences of logarithms, so 0.01 is about 1%.
+constexpr double kStandardErrors = 3;
+constexpr double kHopelessGap = 0.25;   // Decides after one round, when nothing is known of the noise.
+constexpr double kFinestGap = 0.004;    // Not worth more rounds.
+constexpr double kCoarsestGap = 0.015;  // Worth more than the usual rounds.
+constexpr double kWidestTie = 0.025;    // However noisy the device is.
+constexpr double kRoundingError = 1e-9;
+
+double mean(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+}
+
+// One disturbed round must not decide.
+double trimmed_mean(std::vector<double> values) {
+  if (values.size() < 3) return mean(values);
+  std::ranges::sort(values);
+  return mean({values.begin() + 1, values.end() - 1});
+}
+
+class Race {
+ public:
+  Race(size_t entrants, const Lap& lap) : lap_(lap), laps_(entrants), running_(entrants) {
+    result_.samples.resize(entrants);
+    std::iota(running_.begin(), running_.end(), 0);
+  }
+
+  RaceResult run(int usual_rounds) {
+    while (true) {
+      run_round();
+      if (running_.empty() && !recall_dropped()) return result_;
+      if (running_.empty()) continue;
+      const double margin = rounds() == 1 ? std::max(kHopelessGap, noise_margin()) : noise_margin();
+      drop_slower_than(margin);
+      const double good_enough = rounds() < usual_rounds ? kFinestGap : kCoarsestGap;
+      if (running_.size() == 1 || (rounds() > 1 && margin < good_enough) || rounds() >= 2 * usual_rounds) {
+        drop_slower_than(std::min(margin, kWidestTie));
+        result_.winner = running_.front();
+        return result_;
+      }
+    }
+  }
+
+ private:
+  int rounds() const { return static_cast<int>(laps_[running_.front()].size()); }
+
+  // Every other round goes backwards, which cancels a steady drift.
+  void run_round() {
+    std::vector<size_t> order = running_;
+    if (!order.empty() && rounds() % 2 == 1) std::ranges::reverse(order);
+    for (const size_t entrant : order) {
+      const std::vector<double> times = lap_(entrant);
+      std::vector<double>& samples = result_.samples[entrant];
+      if (times.empty()) {
+        samples.clear();
+        std::erase(running_, entrant);
+        continue;
+      }
+      samples.insert(samples.end(), times.begin(), times.end());
+      laps_[entrant].push_back(std::log(median(times)));
+      if (times.size() < 3) continue;
+      const double spread = relative_spread(times);
+      variances_within_.push_back(spread * spread * std::numbers::pi / 2 / times.size());
+    }
+  }
+
+  // When all that were left have failed, those that they had beaten start again.
+  bool recall_dropped() {
+    for (size_t entrant = 0; entrant < laps_.size(); ++entrant) {
+      laps_[entrant].clear();
+      if (!result_.samples[entrant].empty()) running_.push_back(entrant);
+    }
+    return !running_.empty();
+  }
+
+  // What is left of a lap's variance once the entrant's own level and the round's are taken out.
+  double variance_between_laps() const {
+    std::vector<double> round_levels(rounds());
+    for (const size_t entrant : running_) {
+      for (int round = 0; round < rounds(); ++round)
+        round_levels[round] += laps_[entrant][round] / running_.size();
+    }
+    const double overall = mean(round_levels);
+    double squares = 0;
+    for (const size_t entrant : running_) {
+      const double level = mean(laps_[entrant]) - overall;
+      for (int round = 0; round < rounds(); ++round) {
+        squares += std::pow(laps_[entrant][round] - level - round_levels[round], 2);
+      }
+    }
+    return squares / degrees_of_freedom();
+  }
+
+  double degrees_of_freedom() const { return std::max(1.0, (running_.size() - 1.0) * (rounds() - 1)); }
+
+  // The gap between two entrants that noise alone would hardly make. It is wider while the estimate of the
+  // noise rests on few laps, as Student's t is.
+  double noise_margin() const {
+    const double within = variances_within_.empty() ? 0 : mean(variances_within_);
+    const double between = variance_between_laps() * std::pow(1 + 4 / degrees_of_freedom(), 2);
+    return kStandardErrors * std::sqrt(2 * std::max(within, between) / rounds());
+  }
+
+  void drop_slower_than(double margin) {
+    double best = HUGE_VAL;
+    for (const size_t entrant : running_) best = std::min(best, trimmed_mean(laps_[entrant]));
+    std::erase_if(running_, [&](size_t entrant) {
+      return trimmed_mean(laps_[entrant]) > best + margin + kRoundingError;
+    });
+  }
+
+  const Lap& lap_;
+  std::vector<std::vector<double>> laps_;  // The logarithm of each round's median.
+  std::vector<double> variances_within_;   // Of a lap's median, from its own samples.
+  std::vector<size_t> running_;
+  RaceResult result_;
+};
+
+}  // namespace
+
+RaceResult race(size_t entrants, int usual_rounds, const Lap& lap) {
+  return Race(entrants, lap).run(usual_rounds);
+}
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,354 @@
+#include "server/sweep/search/tuner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+#include "server/sweep/search/surrogate.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+constexpr size_t kQuickConfigs = 30;
+constexpr size_t kCrossConfigs = 32;
+constexpr size_t kTwinLeaders = 4;
+constexpr double kGotSlower = 1.07;
+
+// Without --evals, a search ends once it has long found nothing better.
+constexpr size_t kLeastEvals = 64;
+constexpr size_t kMostEvals = 200;
+constexpr size_t kPatience = 48;
+constexpr double kWorthwhileGain = 1.01;
+constexpr size_t kCompiledTogether = 16;
+
+using Configs = std::vector<size_t>;
+
+void append_new(Configs& configs, size_t config) {
+  if (std::ranges::find(configs, config) == configs.end()) configs.push_back(config);
+}
+
+class Tuner {
+ public:
+  Tuner(Bench& bench, const Job& job, const SweepOptions& options, const Record& record, Progress progress)
+      : job_(job),
+        options_(options),
+        progress_(std::move(progress)),
+        trial_(bench, job.problem, job.space, record) {
+    for (size_t config = 0; config < job.space.size(); ++config)
+      positions_.emplace(job.space[config], config);
+    recall_stored();
+  }
+
+  TaskOutcome run() {
+    if (job_.is_cross_pass) {
+      screen_all(listed());
+    } else if (const Configs leaders = borrowed_leaders(); !leaders.empty()) {
+      if (const auto winner = check(leaders))
+        return outcome(winner, borrows_from_twin() ? "merged" : "rechecked");
+      search();
+    } else if (!is_finished()) {
+      search();
+    }
+    const char* how = job_.is_cross_pass ? "crossed" : "searched";
+    if (settled_winner_ && !trial_.has_measured()) return outcome(settled_winner_, "stored");
+    const std::optional<size_t> winner = decide();
+    for (const ConfigResult& result : job_.stored.configs) {
+      if (winner && result.role == Role::winner && result.status == Status::ok &&
+          !position(result.perfconfig))
+        trial_.withdraw(result.perfconfig);
+    }
+    return outcome(winner, how);
+  }
+
+  std::vector<std::string> foresee(bool generous) {
+    Configs configs = job_.is_cross_pass ? listed() : borrowed_leaders();
+    if (configs.empty() && !job_.is_cross_pass && !is_finished()) {
+      configs = listed();
+      if (is_guided()) {
+        for (const size_t config : make_surrogate(configs)->propose(kCompiledTogether))
+          configs.push_back(config);
+        for (size_t config = 0; generous && config < job_.space.size(); ++config) configs.push_back(config);
+      }
+    }
+    std::vector<std::string> texts;
+    std::vector<bool> is_listed(job_.space.size());
+    for (const size_t config : untried(configs)) {
+      if (!is_listed[config]) texts.push_back(job_.space[config]);
+      is_listed[config] = true;
+    }
+    return texts;
+  }
+
+ private:
+  std::optional<size_t> position(const std::string& config) const {
+    const auto found = positions_.find(config);
+    return found == positions_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  void recall_stored() {
+    bool is_settled = job_.stored.published;
+    for (const ConfigResult& result : job_.stored.configs) {
+      const auto config = position(result.perfconfig);
+      if (!config) continue;
+      const bool is_overridden =
+          result.latest_stamp < job_.sweep_began &&
+          (options_.remeasure || (options_.retry_failed && result.status != Status::ok));
+      if (is_overridden) continue;
+      const Trial::Entry entry{true, result.status, result.nanoseconds, result.reason};
+      trial_.recall(*config, entry);
+      // A time that is newer than the winner's comes from a sweep that was cut short.
+      if (entry.nanoseconds && result.latest_stamp > job_.stored.configs.front().latest_stamp)
+        is_settled = false;
+    }
+    const auto winner = is_settled ? position(job_.stored.configs.front().perfconfig) : std::nullopt;
+    if (winner && trial_.entries()[*winner].nanoseconds) settled_winner_ = winner;
+  }
+
+  size_t most_evals() const {
+    return std::min(job_.space.size(),
+                    options_.evals.value_or(options_.space == Space::smart ? kMostEvals : SIZE_MAX));
+  }
+
+  size_t least_evals() const { return std::min(job_.space.size(), options_.evals.value_or(kLeastEvals)); }
+
+  bool is_guided() const { return options_.space == Space::smart && least_evals() < job_.space.size(); }
+
+  // The configs that are measured whatever their times turn out to be.
+  Configs listed() const {
+    Configs configs;
+    if (!job_.is_cross_pass) configs.push_back(0);
+    bool has_suggestion = false;
+    for (const std::string& text : job_.suggested) {
+      if (const auto config = position(text)) {
+        append_new(configs, *config);
+        has_suggestion = true;
+      }
+    }
+    const bool is_quick = options_.space == Space::quick;
+    if (!job_.is_cross_pass && (is_quick ? !has_suggestion : !is_guided())) {
+      configs.resize(is_quick ? std::min(kQuickConfigs, job_.space.size()) : job_.space.size());
+      std::iota(configs.begin(), configs.end(), 0);
+    }
+    const bool is_bounded = job_.is_cross_pass && options_.space != Space::full;
+    configs.resize(std::min(configs.size(), options_.evals.value_or(is_bounded ? kCrossConfigs : SIZE_MAX)));
+    return configs;
+  }
+
+  Configs untried(Configs configs) const {
+    std::erase_if(configs, [&](size_t config) { return trial_.entries()[config].tried; });
+    return configs;
+  }
+
+  // Whether these tried configs are all that this sweep asks for.
+  bool suffices(const std::vector<bool>& tried) const {
+    if (is_guided()) return static_cast<size_t>(std::ranges::count(tried, true)) >= least_evals();
+    return std::ranges::all_of(listed(), [&](size_t config) { return tried[config]; });
+  }
+
+  bool is_finished() const {
+    if (!settled_winner_) return false;
+    if (options_.stale) return true;
+    std::vector<bool> tried;
+    for (const Trial::Entry& entry : trial_.entries()) tried.push_back(entry.tried);
+    return suffices(tried) && retried().empty();
+  }
+
+  // The failures that --retry-failed names.
+  Configs retried() const {
+    Configs configs;
+    for (const ConfigResult& result : job_.stored.configs) {
+      const auto config = position(result.perfconfig);
+      if (config && options_.retry_failed && result.status != Status::ok) configs.push_back(*config);
+    }
+    return untried(configs);
+  }
+
+  bool borrows_from_twin() const {
+    if (!job_.twin.published || options_.stale) return false;
+    std::vector<bool> tried(job_.space.size());
+    for (const ConfigResult& result : job_.twin.configs) {
+      const auto config = position(result.perfconfig);
+      if (config && (!options_.remeasure || result.latest_stamp >= job_.sweep_began)) tried[*config] = true;
+    }
+    return suffices(tried);
+  }
+
+  bool may_win(size_t config) const { return trial_.entries()[config].status == Status::ok; }
+
+  const ProblemResults& lender() const { return borrows_from_twin() ? job_.twin : job_.earlier; }
+
+  // The best configs of the twin or of the earlier build, where those spare a search.
+  Configs borrowed_leaders() const {
+    if (is_finished() || !retried().empty() || !lender().published) return {};
+    const bool from_twin = borrows_from_twin();
+    Configs configs;
+    for (const ConfigResult& result : lender().configs) {
+      const auto config = position(result.perfconfig);
+      if (config && result.status == Status::ok && may_win(*config)) configs.push_back(*config);
+      if (configs.size() == (from_twin ? kTwinLeaders : kEarlierLeaders)) break;
+    }
+    if (configs.empty()) return {};
+    if (from_twin && may_win(0)) append_new(configs, 0);
+    configs.resize(std::min(configs.size(), most_evals()));
+    return configs;
+  }
+
+  // Times the leaders. Returns no winner if the first of them no longer holds up, which calls for a search.
+  std::optional<size_t> check(Configs leaders) {
+    const ConfigResult& former = lender().configs.front();
+    const bool from_twin = borrows_from_twin();
+    if (settled_winner_ && untried(leaders).empty()) return settled_winner_;
+    const Configs own = trial_.ranking();
+    if (!own.empty()) append_new(leaders, settled_winner_.value_or(own.front()));
+
+    const std::optional<size_t> winner = trial_.hold_race(leaders, former.nanoseconds.value_or(0));
+    const auto first = position(former.perfconfig);
+    const double now = first ? trial_.entries()[*first].nanoseconds.value_or(HUGE_VAL) : HUGE_VAL;
+    // Small losses add up, so the time at the last search counts too.
+    const double limit =
+        kGotSlower * std::min(former.nanoseconds.value_or(0), job_.searched_nanoseconds.value_or(HUGE_VAL));
+    const bool holds_up = winner && (from_twin ? now < HUGE_VAL || !first : now <= limit);
+    trial_.publish(holds_up ? winner : std::nullopt);
+    return holds_up ? winner : std::nullopt;
+  }
+
+  void screen_all(const Configs& wanted) {
+    const Configs configs = untried(wanted);
+    if (!configs.empty()) trial_.announce(configs);
+    for (size_t index = 0; index < configs.size(); ++index) {
+      trial_.screen(configs[index]);
+      progress_(static_cast<double>(index + 1) / (configs.size() + 1));
+    }
+  }
+
+  std::unique_ptr<Surrogate> make_surrogate(const Configs& pending) const {
+    auto surrogate = std::make_unique<Surrogate>(job_.space, options_.seed);
+    for (size_t config = 0; config < job_.space.size(); ++config) {
+      if (trial_.entries()[config].tried) surrogate->observe(config, trial_.entries()[config].nanoseconds);
+    }
+    for (const size_t config : untried(pending)) surrogate->expect(config);
+    return surrogate;
+  }
+
+  void search() {
+    screen_all(retried());
+    if (!is_guided()) return screen_all(listed());
+    if (settled_winner_ && trial_.tried() >= least_evals()) return;
+
+    Configs batch = untried(listed());
+    const std::unique_ptr<Surrogate> surrogate = make_surrogate(batch);
+    // Proposals that wait for the compiler come in batches, so that it has something for every core.
+    const size_t batch_size = trial_.announce({}) ? kCompiledTogether : 1;
+    double best = HUGE_VAL;
+    size_t enough = least_evals();
+    while (trial_.tried() < enough || (trial_.tried() < most_evals() && trial_.ranking().empty())) {
+      if (batch.size() < batch_size) {
+        for (const size_t config : surrogate->propose(batch_size - batch.size())) batch.push_back(config);
+      }
+      batch.resize(std::min(batch.size(), most_evals() - trial_.tried()));
+      if (batch.empty()) break;
+      trial_.announce(batch);
+      for (const size_t config : std::exchange(batch, {})) {
+        trial_.screen(config);
+        const std::optional<double> time = trial_.entries()[config].nanoseconds;
+        surrogate->observe(config, time);
+        if (time && *time * kWorthwhileGain < best) {
+          best = *time;
+          enough = std::clamp(trial_.tried() + kPatience, enough, most_evals());
+        }
+        progress_(std::min(1.0, static_cast<double>(trial_.tried()) / enough) * 0.95);
+      }
+    }
+  }
+
+  // A finalist may fail in the race, and then the next ones get their turn.
+  std::optional<size_t> decide() {
+    for (Configs finalists; !(finalists = trial_.finalists()).empty();) {
+      const double expected = *trial_.entries()[finalists.front()].nanoseconds;
+      const std::optional<size_t> winner = trial_.hold_race(finalists, expected);
+      const bool lost_one = std::ranges::any_of(
+          finalists, [&](size_t config) { return !trial_.entries()[config].nanoseconds; });
+      const Configs ranking = trial_.ranking();
+      const bool may_be_beaten =
+          lost_one && !ranking.empty() && std::ranges::count(finalists, ranking.front()) == 0;
+      if (!winner || may_be_beaten) continue;
+      trial_.publish(winner);
+      return winner;
+    }
+    if (trial_.has_unproven_failures()) {
+      check_device();
+      trial_.blame_configs();
+    }
+    return std::nullopt;
+  }
+
+  // Nothing has run in this sweep. Throws unless the configs are to blame, for all that can be known.
+  void check_device() {
+    const std::vector<Bench::Case> witnesses = job_.witnesses();
+    if (trial_.bench().runs_any(witnesses)) return;
+    const bool has_run_before =
+        trial_.has_lost_a_stored_config() ||
+        std::ranges::count(job_.stored.configs, Status::ok, &ConfigResult::status) > 0;
+    // A new build may make every kernel wrong, which takes a device that runs them.
+    const bool runs_kernels = std::ranges::count(trial_.entries(), Status::wrong, &Trial::Entry::status) > 0;
+    if (has_run_before || (!witnesses.empty() && !runs_kernels))
+      throw DeviceFault("it runs no config, not even stored good ones: " + first_failure());
+    if (job_.has_second_opinion) throw Inconclusive(first_failure());
+  }
+
+  std::string first_failure() const {
+    const auto& entries = trial_.entries();
+    auto entry = std::ranges::find_if(entries, [](const Trial::Entry& one) {
+      return one.status == Status::failed || one.status == Status::wrong;
+    });
+    if (entry == entries.end())
+      entry = std::ranges::find(entries, Status::inapplicable, &Trial::Entry::status);
+    if (entry == entries.end()) return "none was tried";
+    return fmt::format("{} is {}: {}", job_.space[entry - entries.begin()], to_string(entry->status),
+                       entry->reason);
+  }
+
+  TaskOutcome outcome(std::optional<size_t> winner, const char* how) const {
+    TaskOutcome result{.state = winner ? TaskState::done : TaskState::failed, .how = how};
+    result.tried = static_cast<int64_t>(trial_.tried());
+    result.wrong = std::ranges::count(trial_.entries(), Status::wrong, &Trial::Entry::status);
+    result.failed = std::ranges::count(trial_.entries(), Status::failed, &Trial::Entry::status);
+    result.default_nanoseconds = trial_.entries()[0].nanoseconds;
+    if (winner) {
+      result.perfconfig = job_.space[*winner];
+      result.nanoseconds = trial_.entries()[*winner].nanoseconds;
+      if (result.wrong + result.failed > 0) result.reason = first_failure();
+    } else {
+      const bool is_partial = trial_.tried() < job_.space.size();
+      result.reason = fmt::format(
+          "no config works{}; {}",
+          is_partial ? fmt::format(" among {} of {} (--evals tries more)", trial_.tried(), job_.space.size())
+                     : "",
+          first_failure());
+      if (!trial_.has_measured()) result.reason += " (stored; --retry-failed tries again)";
+    }
+    return result;
+  }
+
+  const Job& job_;
+  const SweepOptions& options_;
+  Progress progress_;
+  Trial trial_;
+  std::unordered_map<std::string_view, size_t> positions_;
+  std::optional<size_t> settled_winner_;  // The stored answer, unless something has put it in doubt.
+};
+
+}  // namespace
+
+TaskOutcome tune(Bench& bench, const Job& job, const SweepOptions& options, const Record& record,
+                 const Progress& progress) {
+  return Tuner(bench, job, options, record, progress).run();
+}
+
+std::vector<std::string> foresee(Bench& bench, const Job& job, const SweepOptions& options, bool generous) {
+  return Tuner(bench, job, options, {}, {}).foresee(generous);
+}
+
+}  // namespace tiletune::sweep

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "db/store/store.hpp"
+#include "db/store/sweep_queue.hpp"
+#include "server/sweep/options.hpp"
+#include "server/sweep/search/problem_timings.hpp"
+
+namespace tiletune::sweep {
+
+// How many of an earlier build's best configs --stale times again.
+inline constexpr size_t kEarlierLeaders = 3;
+
+// A problem to tune, with all that the database knows of it.
+struct Job {
+  Problem problem;
+  std::vector<std::string> space;
+  ProblemResults stored;
+  ProblemResults twin;     // The same problem in the other 16-bit type.
+  ProblemResults earlier;  // From an earlier build, for --stale.
+  // The winner's time in the last of those builds that was searched, and not merely rechecked.
+  std::optional<double> searched_nanoseconds;
+  // For `quick` the quick-tune list, for `smart` what did well on similar problems, and for the cross pass
+  // the other problems' leaders.
+  std::vector<std::string> suggested;
+  bool is_cross_pass = false;
+  int64_t sweep_began = 0;  // --remeasure and --retry-failed leave alone what is newer than this.
+  // Another device could try if this one cannot show that it works.
+  bool has_second_opinion = false;
+  // A few stored winners of other problems, which show whether the device works at all.
+  std::function<std::vector<Bench::Case>()> witnesses = [] { return std::vector<Bench::Case>(); };
+};
+
+// Nothing ran, and the device may be the cause. No failure was stored.
+struct Inconclusive : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Called with the share of the problem's work that is done.
+using Progress = std::function<void(double)>;
+
+// Finds the winner, and records every measurement. Throws DeviceFault, ProblemFault, Inconclusive and
+// Stopped.
+TaskOutcome tune(Bench& bench, const Job& job, const SweepOptions& options, const Record& record,
+                 const Progress& progress);
+
+// What `tune` will start with, for compiling ahead. With `generous` a search lists all that it may try.
+std::vector<std::string> foresee(Bench& bench, const Job& job, const SweepOptions& options, bool generous);
+
+}  // namespace tiletune::sweep
