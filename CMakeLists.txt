@@ -15,6 +15,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(TILETUNE_TESTS "Build the tests" ON)
+option(TILETUNE_UNITY "Compile the sources of each folder as one file" ON)
 option(TILETUNE_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Parts.cmake)

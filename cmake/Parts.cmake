@@ -3,11 +3,25 @@
 add_library(tiletune_options INTERFACE)
 target_include_directories(tiletune_options INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 # Designated initializers leave fields at their defaults on purpose, and g++ 12's -Wrestrict misfires
-# on std::string concatenation (GCC bug 105329).
+# on std::string concatenation (GCC bug 105329). -Wsubobject-linkage takes each file of a unity build for a header.
 target_compile_options(tiletune_options INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-subobject-linkage>
   $<$<BOOL:${TILETUNE_WERROR}>:-Werror>)
+
+# Compiles the target's sources a folder at a time. Most of a file's cost is the standard library's, fmt's and
+# JSON's templates, which a folder then pays once. So the files of one folder must not define the same name.
+function(tiletune_compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(path ${source} ABSOLUTE)
+    get_filename_component(folder ${path} DIRECTORY)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TILETUNE_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
 
 # tiletune_part(name FOLDERS dir... [ONLY regex] [EXCEPT regex] [USES target...]): a static library of the
 # sources under the folders. The expressions are matched against paths relative to the current folder.
@@ -23,6 +37,7 @@ function(tiletune_part name)
   endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC tiletune_options ${PART_USES})
+  tiletune_compile_by_folder(${name})
 endfunction()
 
 # tiletune_embed(target function GLOBS pattern...): compiles files into the target, behind

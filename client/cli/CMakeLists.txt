@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tiletune_cli ${sources})
+tiletune_compile_by_folder(tiletune_cli)
 set_target_properties(tiletune_cli PROPERTIES OUTPUT_NAME tiletune)
 target_link_libraries(tiletune_cli PRIVATE tiletune_routes tiletune_remote CLI11::CLI11)
 # Parsing a command line takes no time, and optimizing CLI11 takes a great deal.

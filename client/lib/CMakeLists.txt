@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tiletune_shared SHARED ${sources})
+tiletune_compile_by_folder(tiletune_shared)
 add_library(tiletune::tiletune ALIAS tiletune_shared)
 target_include_directories(tiletune_shared PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

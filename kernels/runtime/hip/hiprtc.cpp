@@ -57,7 +57,7 @@ std::vector<std::string> known_arches(const SharedLibrary& hiprtc, const std::fi
   return arches;
 }
 
-Hiprtc load() try {
+Hiprtc load_hiprtc() try {
   const SharedLibrary library(library_names("libhiprtc"));
   Hiprtc api{};
   library.bind(api.error_string, "hiprtcGetErrorString");
@@ -79,7 +79,7 @@ Hiprtc load() try {
 }
 
 const Hiprtc& hiprtc() {
-  static const Hiprtc api = load();
+  static const Hiprtc api = load_hiprtc();
   return api;
 }
 

@@ -4,6 +4,7 @@ find_package(ONNX REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tiletune-onnx MODULE ${sources})
+tiletune_compile_by_folder(tiletune-onnx)
 target_link_libraries(tiletune-onnx PRIVATE tiletune_schemas onnx onnx_proto)
 set_target_properties(tiletune-onnx PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)
 install(TARGETS tiletune-onnx LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tiletune)
