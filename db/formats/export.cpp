@@ -23,7 +23,7 @@ bool fits(const History& history, const SeriesFilter& filter) {
 
 std::vector<Series> series_of(const History& history, const std::string& build_name) {
   std::vector<Series> series;
-  for (const Source& source : lineage_of(history, build_name)) {
+  for (const Source& source : sources_of(history, build_name)) {
     if (build_name.empty() || source.series->setup.build == build_name) series.push_back(*source.series);
   }
   return series;

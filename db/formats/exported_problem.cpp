@@ -41,7 +41,7 @@ std::vector<Series> series_before(Store& store, const Series& series, const std:
   }
   std::vector<Series> before;
   for (const SameDevice& device : group_by_device(histories)) {
-    for (const Source& source : lineage_of(device, build)) {
+    for (const Source& source : sources_of(device, build)) {
       if (source.series->id == series.id) break;
       before.push_back(*source.series);
     }

@@ -12,13 +12,13 @@ namespace {
 // Each step adds what it knows, and returns true once there are enough configs.
 class Ranking {
  public:
-  Ranking(Knowledge& knowledge, Store* store, const Query& query, const Problem& problem, size_t size)
-      : knowledge_(knowledge), store_(store), query_(query), problem_(problem), size_(size) {}
+  Ranking(SelectorCache& cache, Store* store, const Query& query, const Problem& problem, size_t size)
+      : cache_(cache), store_(store), query_(query), problem_(problem), size_(size) {}
 
   std::vector<Answer> run() && {
     const auto catalog = store_ != nullptr ? store_->catalog() : nullptr;
     const auto own =
-        catalog ? own_lineages(*store_, *catalog, query_, op_of(problem_)) : std::vector<Lineage>{};
+        catalog ? own_sources(*store_, *catalog, query_, op_of(problem_)) : std::vector<SourceList>{};
     if (add_exact(own, Match::exact) || add_merged(own, Match::merged)) return std::move(answers_);
     if (!own.empty()) suspects_ = fresh_suspects(*store_, own.front());
     if (add_embedded(Match::merged) || add_predicted(own, Match::predicted, embedded_))
@@ -87,28 +87,27 @@ class Ranking {
   }
 
   // Earlier builds fill in only where the later ones have no answer.
-  bool add_from_first(const std::vector<Lineage>& lineages, const Problem& measured, Match match) {
+  bool add_from_first(const std::vector<SourceList>& source_lists, const Problem& measured, Match match) {
     const size_t before = answers_.size();
-    any_source(lineages, [&](const Lineage& /*lineage*/, const Source& source) {
+    any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
       return add_measured(source, measured, match) || answers_.size() > before;
     });
     return is_full();
   }
 
-  bool add_exact(const std::vector<Lineage>& lineages, Match match) {
-    return add_from_first(lineages, problem_, match);
+  bool add_exact(const std::vector<SourceList>& source_lists, Match match) {
+    return add_from_first(source_lists, problem_, match);
   }
 
-  bool add_merged(const std::vector<Lineage>& lineages, Match match) {
+  bool add_merged(const std::vector<SourceList>& source_lists, Match match) {
     const auto twin = query_.merge ? merge_twin(problem_) : std::nullopt;
-    return twin && add_from_first(lineages, *twin, match);
+    return twin && add_from_first(source_lists, *twin, match);
   }
 
   bool add_learned(const Source& source, const std::set<std::string>& wrong, const Provenance& from) {
-    if (knowledge_.advisor() == nullptr) return false;
+    if (cache_.advisor() == nullptr) return false;
     const Series& series = *source.series;
-    for (const std::string& perfconfig :
-         knowledge_.advisor()->rank(*store_, series, problem_, query_.merge)) {
+    for (const std::string& perfconfig : cache_.advisor()->rank(*store_, series, problem_, query_.merge)) {
       if (!wrong.contains(perfconfig) && offer(perfconfig, &series, from)) return true;
     }
     return false;
@@ -118,7 +117,7 @@ class Ranking {
   bool add_near_shapes(const Source& source, const std::set<std::string>& wrong, const Provenance& from) {
     constexpr size_t kNeighbours = 8;
     const Series& series = *source.series;
-    const auto shapes = knowledge_.shapes(*store_, series, input_type(problem_), query_.merge);
+    const auto shapes = cache_.shapes(*store_, series, input_type(problem_), query_.merge);
     // A far shape's tile can be ten times too slow on a GPU, where the built-in default suits the shape.
     constexpr double kFarthestOnGpu = 4;
     const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
@@ -140,25 +139,25 @@ class Ranking {
     return false;
   }
 
-  bool add_predicted(const std::vector<Lineage>& lineages, Match match,
+  bool add_predicted(const std::vector<SourceList>& source_lists, Match match,
                      const std::optional<ConfigList>& embedded) {
-    if (lineages.empty()) return embedded && add_embedded(Match::predicted);
+    if (source_lists.empty()) return embedded && add_embedded(Match::predicted);
     const DataType type = input_type(problem_);
-    const int64_t needed = knowledge_.breadth_needed(*store_, lineages, type, query_.merge, embedded);
+    const int64_t needed = cache_.breadth_needed(*store_, source_lists, type, query_.merge, embedded);
     const auto is_broad = [&](const Series& series) {
-      return knowledge_.breadth(*store_, series, type, query_.merge) >= needed;
+      return cache_.breadth(*store_, series, type, query_.merge) >= needed;
     };
-    return add_from_first_predictor(lineages, match, is_broad) ||
+    return add_from_first_predictor(source_lists, match, is_broad) ||
            (embedded && add_embedded(Match::predicted)) ||
-           add_from_first_predictor(lineages, match, std::not_fn(is_broad));
+           add_from_first_predictor(source_lists, match, std::not_fn(is_broad));
   }
 
-  bool add_from_first_predictor(const std::vector<Lineage>& lineages, Match match,
+  bool add_from_first_predictor(const std::vector<SourceList>& source_lists, Match match,
                                 const std::function<bool(const Series&)>& may_predict) {
     const size_t before = answers_.size();
-    any_source(lineages, [&](const Lineage& lineage, const Source& source) {
+    any_source(source_lists, [&](const SourceList& sources, const Source& source) {
       if (!may_predict(*source.series)) return false;
-      const std::set<std::string> wrong = suspects(*store_, lineage, source);
+      const std::set<std::string> wrong = suspects(*store_, sources, source);
       const Provenance from = provenance_of(source, match);
       return add_learned(source, wrong, from) || add_near_shapes(source, wrong, from) ||
              answers_.size() > before;
@@ -167,8 +166,8 @@ class Ranking {
   }
 
   void add_fallback(const Catalog& catalog) {
-    for (Lineage& lineage : fallback_lineages(catalog, query_, op_of(problem_))) {
-      const std::vector<Lineage> device{std::move(lineage)};
+    for (SourceList& sources : fallback_sources(catalog, query_, op_of(problem_))) {
+      const std::vector<SourceList> device{std::move(sources)};
       if (add_exact(device, Match::fallback) || add_merged(device, Match::fallback) ||
           add_predicted(device, Match::fallback, std::nullopt) || !answers_.empty()) {
         return;
@@ -177,9 +176,9 @@ class Ranking {
   }
 
   bool add_embedded(Match worst) {
-    if (knowledge_.advisor() == nullptr) return false;
+    if (cache_.advisor() == nullptr) return false;
     if (!embedded_) {
-      embedded_ = knowledge_.advisor()
+      embedded_ = cache_.advisor()
                       ->embedded(query_, op_of(problem_), input_type(problem_), &problem_)
                       .value_or(ConfigList{});
     }
@@ -201,7 +200,7 @@ class Ranking {
     }
   }
 
-  Knowledge& knowledge_;
+  SelectorCache& cache_;
   Store* store_;
   const Query& query_;
   const Problem& problem_;
@@ -216,9 +215,9 @@ class Ranking {
 
 }  // namespace
 
-std::vector<Answer> rank_configs(Knowledge& knowledge, Store* store, const Query& query,
+std::vector<Answer> rank_configs(SelectorCache& cache, Store* store, const Query& query,
                                  const Problem& problem, size_t size) {
-  return Ranking(knowledge, store, query, problem, size).run();
+  return Ranking(cache, store, query, problem, size).run();
 }
 
 }  // namespace tiletune

@@ -7,7 +7,7 @@
 namespace tiletune {
 
 // Up to `size` configs for the problem, the best first, each with where it came from.
-std::vector<Answer> rank_configs(Knowledge& knowledge, Store* store, const Query& query,
+std::vector<Answer> rank_configs(SelectorCache& cache, Store* store, const Query& query,
                                  const Problem& problem, size_t size);
 
 }  // namespace tiletune

@@ -23,11 +23,11 @@ std::string_view to_string(Match match) {
   return kNames.at(static_cast<size_t>(match));
 }
 
-Selector::Selector() : knowledge_(std::make_unique<Knowledge>()) {}
+Selector::Selector() : cache_(std::make_unique<SelectorCache>()) {}
 Selector::~Selector() = default;
 
 std::optional<Answer> Selector::best(Store* store, const Query& query, const Problem& problem) const {
-  auto answers = in_snapshot(store, [&] { return rank_configs(*knowledge_, store, query, problem, 1); });
+  auto answers = in_snapshot(store, [&] { return rank_configs(*cache_, store, query, problem, 1); });
   if (answers.empty()) return std::nullopt;
   return std::move(answers.front());
 }
@@ -35,15 +35,15 @@ std::optional<Answer> Selector::best(Store* store, const Query& query, const Pro
 bool Selector::is_measured(Store* store, const Query& query, const Problem& problem) const {
   if (store == nullptr) return false;
   const auto catalog = store->catalog();
-  return any_source(own_lineages(*store, *catalog, query, op_of(problem)),
-                    [&](const Lineage& /*lineage*/, const Source& source) {
+  return any_source(own_sources(*store, *catalog, query, op_of(problem)),
+                    [&](const SourceList& /*sources*/, const Source& source) {
                       return store->winner(*source.series, problem).has_value();
                     });
 }
 
 std::optional<ConfigList> Selector::ranked(Store* store, const Query& query, const Problem& problem,
                                            size_t size) const {
-  auto answers = in_snapshot(store, [&] { return rank_configs(*knowledge_, store, query, problem, size); });
+  auto answers = in_snapshot(store, [&] { return rank_configs(*cache_, store, query, problem, size); });
   if (answers.empty()) return std::nullopt;
   ConfigList list{.from = answers.front().from};
   for (Answer& answer : answers) list.perfconfigs.push_back(std::move(answer.perfconfig));
@@ -52,7 +52,7 @@ std::optional<ConfigList> Selector::ranked(Store* store, const Query& query, con
 
 std::optional<ConfigList> Selector::quick_tune(Store* store, const Query& query, Op op, DataType type,
                                                size_t size) const {
-  return in_snapshot(store, [&] { return static_list(*knowledge_, store, query, op, type, size); });
+  return in_snapshot(store, [&] { return static_list(*cache_, store, query, op, type, size); });
 }
 
 }  // namespace tiletune

@@ -11,7 +11,7 @@
 
 namespace tiletune {
 
-class Knowledge;
+class SelectorCache;
 class Store;
 
 // Where an answer came from, in the order of trying.
@@ -71,7 +71,7 @@ class Selector {
                                        size_t size = kDefaultListSize) const;
 
  private:
-  std::unique_ptr<Knowledge> knowledge_;
+  std::unique_ptr<SelectorCache> cache_;
 };
 
 }  // namespace tiletune

@@ -14,20 +14,21 @@ std::vector<DataType> type_class(DataType type, bool merge) {
 
 }  // namespace
 
-std::shared_ptr<const NearShapes> Knowledge::shapes(Store& store, const Series& series, DataType type,
-                                                    bool merge) {
+std::shared_ptr<const NearShapes> SelectorCache::shapes(Store& store, const Series& series, DataType type,
+                                                        bool merge) {
   const std::vector<DataType> types = type_class(type, merge);
   return shapes_.get(store, series, {types}, [&] { return NearShapes(store, series, types); });
 }
 
-std::shared_ptr<const GreedyList> Knowledge::greedy_list(Store& store, const Series& series, DataType type,
-                                                         bool merge, const std::set<std::string>& left_out) {
+std::shared_ptr<const GreedyList> SelectorCache::greedy_list(Store& store, const Series& series,
+                                                             DataType type, bool merge,
+                                                             const std::set<std::string>& left_out) {
   const std::vector<DataType> types = type_class(type, merge);
   return lists_.get(store, series, {types, left_out},
                     [&] { return make_greedy_list(store, series, types, kLongestList, left_out); });
 }
 
-int64_t Knowledge::breadth(Store& store, const Series& series, DataType type, bool merge) {
+int64_t SelectorCache::breadth(Store& store, const Series& series, DataType type, bool merge) {
   const std::vector<DataType> types = type_class(type, merge);
   return *breadths_.get(store, series, {types}, [&] {
     int64_t count = 0;
@@ -37,10 +38,10 @@ int64_t Knowledge::breadth(Store& store, const Series& series, DataType type, bo
   });
 }
 
-int64_t Knowledge::breadth_needed(Store& store, const std::vector<Lineage>& lineages, DataType type,
-                                  bool merge, const std::optional<ConfigList>& embedded) {
+int64_t SelectorCache::breadth_needed(Store& store, const std::vector<SourceList>& source_lists,
+                                      DataType type, bool merge, const std::optional<ConfigList>& embedded) {
   int64_t broadest = embedded && embedded->from.match <= Match::predicted ? embedded->table_problems : 0;
-  any_source(lineages, [&](const Lineage& /*lineage*/, const Source& source) {
+  any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
     const int64_t own = breadth(store, *source.series, type, merge);
     broadest = std::max(broadest, own);
     return own >= kAlwaysBroadEnough;
@@ -48,9 +49,9 @@ int64_t Knowledge::breadth_needed(Store& store, const std::vector<Lineage>& line
   return std::min(broadest / kShareNeeded, kAlwaysBroadEnough);
 }
 
-std::set<std::string> suspects(Store& store, const Lineage& lineage, const Source& last) {
+std::set<std::string> suspects(Store& store, const SourceList& sources, const Source& last) {
   std::set<std::string> wrong;
-  for (const Source& source : lineage) {
+  for (const Source& source : sources) {
     for (std::string& perfconfig : store.wrong_perfconfigs(*source.series))
       wrong.insert(std::move(perfconfig));
     if (&source == &last) break;
@@ -58,9 +59,9 @@ std::set<std::string> suspects(Store& store, const Lineage& lineage, const Sourc
   return wrong;
 }
 
-std::set<std::string> fresh_suspects(Store& store, const Lineage& lineage) {
-  const auto first_stale = std::ranges::find(lineage, true, &Source::stale);
-  return first_stale == lineage.begin() ? std::set<std::string>() : suspects(store, lineage, first_stale[-1]);
+std::set<std::string> fresh_suspects(Store& store, const SourceList& sources) {
+  const auto first_stale = std::ranges::find(sources, true, &Source::stale);
+  return first_stale == sources.begin() ? std::set<std::string>() : suspects(store, sources, first_stale[-1]);
 }
 
 Provenance provenance_of(const Source& source, Match match) {

@@ -14,7 +14,7 @@
 namespace tiletune {
 
 // What a selector keeps between queries.
-class Knowledge {
+class SelectorCache {
  public:
   std::shared_ptr<const NearShapes> shapes(Store& store, const Series& series, DataType type, bool merge);
   std::shared_ptr<const GreedyList> greedy_list(Store& store, const Series& series, DataType type, bool merge,
@@ -23,7 +23,7 @@ class Knowledge {
   int64_t breadth(Store& store, const Series& series, DataType type, bool merge);
   // The breadth that a source needs to speak for unmeasured problems: a share of the broadest one's. So a
   // first few results do not displace what an embedded table or an earlier build knows.
-  int64_t breadth_needed(Store& store, const std::vector<Lineage>& lineages, DataType type, bool merge,
+  int64_t breadth_needed(Store& store, const std::vector<SourceList>& source_lists, DataType type, bool merge,
                          const std::optional<ConfigList>& embedded);
   const Advisor* advisor() const { return advisor_.get(); }
 
@@ -34,20 +34,20 @@ class Knowledge {
   DerivedCache<int64_t> breadths_;
 };
 
-// The configs found wrong on any problem, in the lineage's series up to and including `last`. They are never
+// The configs found wrong on any problem, in the list's series up to and including `last`. They are never
 // offered for a problem on which they were not verified.
-std::set<std::string> suspects(Store& store, const Lineage& lineage, const Source& last);
+std::set<std::string> suspects(Store& store, const SourceList& sources, const Source& last);
 
-// The same, in the lineage's fresh series.
-std::set<std::string> fresh_suspects(Store& store, const Lineage& lineage);
+// The same, in the list's fresh series.
+std::set<std::string> fresh_suspects(Store& store, const SourceList& sources);
 
-// Calls `visit(lineage, source)` on every fresh source and then on every stale one, until it returns true.
+// Calls `visit(sources, source)` on every fresh source and then on every stale one, until it returns true.
 template <class Visit>
-bool any_source(const std::vector<Lineage>& lineages, Visit visit) {
+bool any_source(const std::vector<SourceList>& source_lists, Visit visit) {
   for (const bool stale : {false, true}) {
-    for (const Lineage& lineage : lineages) {
-      for (const Source& source : lineage) {
-        if (source.stale == stale && visit(lineage, source)) return true;
+    for (const SourceList& sources : source_lists) {
+      for (const Source& source : sources) {
+        if (source.stale == stale && visit(sources, source)) return true;
       }
     }
   }

@@ -29,7 +29,7 @@ std::vector<const History*> histories_of(const Catalog& catalog, const Query& qu
 
 }  // namespace
 
-std::vector<Lineage> own_lineages(Store& store, const Catalog& catalog, const Query& query, Op op) {
+std::vector<SourceList> own_sources(Store& store, const Catalog& catalog, const Query& query, Op op) {
   const std::vector<SameDevice> devices = group_by_device(histories_of(catalog, query, op, true));
   std::vector<std::tuple<int, int64_t, const SameDevice*>> ranked;
   for (const SameDevice& device : devices) {
@@ -42,14 +42,14 @@ std::vector<Lineage> own_lineages(Store& store, const Catalog& catalog, const Qu
     ranked.emplace_back(unconfirmed, -measurements, &device);
   }
   std::ranges::sort(ranked);
-  std::vector<Lineage> lineages;
-  lineages.reserve(ranked.size());
+  std::vector<SourceList> source_lists;
+  source_lists.reserve(ranked.size());
   for (const auto& entry : ranked)
-    lineages.push_back(lineage_of(*std::get<const SameDevice*>(entry), query.build));
-  return lineages;
+    source_lists.push_back(sources_of(*std::get<const SameDevice*>(entry), query.build));
+  return source_lists;
 }
 
-std::vector<Lineage> fallback_lineages(const Catalog& catalog, const Query& query, Op op) {
+std::vector<SourceList> fallback_sources(const Catalog& catalog, const Query& query, Op op) {
   std::vector<SameDevice> devices = group_by_device(histories_of(catalog, query, op, false));
   std::ranges::stable_sort(devices, {}, [&](const SameDevice& device) {
     const int cus = device.front()->device.cus;
@@ -59,14 +59,14 @@ std::vector<Lineage> fallback_lineages(const Catalog& catalog, const Query& quer
   arches.reserve(devices.size());
   for (const SameDevice& device : devices) arches.push_back(device.front()->device.arch);
 
-  std::vector<Lineage> lineages;
+  std::vector<SourceList> source_lists;
   while (const auto arch = fallback_arch(query.device.arch, arches)) {
     for (const SameDevice& device : devices) {
-      if (device.front()->device.arch == *arch) lineages.push_back(lineage_of(device, query.build));
+      if (device.front()->device.arch == *arch) source_lists.push_back(sources_of(device, query.build));
     }
     std::erase(arches, *arch);
   }
-  return lineages;
+  return source_lists;
 }
 
 std::optional<std::string> fallback_arch(std::string_view arch, std::span<const std::string> known) {

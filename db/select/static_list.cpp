@@ -43,8 +43,8 @@ std::vector<Problem> awkward_problems(Op op, DataType type) {
 
 class ListMaker {
  public:
-  ListMaker(Knowledge& knowledge, Store* store, const Query& query, Op op, DataType type)
-      : knowledge_(knowledge),
+  ListMaker(SelectorCache& cache, Store* store, const Query& query, Op op, DataType type)
+      : cache_(cache),
         store_(store),
         query_(query),
         op_(op),
@@ -54,9 +54,8 @@ class ListMaker {
 
   std::optional<ConfigList> run(size_t size) && {
     const auto catalog = store_ != nullptr ? store_->catalog() : nullptr;
-    if (knowledge_.advisor() != nullptr)
-      embedded_ = knowledge_.advisor()->embedded(query_, op_, type_, nullptr);
-    if (!catalog || !from_measured(own_lineages(*store_, *catalog, query_, op_), false))
+    if (cache_.advisor() != nullptr) embedded_ = cache_.advisor()->embedded(query_, op_, type_, nullptr);
+    if (!catalog || !from_measured(own_sources(*store_, *catalog, query_, op_), false))
       from_embedded(Match::predicted);
     if (list_.perfconfigs.empty() && catalog) from_other_devices(*catalog);
     if (list_.perfconfigs.empty()) from_embedded(Match::by_default);
@@ -92,17 +91,16 @@ class ListMaker {
     for (const auto& [perfconfig, types] : greedy.types_of) {
       if (may_be_lost(perfconfig)) left_out.insert(perfconfig);
     }
-    const auto rest = knowledge_.greedy_list(*store_, series, type_, query_.merge, left_out);
+    const auto rest = cache_.greedy_list(*store_, series, type_, query_.merge, left_out);
     ranked.insert(ranked.end(), rest->perfconfigs.begin(), rest->perfconfigs.end());
   }
 
   void from_source(const Source& source, bool is_fallback) {
     const Series& series = *source.series;
-    const auto greedy = knowledge_.greedy_list(*store_, series, type_, query_.merge, wrong_);
+    const auto greedy = cache_.greedy_list(*store_, series, type_, query_.merge, wrong_);
     if (greedy->measured_types.empty()) return;
     std::vector<std::string> ranked;
-    if (knowledge_.advisor() != nullptr)
-      ranked = knowledge_.advisor()->list(*store_, series, type_, query_.merge);
+    if (cache_.advisor() != nullptr) ranked = cache_.advisor()->list(*store_, series, type_, query_.merge);
     if (ranked.empty()) ranked = greedy->perfconfigs;
 
     const ConfigContext context{query_.kernels, series.setup.device.arch, op_, type_};
@@ -128,11 +126,11 @@ class ListMaker {
 
   // The first source with a list leads. If it is a narrow one, the first broad one follows it. Returns
   // whether there was a broad one.
-  bool from_measured(const std::vector<Lineage>& lineages, bool is_fallback) {
-    const int64_t needed = knowledge_.breadth_needed(*store_, lineages, type_, query_.merge,
-                                                     is_fallback ? std::nullopt : embedded_);
-    return any_source(lineages, [&](const Lineage& /*lineage*/, const Source& source) {
-      const bool is_broad = knowledge_.breadth(*store_, *source.series, type_, query_.merge) >= needed;
+  bool from_measured(const std::vector<SourceList>& source_lists, bool is_fallback) {
+    const int64_t needed = cache_.breadth_needed(*store_, source_lists, type_, query_.merge,
+                                                 is_fallback ? std::nullopt : embedded_);
+    return any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
+      const bool is_broad = cache_.breadth(*store_, *source.series, type_, query_.merge) >= needed;
       std::ranges::move(store_->wrong_perfconfigs(*source.series), std::inserter(wrong_, wrong_.end()));
       if (is_broad || list_.perfconfigs.empty()) from_source(source, is_fallback);
       return is_broad && !list_.perfconfigs.empty();
@@ -140,8 +138,8 @@ class ListMaker {
   }
 
   void from_other_devices(const Catalog& catalog) {
-    for (const Lineage& lineage : fallback_lineages(catalog, query_, op_)) {
-      if (list_.perfconfigs.empty()) from_measured({lineage}, true);
+    for (const SourceList& sources : fallback_sources(catalog, query_, op_)) {
+      if (list_.perfconfigs.empty()) from_measured({sources}, true);
     }
   }
 
@@ -185,7 +183,7 @@ class ListMaker {
     perfconfigs.push_back(*universal_);
   }
 
-  Knowledge& knowledge_;
+  SelectorCache& cache_;
   Store* store_;
   const Query& query_;
   Op op_;
@@ -200,9 +198,9 @@ class ListMaker {
 
 }  // namespace
 
-std::optional<ConfigList> static_list(Knowledge& knowledge, Store* store, const Query& query, Op op,
+std::optional<ConfigList> static_list(SelectorCache& cache, Store* store, const Query& query, Op op,
                                       DataType type, size_t size) {
-  return ListMaker(knowledge, store, query, op, type).run(size);
+  return ListMaker(cache, store, query, op, type).run(size);
 }
 
 }  // namespace tiletune

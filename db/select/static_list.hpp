@@ -8,7 +8,7 @@ namespace tiletune {
 
 // The quick-tune list of an operation and type. A shorter one is a prefix of a longer one, but for its last
 // entry.
-std::optional<ConfigList> static_list(Knowledge& knowledge, Store* store, const Query& query, Op op,
+std::optional<ConfigList> static_list(SelectorCache& cache, Store* store, const Query& query, Op op,
                                       DataType type, size_t size);
 
 }  // namespace tiletune

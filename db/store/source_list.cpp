@@ -5,28 +5,28 @@
 
 namespace tiletune {
 
-Lineage lineage_of(const History& history, const std::string& build) {
+SourceList sources_of(const History& history, const std::string& build) {
   const std::vector<Build>& builds = history.builds;
   auto current = build.empty() ? std::ranges::find(builds, true, &Build::pinned)
                                : std::ranges::find(builds, build, &Build::name);
   if (current == builds.end() && build.empty()) current = builds.begin();
 
-  Lineage lineage;
-  lineage.reserve(builds.size());
+  SourceList sources;
+  sources.reserve(builds.size());
   for (const OriginKind kind : {OriginKind::sweep, OriginKind::import}) {
     for (auto each = builds.begin(); each != builds.end(); ++each) {
       if (each != current && !each->name.empty()) continue;
       for (const Series& series : each->series) {
-        if (series.kind == kind) lineage.push_back({&series, false});
+        if (series.kind == kind) sources.push_back({&series, false});
       }
     }
   }
   // A build that this device has never seen is taken to be newer than all that it has.
   for (auto each = current == builds.end() ? builds.begin() : current + 1; each != builds.end(); ++each) {
     if (each->name.empty()) continue;
-    for (const Series& series : each->series) lineage.push_back({&series, true});
+    for (const Series& series : each->series) sources.push_back({&series, true});
   }
-  return lineage;
+  return sources;
 }
 
 // Files often lack the name and the chiplets. The CU count is what tells one model of an arch from another.
@@ -60,11 +60,11 @@ std::vector<SameDevice> group_by_device(std::vector<const History*> histories) {
   return groups;
 }
 
-Lineage lineage_of(const SameDevice& device, const std::string& build) {
-  Lineage joined = lineage_of(*device.front(), build);
+SourceList sources_of(const SameDevice& device, const std::string& build) {
+  SourceList joined = sources_of(*device.front(), build);
   if (device.size() == 1) return joined;
   for (const History* history : std::span(device).subspan(1))
-    std::ranges::copy(lineage_of(*history, build), std::back_inserter(joined));
+    std::ranges::copy(sources_of(*history, build), std::back_inserter(joined));
   std::ranges::stable_sort(joined, {}, [](const Source& source) {
     return std::pair(source.stale, !source.stale && source.series->kind == OriginKind::import);
   });

@@ -15,9 +15,9 @@ struct Source {
 
 // One device's series. The build asked for (else the pinned, else the newest) and rows without a build come
 // first, then earlier builds as stale. Later builds are left out.
-using Lineage = std::vector<Source>;
+using SourceList = std::vector<Source>;
 
-Lineage lineage_of(const History& history, const std::string& build);
+SourceList sources_of(const History& history, const std::string& build);
 
 // Whether results of the measured device hold for the one asked for.
 bool fits(const DeviceKey& asked, const DeviceKey& measured);
@@ -31,6 +31,6 @@ using SameDevice = std::vector<const History*>;
 std::vector<SameDevice> group_by_device(std::vector<const History*> histories);
 
 // Fresh before stale, and then sweeps before imports.
-Lineage lineage_of(const SameDevice& device, const std::string& build);
+SourceList sources_of(const SameDevice& device, const std::string& build);
 
 }  // namespace tiletune

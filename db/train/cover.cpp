@@ -89,9 +89,9 @@ std::optional<ConfigList> cover_list(Store& store, const Query& query, Op op, Da
                                      double threshold) {
   const auto catalog = store.catalog();
   ConfigList list;
-  const auto cover_from = [&](const std::vector<Lineage>& lineages, bool is_fallback) {
-    return any_source(lineages, [&](const Lineage& lineage, const Source& source) {
-      const std::set<std::string> wrong = suspects(store, lineage, source);
+  const auto cover_from = [&](const std::vector<SourceList>& source_lists, bool is_fallback) {
+    return any_source(source_lists, [&](const SourceList& sources, const Source& source) {
+      const std::set<std::string> wrong = suspects(store, sources, source);
       const auto accepts = [&](const std::string& perfconfig) {
         return !wrong.contains(perfconfig) &&
                is_readable(perfconfig, {query.kernels, query.device.arch, op, type}) &&
@@ -104,9 +104,9 @@ std::optional<ConfigList> cover_list(Store& store, const Query& query, Op op, Da
       return !list.perfconfigs.empty();
     });
   };
-  if (cover_from(own_lineages(store, *catalog, query, op), false)) return list;
-  for (const Lineage& lineage : fallback_lineages(*catalog, query, op)) {
-    if (cover_from({lineage}, true)) return list;
+  if (cover_from(own_sources(store, *catalog, query, op), false)) return list;
+  for (const SourceList& sources : fallback_sources(*catalog, query, op)) {
+    if (cover_from({sources}, true)) return list;
   }
   return std::nullopt;
 }

@@ -17,9 +17,9 @@ constexpr int kOtherCallsPerSample = 3;
 // Opens the gate on every way out, so that an error cannot leave the stream blocked.
 class ShutGate {
  public:
-  ShutGate(Workbench& bench, int& open) : open_(open) {
+  ShutGate(Workspace& workspace, int& open) : open_(open) {
     open_.store(0);
-    if (!bench.on_host()) bench.launch_tool("hold_stream", 1, timing::GateParams{&open}, 1);
+    if (!workspace.on_host()) workspace.launch_tool("hold_stream", 1, timing::GateParams{&open}, 1);
   }
   ShutGate(const ShutGate&) = delete;
   ShutGate& operator=(const ShutGate&) = delete;
@@ -49,15 +49,15 @@ int launches_per_sample(const Target& target, const Problem& problem) {
                     kMostLaunchesPerSample);
 }
 
-Timer::Timer(Workbench& bench)
-    : bench_(bench),
-      zeros_(bench.device(), flush_bytes(bench.device().info().target)),
-      gate_(static_cast<int*>(bench.device().allocate_mapped(sizeof(int))),
-            [&device = bench.device()](int* memory) { device.release_mapped(memory); }) {
-  bench.device().fill(zeros_.data(), 0, zeros_.size(), bench.stream());
+Timer::Timer(Workspace& workspace)
+    : workspace_(workspace),
+      zeros_(workspace.device(), flush_bytes(workspace.device().info().target)),
+      gate_(static_cast<int*>(workspace.device().allocate_mapped(sizeof(int))),
+            [&device = workspace.device()](int* memory) { device.release_mapped(memory); }) {
+  workspace.device().fill(zeros_.data(), 0, zeros_.size(), workspace.stream());
   // A kernel's first launch may wait for the device, so it must not happen behind the gate.
-  if (!bench.on_host()) flush_device_caches();
-  bench.synchronize();
+  if (!workspace.on_host()) flush_device_caches();
+  workspace.synchronize();
 }
 
 // Reading twice a server's cache takes milliseconds, far longer than a small kernel.
@@ -73,22 +73,22 @@ void Timer::flush_host_caches(const Candidate& candidate, const Scratch& scratch
 
 void Timer::flush_device_caches() {
   const auto chunks = static_cast<int64_t>(zeros_.size() / sizeof(timing::Chunk));
-  bench_.launch_tool("flush_caches", bench_.blocks_for(chunks),
-                     timing::FlushParams{zeros_.data<timing::Chunk>(), chunks, zeros_.data<unsigned>()});
+  workspace_.launch_tool("flush_caches", workspace_.blocks_for(chunks),
+                         timing::FlushParams{zeros_.data<timing::Chunk>(), chunks, zeros_.data<unsigned>()});
 }
 
 void Timer::queue_samples(const Candidate& candidate, int copies, int samples) {
-  Device& device = bench_.device();
+  Device& device = workspace_.device();
   while (std::ssize(events_) < 2 * samples) {
     events_.emplace_back(device.create_event(), [&device](Event event) { device.destroy_event(event); });
   }
-  const Scratch scratch = bench_.scratch(candidate.scratch_bytes);
-  const ShutGate gate(bench_, *gate_);
+  const Scratch scratch = workspace_.scratch(candidate.scratch_bytes);
+  const ShutGate gate(workspace_, *gate_);
   for (int sample = 0; sample < samples; ++sample) {
-    bench_.on_host() ? flush_host_caches(candidate, scratch) : flush_device_caches();
-    device.record(events_[2 * sample].get(), bench_.stream());
-    for (int copy = 0; copy < copies; ++copy) candidate.launch(copy, scratch, bench_.stream());
-    device.record(events_[2 * sample + 1].get(), bench_.stream());
+    workspace_.on_host() ? flush_host_caches(candidate, scratch) : flush_device_caches();
+    device.record(events_[2 * sample].get(), workspace_.stream());
+    for (int copy = 0; copy < copies; ++copy) candidate.launch(copy, scratch, workspace_.stream());
+    device.record(events_[2 * sample + 1].get(), workspace_.stream());
   }
 }
 
@@ -98,10 +98,10 @@ std::vector<double> Timer::time(const Candidate& candidate, int copies, int samp
   for (int left = samples; left > 0; left -= at_once) {
     const int queued = std::min(left, at_once);
     queue_samples(candidate, copies, queued);
-    bench_.synchronize();
+    workspace_.synchronize();
     for (int sample = 0; sample < queued; ++sample) {
       const double all =
-          bench_.device().nanoseconds_between(events_[2 * sample].get(), events_[2 * sample + 1].get());
+          workspace_.device().nanoseconds_between(events_[2 * sample].get(), events_[2 * sample + 1].get());
       times.push_back(all / copies);
     }
   }

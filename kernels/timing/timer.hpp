@@ -14,7 +14,7 @@ int launches_per_sample(const Target& target, const Problem& problem);
 // Times launches with cold caches, and without the host's launch latency.
 class Timer {
  public:
-  explicit Timer(Workbench& bench);
+  explicit Timer(Workspace& workspace);
 
   // Nanoseconds per launch. A sample launches once on each copy of the operands.
   std::vector<double> time(const Candidate& candidate, int copies, int samples);
@@ -24,7 +24,7 @@ class Timer {
   void flush_host_caches(const Candidate& candidate, const Scratch& scratch);
   void queue_samples(const Candidate& candidate, int copies, int samples);
 
-  Workbench& bench_;
+  Workspace& workspace_;
   DeviceBuffer zeros_;
   Owned<int> gate_;
   std::vector<Owned<OpaqueEvent>> events_;

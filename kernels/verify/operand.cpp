@@ -38,8 +38,8 @@ verify::Tensor transposed(verify::Tensor tensor) {
   return tensor;
 }
 
-Operand::Operand(Workbench& bench, const OperandShape& shape, Role role, int copies)
-    : bench_(&bench),
+Operand::Operand(Workspace& workspace, const OperandShape& shape, Role role, int copies)
+    : workspace_(&workspace),
       tensor_{.element = element_of(shape.type),
               .element_bytes = size_of(shape.type),
               .batches = shape.batches,
@@ -57,13 +57,14 @@ Operand::Operand(Workbench& bench, const OperandShape& shape, Role role, int cop
   start_ = guard + (shape.alignment < 16 ? shape.alignment : 0);
   bytes_ = (last + 1) * tensor_.element_bytes;
   stride_ = round_up(static_cast<int64_t>(bytes_ + guard), kCopyAlignment);
-  memory_ = DeviceBuffer(bench.device(), start_ + (copies - 1) * stride_ + bytes_ + guard);
+  memory_ = DeviceBuffer(workspace.device(), start_ + (copies - 1) * stride_ + bytes_ + guard);
   tensor_.data = data();
 }
 
 void Operand::poison() const {
-  if (bench_ == nullptr) return;
-  bench_->device().fill(memory_.data(), nan_byte(tensor_.element), first_copy_end(), bench_->stream());
+  if (workspace_ == nullptr) return;
+  workspace_->device().fill(memory_.data(), nan_byte(tensor_.element), first_copy_end(),
+                            workspace_->stream());
 }
 
 void Operand::randomize_part(verify::Tensor part, uint64_t seed, verify::Uniform values) const {
@@ -71,20 +72,20 @@ void Operand::randomize_part(verify::Tensor part, uint64_t seed, verify::Uniform
   if (part.batch_stride == 0) part.batches = 1;
   if (part.head_stride == 0) part.heads = 1;
   if (part.row_stride == 0) part.rows = 1;
-  bench_->fill({part, values, verify::random_bits(seed, 0)});
+  workspace_->fill({part, values, verify::random_bits(seed, 0)});
 }
 
 void Operand::randomize(uint64_t seed, verify::Uniform values) const {
-  if (bench_ == nullptr) return;
+  if (workspace_ == nullptr) return;
   poison();
   randomize_part(tensor_, seed, values);
   for (int copy = 1; copy < copies_; ++copy)
-    bench_->device().copy(data(copy), data(), bytes_, bench_->stream());
+    workspace_->device().copy(data(copy), data(), bytes_, workspace_->stream());
 }
 
 std::optional<std::string> Operand::stray_write(std::string_view name) const {
-  if (bench_ == nullptr) return std::nullopt;
-  const verify::Findings stray = bench_->scan(memory_.data(), first_copy_end(), verify::kPoison);
+  if (workspace_ == nullptr) return std::nullopt;
+  const verify::Findings stray = workspace_->scan(memory_.data(), first_copy_end(), verify::kPoison);
   if (stray.bad == 0) return std::nullopt;
   const int64_t offset = stray.position - static_cast<int64_t>(start_);
   const char* place = offset < 0                      ? "before its start"

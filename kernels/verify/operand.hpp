@@ -34,12 +34,12 @@ class Operand {
   enum class Role { input, output };
 
   Operand() = default;
-  Operand(Workbench& bench, const OperandShape& shape, Role role, int copies = 1);
+  Operand(Workspace& workspace, const OperandShape& shape, Role role, int copies = 1);
 
   // Null for an operand that is absent.
   template <class T = void>
   T* data(int copy = 0) const {
-    return bench_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_.data() + start_ + copy * stride_);
+    return workspace_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_.data() + start_ + copy * stride_);
   }
   const verify::Tensor& tensor() const { return tensor_; }
   std::span<const std::byte> memory() const { return {memory_.data(), memory_.size()}; }
@@ -57,7 +57,7 @@ class Operand {
  private:
   size_t first_copy_end() const { return std::min(memory_.size(), start_ + stride_); }
 
-  Workbench* bench_ = nullptr;
+  Workspace* workspace_ = nullptr;
   DeviceBuffer memory_;
   verify::Tensor tensor_{};
   size_t start_ = 0;

@@ -27,14 +27,14 @@ double bytes_of(const AttentionProblem& p) {
 
 }  // namespace
 
-Verdict Trial::check(const Candidate& candidate, int launches) {
+Verdict Verifier::check(const Candidate& candidate, int launches) {
   poison_outputs();
-  const Scratch scratch = bench_.poisoned_scratch(candidate.scratch_bytes);
-  for (int launch = 0; launch < launches; ++launch) candidate.launch(0, scratch, bench_.stream());
+  const Scratch scratch = workspace_.poisoned_scratch(candidate.scratch_bytes);
+  for (int launch = 0; launch < launches; ++launch) candidate.launch(0, scratch, workspace_.stream());
 
   Verdict verdict = compare_outputs();
   bool strayed = false;
-  for (const auto& fault : {stray_write(), bench_.scratch_fault(candidate.scratch_bytes)}) {
+  for (const auto& fault : {stray_write(), workspace_.scratch_fault(candidate.scratch_bytes)}) {
     if (!fault) continue;
     verdict.fault = verdict.fault ? *fault + "; " + *verdict.fault : *fault;
     strayed = true;
@@ -44,11 +44,11 @@ Verdict Trial::check(const Candidate& candidate, int launches) {
   return verdict;
 }
 
-std::unique_ptr<Trial> make_trial(Workbench& bench, const Problem& problem, int copies) {
+std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Problem& problem, int copies) {
   if (const auto* attention = std::get_if<AttentionProblem>(&problem)) {
-    return std::make_unique<AttentionTrial>(bench, *attention, AttentionSetup{}, copies);
+    return std::make_unique<AttentionVerifier>(workspace, *attention, AttentionSetup{}, copies);
   }
-  return std::make_unique<GemmTrial>(bench, std::get<GemmProblem>(problem), GemmSetup{}, copies);
+  return std::make_unique<GemmVerifier>(workspace, std::get<GemmProblem>(problem), GemmSetup{}, copies);
 }
 
 std::vector<KernelSource> dense_sources(const Target& target, const Problem& problem,

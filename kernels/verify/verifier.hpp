@@ -9,7 +9,7 @@
 
 namespace tiletune {
 
-// A kernel bound to a trial's operands.
+// A kernel bound to a verifier's operands.
 struct Candidate {
   size_t scratch_bytes = 0;
   std::function<void(int copy, const Scratch& scratch, Stream stream)> launch;
@@ -17,13 +17,13 @@ struct Candidate {
 };
 
 // One problem's seeded inputs and reference on a device, against which candidates are checked.
-class Trial {
+class Verifier {
  public:
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
-  virtual ~Trial() = default;
+  Verifier(const Verifier&) = delete;
+  Verifier& operator=(const Verifier&) = delete;
+  virtual ~Verifier() = default;
 
-  // Compiles and loads what the config needs. The result must not outlive the trial.
+  // Compiles and loads what the config needs. The result must not outlive the verifier.
   virtual Candidate bind(std::string_view perfconfig) const = 0;
 
   // Launches on the first copy of the operands, with output and scratch memory poisoned, and judges it.
@@ -33,9 +33,9 @@ class Trial {
   int copies() const { return copies_; }
 
  protected:
-  Trial(Workbench& bench, int copies) : bench_(bench), copies_(copies) {}
+  Verifier(Workspace& workspace, int copies) : workspace_(workspace), copies_(copies) {}
 
-  Workbench& bench() const { return bench_; }
+  Workspace& workspace() const { return workspace_; }
 
   virtual void make_inputs_and_reference() = 0;
   virtual void poison_outputs() = 0;
@@ -44,12 +44,12 @@ class Trial {
   virtual std::optional<std::string> stray_write() const = 0;
 
  private:
-  Workbench& bench_;
+  Workspace& workspace_;
   int copies_;
 };
 
 // The next three take a problem that the built-in kernels do not decline, in the layout that a sweep times.
-std::unique_ptr<Trial> make_trial(Workbench& bench, const Problem& problem, int copies);
+std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Problem& problem, int copies);
 std::vector<KernelSource> dense_sources(const Target& target, const Problem& problem,
                                         std::string_view perfconfig);
 double operand_bytes(const Problem& problem);

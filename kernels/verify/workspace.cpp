@@ -38,7 +38,7 @@ std::vector<KernelSource> tool_sources() {
   return sources;
 }
 
-Workbench::Workbench(Device& device)
+Workspace::Workspace(Device& device)
     : device_(device),
       stream_(device.create_stream(), [&device](Stream stream) { device.destroy_stream(stream); }),
       findings_(
@@ -48,34 +48,34 @@ Workbench::Workbench(Device& device)
   device.fill(counters_.data(), 0, counters_.size(), stream());
 }
 
-Function Workbench::tool(const std::string& entry) {
+Function Workspace::tool(const std::string& entry) {
   Function& function = tools_[entry];
   if (function == nullptr) function = device_.kernel(tool_source(entry)).function;
   return function;
 }
 
-int64_t Workbench::blocks_for(int64_t items) const {
+int64_t Workspace::blocks_for(int64_t items) const {
   constexpr int64_t kItemsPerThread = 4;
   constexpr int64_t kBlocksPerCu = 4;
   const int64_t most = std::min(kMostBlocks, kBlocksPerCu * device_.info().target.cus);
   return std::clamp<int64_t>(ceil_div(items, verify::kThreads * kItemsPerThread), 1, most);
 }
 
-void Workbench::fill(const verify::FillParams& params) {
+void Workspace::fill(const verify::FillParams& params) {
   if (on_host()) return fill_elements(params, 0, 1);
   const verify::Tensor& tensor = params.tensor;
   launch_tool("fill_random", blocks_for(tensor.batches * tensor.heads * tensor.rows * tensor.columns),
               params);
 }
 
-verify::Findings Workbench::merged_findings(int64_t blocks) const {
+verify::Findings Workspace::merged_findings(int64_t blocks) const {
   synchronize();
   verify::Findings all{};
   for (int64_t block = 0; block < blocks; ++block) merge(all, findings_.get()[block]);
   return all;
 }
 
-verify::Findings Workbench::compare(verify::CompareParams params) {
+verify::Findings Workspace::compare(verify::CompareParams params) {
   if (on_host()) return compare_elements(params, 0, 1);
   params.findings = findings_.get();
   const int64_t blocks = blocks_for(params.lines * params.output.columns);
@@ -83,7 +83,7 @@ verify::Findings Workbench::compare(verify::CompareParams params) {
   return merged_findings(blocks);
 }
 
-verify::Findings Workbench::scan(const void* memory, size_t bytes, uint8_t expected) {
+verify::Findings Workspace::scan(const void* memory, size_t bytes, uint8_t expected) {
   const verify::ScanParams params{static_cast<const unsigned char*>(memory),
                                   static_cast<verify::Index>(bytes), expected, findings_.get()};
   if (on_host()) return scan_bytes(params, 0, 1);
@@ -92,7 +92,7 @@ verify::Findings Workbench::scan(const void* memory, size_t bytes, uint8_t expec
   return merged_findings(blocks);
 }
 
-Scratch Workbench::scratch(size_t bytes) {
+Scratch Workspace::scratch(size_t bytes) {
   if (scratch_.size() < bytes + 2 * kGuardBytes) {
     constexpr size_t kMostHeadroom = size_t{256} << 20;
     synchronize();
@@ -102,13 +102,13 @@ Scratch Workbench::scratch(size_t bytes) {
   return {.data = scratch_.data() + kGuardBytes, .counters = counters_.data<int>()};
 }
 
-Scratch Workbench::poisoned_scratch(size_t bytes) {
+Scratch Workspace::poisoned_scratch(size_t bytes) {
   const Scratch memory = scratch(bytes);
   device_.fill(scratch_.data(), verify::kPoison, bytes + 2 * kGuardBytes, stream());
   return memory;
 }
 
-std::optional<std::string> Workbench::scratch_fault(size_t bytes) {
+std::optional<std::string> Workspace::scratch_fault(size_t bytes) {
   if (const auto dirty = scan(counters_.data(), counters_.size(), 0); dirty.bad != 0) {
     device_.fill(counters_.data(), 0, counters_.size(), stream());
     return fmt::format("scratch counter {} of {} was not left zero", dirty.position / sizeof(int),

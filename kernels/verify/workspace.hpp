@@ -21,11 +21,11 @@ using Owned = std::unique_ptr<T, std::function<void(T*)>>;
 KernelSource tool_source(const std::string& entry);
 std::vector<KernelSource> tool_sources();
 
-// What all trials on one device share: a stream, scratch memory, and the tools that make and inspect
+// What all verifiers on one device share: a stream, scratch memory, and the tools that make and inspect
 // tensors where they lie. The device must stay current on the calling thread.
-class Workbench {
+class Workspace {
  public:
-  explicit Workbench(Device& device);
+  explicit Workspace(Device& device);
 
   Device& device() const { return device_; }
   Stream stream() const { return stream_.get(); }

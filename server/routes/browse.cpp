@@ -106,7 +106,7 @@ Response get_measurements(Service& service, const Request& request) {
   const StoreLease store = service.store_if_any();
   const auto catalog = store ? store->catalog() : nullptr;
   json reply;
-  const auto show = [&](const Lineage& /*lineage*/, const Source& source) {
+  const auto show = [&](const SourceList& /*sources*/, const Source& source) {
     const ProblemResults results = store->results(*source.series, problem);
     if (results.configs.empty()) return false;
     json configs = json::array();
@@ -131,7 +131,7 @@ Response get_measurements(Service& service, const Request& request) {
              {"fields", field_names(*catalog, *source.series, problem, results.configs.front().perfconfig)}};
     return true;
   };
-  if (!store || !any_source(own_lineages(*store, *catalog, query, op_of(problem)), show)) {
+  if (!store || !any_source(own_sources(*store, *catalog, query, op_of(problem)), show)) {
     throw ServiceError(404, "this problem has no measurement on this device");
   }
   return json_response(reply);
@@ -174,8 +174,8 @@ Response get_efficiency(Service& service, const Request& request) {
   std::vector<Prefix> prefixes(list->perfconfigs.size());
   int problems = 0;
   const auto catalog = store->catalog();
-  any_source(own_lineages(*store, *catalog, query, op),
-             [&](const Lineage& /*lineage*/, const Source& source) {
+  any_source(own_sources(*store, *catalog, query, op),
+             [&](const SourceList& /*sources*/, const Source& source) {
                store->for_each_problem(*source.series, type,
                                        [&](const Problem& /*problem*/, const ProblemResults& results) {
                                          if (!results.published || !results.configs.front().nanoseconds)

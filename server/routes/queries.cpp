@@ -124,7 +124,7 @@ BestReply best_reply(Service& service, Store* store, const Params& params, const
 // Among several devices the most measured answers, which other problems' measurements can change.
 bool fits_one_device(Store& store, const Query& query, Op op) {
   const auto catalog = store.catalog();
-  return own_lineages(store, *catalog, query, op).size() == 1;
+  return own_sources(store, *catalog, query, op).size() == 1;
 }
 
 Response get_best(Service& service, const Request& request) {

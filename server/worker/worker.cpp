@@ -56,7 +56,7 @@ bool Worker::compile_ahead(const Problem& problem, const std::vector<std::string
 
 bool Worker::context_is_dead() const {
   try {
-    device_.synchronize(bench_ ? bench_->stream() : nullptr);
+    device_.synchronize(workspace_ ? workspace_->stream() : nullptr);
     return false;
   } catch (const DeviceError&) {
     return true;
@@ -79,17 +79,17 @@ Outcome Worker::guarded(const Step& step) {
 }
 
 Outcome Worker::prepare(const Problem& problem) {
-  if (trial_ && problem == prepared_) return {};
+  if (verifier_ && problem == prepared_) return {};
   return guarded([&]() -> Outcome {
     if (auto reason = why_declined(problem)) return inapplicable(*reason);
     if (auto reason = why_too_large(device_.info(), "the operands", operand_bytes(problem))) {
       return inapplicable(*reason);
     }
     checked_.clear();
-    trial_.reset();
-    if (!bench_) bench_.emplace(device_);
-    if (!timer_) timer_.emplace(*bench_);
-    trial_ = make_trial(*bench_, problem, launches_per_sample(device_.info().target, problem));
+    verifier_.reset();
+    if (!workspace_) workspace_.emplace(device_);
+    if (!timer_) timer_.emplace(*workspace_);
+    verifier_ = make_verifier(*workspace_, problem, launches_per_sample(device_.info().target, problem));
     prepared_ = problem;
     return {};
   });
@@ -111,21 +111,21 @@ std::optional<std::string> Worker::why_unfit(const Problem& problem, const std::
 
 Worker::Checked Worker::check(const Problem& problem, const std::string& perfconfig) {
   if (auto reason = why_unfit(problem, perfconfig)) return {inapplicable(*reason)};
-  Candidate candidate = trial_->bind(perfconfig);
+  Candidate candidate = verifier_->bind(perfconfig);
   const double bytes = operand_bytes(problem) + static_cast<double>(candidate.scratch_bytes);
   if (auto reason = why_too_large(device_.info(), "the operands and scratch memory", bytes)) {
     return {inapplicable(*reason)};
   }
-  const Verdict verdict = trial_->check(candidate);
+  const Verdict verdict = verifier_->check(candidate);
   if (verdict.fault) return {{.status = "wrong", .reason = *verdict.fault, .error = verdict.error}};
   return {{.error = verdict.error}, std::move(candidate)};
 }
 
 std::vector<double> Worker::time(const Candidate& candidate, int samples, std::optional<double> cutoff) {
-  if (!cutoff) return timer_->time(candidate, trial_->copies(), samples);
-  std::vector<double> times = timer_->time(candidate, trial_->copies(), 1);
+  if (!cutoff) return timer_->time(candidate, verifier_->copies(), samples);
+  std::vector<double> times = timer_->time(candidate, verifier_->copies(), 1);
   if (times.front() > *cutoff) return times;
-  const std::vector<double> rest = timer_->time(candidate, trial_->copies(), samples - 1);
+  const std::vector<double> rest = timer_->time(candidate, verifier_->copies(), samples - 1);
   times.insert(times.end(), rest.begin(), rest.end());
   return times;
 }

@@ -50,10 +50,10 @@ class Worker {
   Device& device_;
   std::optional<CompileQueue> compile_queue_;
   // Made at the first `prepare`, which can answer that the device is busy.
-  std::optional<Workbench> bench_;
+  std::optional<Workspace> workspace_;
   std::optional<Timer> timer_;
   Problem prepared_;
-  std::unique_ptr<Trial> trial_;
+  std::unique_ptr<Verifier> verifier_;
   std::map<std::string, Checked> checked_;
 };
 

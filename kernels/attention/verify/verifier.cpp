@@ -21,11 +21,11 @@ constexpr verify::Uniform kBiases{0, 2};
 enum Seed : uint64_t { kSeedQ, kSeedK, kSeedV, kSeedScoreScale, kSeedBias, kSeedRows, kSeeds };
 
 template <class T>
-DeviceBuffer upload(Workbench& bench, const std::vector<T>& values) {
-  DeviceBuffer buffer(bench.device(), values.size() * sizeof(T));
+DeviceBuffer upload(Workspace& workspace, const std::vector<T>& values) {
+  DeviceBuffer buffer(workspace.device(), values.size() * sizeof(T));
   if (values.empty()) return buffer;
-  bench.device().copy(buffer.data(), values.data(), buffer.size(), bench.stream());
-  bench.synchronize();
+  workspace.device().copy(buffer.data(), values.data(), buffer.size(), workspace.stream());
+  workspace.synchronize();
   return buffer;
 }
 
@@ -41,30 +41,31 @@ int64_t affordable_rows(const Target& target, const AttentionProblem& p, double 
 
 }  // namespace
 
-AttentionTrial::AttentionTrial(Workbench& bench, const AttentionProblem& problem, AttentionSetup setup,
-                               int copies)
-    : Trial(bench, copies),
-      problem_(std::get<AttentionProblem>(on_arch(Problem(problem), bench.device().info().target.arch))),
+AttentionVerifier::AttentionVerifier(Workspace& workspace, const AttentionProblem& problem,
+                                     AttentionSetup setup, int copies)
+    : Verifier(workspace, copies),
+      problem_(std::get<AttentionProblem>(on_arch(Problem(problem), workspace.device().info().target.arch))),
       setup_(std::move(setup)),
       layout_(setup_.layout.value_or(dense_layout(problem))),
-      rows_per_head_(affordable_rows(bench.device().info().target, problem, setup_.most_reference_flops)) {
+      rows_per_head_(
+          affordable_rows(workspace.device().info().target, problem, setup_.most_reference_flops)) {
   allocate_operands();
-  key_lengths_ = upload(bench, setup_.key_lengths);
-  if (has_input_scales()) input_scales_ = upload(bench, std::vector{kQScale, kKScale, kVScale});
+  key_lengths_ = upload(workspace, setup_.key_lengths);
+  if (has_input_scales()) input_scales_ = upload(workspace, std::vector{kQScale, kKScale, kVScale});
   if (rows_per_head_ < problem_.seq_q) sample_rows();
-  reference_ = DeviceBuffer(bench.device(), slots() * problem_.dim_v * sizeof(float));
-  reference_lse_ = DeviceBuffer(bench.device(), slots() * sizeof(float));
-  weight_norm_ = DeviceBuffer(bench.device(), slots() * sizeof(float));
+  reference_ = DeviceBuffer(workspace.device(), slots() * problem_.dim_v * sizeof(float));
+  reference_lse_ = DeviceBuffer(workspace.device(), slots() * sizeof(float));
+  weight_norm_ = DeviceBuffer(workspace.device(), slots() * sizeof(float));
   make_inputs_and_reference();
 }
 
-void AttentionTrial::allocate_operands() {
+void AttentionVerifier::allocate_operands() {
   using enum Operand::Role;
   const AttentionProblem& p = problem_;
   const auto make = [&](Operand::Role role, DataType type, int64_t heads, int64_t rows, int64_t columns,
                         bool transposed, const HeadsLayout& at) {
     return Operand(
-        bench(),
+        workspace(),
         {type, p.g, heads, rows, columns, transposed, at.ld, at.head_stride, at.batch_stride, at.alignment},
         role, copies());
   };
@@ -80,7 +81,7 @@ void AttentionTrial::allocate_operands() {
 }
 
 // One row from each of equal stretches, so every tile of queries is met, and always the first and the last.
-void AttentionTrial::sample_rows() {
+void AttentionVerifier::sample_rows() {
   std::vector<int32_t> row_of_slot(slots());
   std::vector<int32_t> slot_of_line(problem_.g * problem_.heads_q * problem_.seq_q, -1);
   for (int64_t slot = 0; slot < slots(); ++slot) {
@@ -94,13 +95,15 @@ void AttentionTrial::sample_rows() {
     row_of_slot[slot] = static_cast<int32_t>(row);
     slot_of_line[slot / rows_per_head_ * problem_.seq_q + row] = static_cast<int32_t>(slot);
   }
-  row_of_slot_ = upload(bench(), row_of_slot);
-  slot_of_line_ = upload(bench(), slot_of_line);
+  row_of_slot_ = upload(workspace(), row_of_slot);
+  slot_of_line_ = upload(workspace(), slot_of_line);
 }
 
-bool AttentionTrial::has_input_scales() const { return setup_.input_scales && size_of(problem_.type) == 1; }
+bool AttentionVerifier::has_input_scales() const {
+  return setup_.input_scales && size_of(problem_.type) == 1;
+}
 
-float AttentionTrial::score_factor() const {
+float AttentionVerifier::score_factor() const {
   const double spread = input_values(problem_.type).spread;
   const double product_rms = std::sqrt(problem_.dim_qk) * spread * spread / 3;
   const double deviation = setup_.flat_softmax ? kFlatScoreDeviation : kScoreDeviation;
@@ -108,7 +111,7 @@ float AttentionTrial::score_factor() const {
 }
 
 // Of one softmax weight, as it enters the second product.
-double AttentionTrial::relative_noise() const {
+double AttentionVerifier::relative_noise() const {
   const DataType values = problem_.value_type();
   const double rounding = 0.7 * unit_roundoff(values);
   // The scores that count are the largest, some three deviations up, and pass through an f32 exponential.
@@ -120,8 +123,8 @@ double AttentionTrial::relative_noise() const {
   return std::hypot(rounding, scores, accumulation_noise(values, terms, true));
 }
 
-void AttentionTrial::randomize_keys(const Operand& operand, uint64_t seed, DataType type,
-                                    verify::Uniform values) const {
+void AttentionVerifier::randomize_keys(const Operand& operand, uint64_t seed, DataType type,
+                                       verify::Uniform values) const {
   operand.randomize(seed, values);
   for (int64_t batch = 0; batch < std::ssize(setup_.key_lengths); ++batch) {
     const int64_t length = std::clamp<int64_t>(setup_.key_lengths[batch], 0, problem_.seq_k);
@@ -133,7 +136,7 @@ void AttentionTrial::randomize_keys(const Operand& operand, uint64_t seed, DataT
   }
 }
 
-void AttentionTrial::make_inputs_and_reference() {
+void AttentionVerifier::make_inputs_and_reference() {
   const uint64_t seed = setup_.seed * kSeeds;
   q_.randomize(seed + kSeedQ, input_values(problem_.type));
   randomize_keys(k_, seed + kSeedK, problem_.type, input_values(problem_.type));
@@ -150,16 +153,16 @@ void AttentionTrial::make_inputs_and_reference() {
     if (layout_.bias.ld != 0) bias_.randomize_part(first_row, 0, kHidden);
     bias_.randomize_part(first_keys, 0, kHidden);
   }
-  if (bench().on_host()) return host_reference(reference_params());
+  if (workspace().on_host()) return host_reference(reference_params());
   const int64_t key_heads = problem_.g * problem_.heads_kv;
   const int64_t tiles = ceil_div(slots() / key_heads, verify::kAttentionSlots);
-  bench().launch_tool("attention_reference",
-                      key_heads * tiles * ceil_div(problem_.dim_v, verify::kAttentionColumns),
-                      reference_params());
-  bench().synchronize();
+  workspace().launch_tool("attention_reference",
+                          key_heads * tiles * ceil_div(problem_.dim_v, verify::kAttentionColumns),
+                          reference_params());
+  workspace().synchronize();
 }
 
-verify::AttentionReferenceParams AttentionTrial::reference_params() const {
+verify::AttentionReferenceParams AttentionVerifier::reference_params() const {
   return {.q = q_.tensor(),
           .k = k_.tensor(),
           .v = v_.tensor(),
@@ -178,7 +181,7 @@ verify::AttentionReferenceParams AttentionTrial::reference_params() const {
           .weight_norm = weight_norm_.data<float>()};
 }
 
-AttentionOperands AttentionTrial::operands(int copy) const {
+AttentionOperands AttentionVerifier::operands(int copy) const {
   const auto input_scale = [this](int index) {
     return has_input_scales() ? input_scales_.data<float>() + index : nullptr;
   };
@@ -196,9 +199,9 @@ AttentionOperands AttentionTrial::operands(int copy) const {
           .v_scale = input_scale(2)};
 }
 
-Candidate AttentionTrial::bind(std::string_view perfconfig) const {
+Candidate AttentionVerifier::bind(std::string_view perfconfig) const {
   const std::shared_ptr<AttentionLauncher> launcher =
-      prepare(bench().device(), problem_, parse_attention_config(perfconfig), layout_);
+      prepare(workspace().device(), problem_, parse_attention_config(perfconfig), layout_);
   return {launcher->scratch_bytes(),
           [this, launcher](int copy, const Scratch& scratch, Stream stream) {
             launcher->launch(operands(copy), scratch, stream);
@@ -207,12 +210,12 @@ Candidate AttentionTrial::bind(std::string_view perfconfig) const {
            lse_.memory()}};
 }
 
-void AttentionTrial::poison_outputs() {
+void AttentionVerifier::poison_outputs() {
   out_.poison();
   lse_.poison();
 }
 
-Verdict AttentionTrial::compare_outputs() {
+Verdict AttentionVerifier::compare_outputs() {
   // Values of one sign do not cancel, so their sum does not shrink with the softmax's norm.
   const bool cancels = !setup_.flat_softmax;
   const double value_rms = reference_params().v_scale * (cancels ? 1 / std::sqrt(3) : kFlatValues.center);
@@ -222,7 +225,7 @@ Verdict AttentionTrial::compare_outputs() {
                                .reference_line = slot_of_line_.data<int>(),
                                .line_noise = cancels ? weight_norm_.data<float>() : nullptr,
                                .tolerance = tolerance_for(problem_.out_type, value_rms * relative_noise())};
-  Verdict verdict = verdict_of(bench().compare(params), out_.tensor(), "the output");
+  Verdict verdict = verdict_of(workspace().compare(params), out_.tensor(), "the output");
   if (!problem_.return_lse) return verdict;
 
   params.output = lse_.tensor();
@@ -230,12 +233,12 @@ Verdict AttentionTrial::compare_outputs() {
   params.line_noise = nullptr;
   params.tolerance = tolerance_for(DataType::f32, relative_noise());
   params.is_logarithm = 1;
-  const Verdict of_lse = verdict_of(bench().compare(params), lse_.tensor(), "the log-sum-exp");
+  const Verdict of_lse = verdict_of(workspace().compare(params), lse_.tensor(), "the log-sum-exp");
   if (!verdict.fault) verdict.fault = of_lse.fault;
   return verdict;
 }
 
-std::optional<std::string> AttentionTrial::stray_write() const {
+std::optional<std::string> AttentionVerifier::stray_write() const {
   const auto fault = out_.stray_write("the output");
   return fault ? fault : lse_.stray_write("the log-sum-exp");
 }

@@ -22,9 +22,10 @@ struct AttentionSetup {
   double most_reference_flops = 0;
 };
 
-class AttentionTrial final : public Trial {
+class AttentionVerifier final : public Verifier {
  public:
-  AttentionTrial(Workbench& bench, const AttentionProblem& problem, AttentionSetup setup, int copies = 1);
+  AttentionVerifier(Workspace& workspace, const AttentionProblem& problem, AttentionSetup setup,
+                    int copies = 1);
 
   Candidate bind(std::string_view perfconfig) const override;
 

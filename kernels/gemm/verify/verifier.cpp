@@ -43,35 +43,36 @@ double largest_useful_rms(DataType out_type) {
 
 }  // namespace
 
-GemmTrial::GemmTrial(Workbench& bench, const GemmProblem& problem, const GemmSetup& setup, int copies)
-    : Trial(bench, copies),
-      problem_(std::get<GemmProblem>(on_arch(Problem(problem), bench.device().info().target.arch))),
+GemmVerifier::GemmVerifier(Workspace& workspace, const GemmProblem& problem, const GemmSetup& setup,
+                           int copies)
+    : Verifier(workspace, copies),
+      problem_(std::get<GemmProblem>(on_arch(Problem(problem), workspace.device().info().target.arch))),
       setup_(setup),
       layout_(setup.layout.value_or(dense_layout(problem))),
       slabs_(slabs_of(problem, setup.most_reference_bytes)) {
   using enum Operand::Role;
   const GemmProblem& p = problem_;
-  a_ = Operand(bench, matrix(p.a_type, p.g, p.m, p.k, p.trans_a, layout_.a), input, copies);
-  b_ = Operand(bench, matrix(p.b_type, p.g, p.k, p.n, p.trans_b, layout_.b), input, copies);
-  d_ = Operand(bench, matrix(p.out_type, p.g, p.m, p.n, false, layout_.d), output, copies);
-  if (layout_.c) c_ = Operand(bench, matrix(p.out_type, p.g, p.m, p.n, false, *layout_.c), input);
+  a_ = Operand(workspace, matrix(p.a_type, p.g, p.m, p.k, p.trans_a, layout_.a), input, copies);
+  b_ = Operand(workspace, matrix(p.b_type, p.g, p.k, p.n, p.trans_b, layout_.b), input, copies);
+  d_ = Operand(workspace, matrix(p.out_type, p.g, p.m, p.n, false, layout_.d), output, copies);
+  if (layout_.c) c_ = Operand(workspace, matrix(p.out_type, p.g, p.m, p.n, false, *layout_.c), input);
   const auto scales = [&](float size, int64_t rows) {
     if (!is_fp8(p.a_type) || size == 0) return Operand();
-    return Operand(bench, vector_shape(DataType::f32, p.scales == Scales::row ? p.g * rows : 1), input);
+    return Operand(workspace, vector_shape(DataType::f32, p.scales == Scales::row ? p.g * rows : 1), input);
   };
   scale_a_ = scales(setup.scale_a, p.m);
   scale_b_ = scales(setup.scale_b, p.n);
-  reference_ = DeviceBuffer(bench.device(), slabs_[0].batches * slabs_[0].rows * p.n * sizeof(float));
+  reference_ = DeviceBuffer(workspace.device(), slabs_[0].batches * slabs_[0].rows * p.n * sizeof(float));
   while (product_rms() > largest_useful_rms(p.out_type)) setup_.alpha /= 2;
   make_inputs_and_reference();
 }
 
-verify::Uniform GemmTrial::input_values() const {
+verify::Uniform GemmVerifier::input_values() const {
   return setup_.all_ones ? verify::Uniform{1, 0} : tiletune::input_values(problem_.a_type);
 }
 
 // What to expect of alpha * scales * A B. A small output's own values can be far from it by cancellation.
-double GemmTrial::product_rms() const {
+double GemmVerifier::product_rms() const {
   const double spread = input_values().spread;
   const auto k = static_cast<double>(problem_.k);
   double rms = std::abs(setup_.alpha) * (setup_.all_ones ? k : std::sqrt(k) * spread * spread / 3);
@@ -80,14 +81,14 @@ double GemmTrial::product_rms() const {
   return problem_.scales == Scales::row ? rms * (1 + kRowScaleSpread) : rms;
 }
 
-verify::Tolerance GemmTrial::tolerance() const {
+verify::Tolerance GemmVerifier::tolerance() const {
   const double added = std::abs(setup_.beta) * c_values(problem_.out_type).spread;
   const double epilogue = 4 * unit_roundoff(DataType::f32) * (product_rms() + added);
   const double sum = product_rms() * accumulation_noise(problem_.a_type, problem_.k, problem_.fast_accum);
   return tolerance_for(problem_.out_type, sum + epilogue);
 }
 
-void GemmTrial::make_inputs_and_reference() {
+void GemmVerifier::make_inputs_and_reference() {
   const uint64_t seed = setup_.seed * kSeeds;
   const float spread = problem_.scales == Scales::row ? kRowScaleSpread : 0;
   a_.randomize(seed + kSeedA, input_values());
@@ -96,10 +97,10 @@ void GemmTrial::make_inputs_and_reference() {
   scale_a_.randomize(seed + kSeedScaleA, {setup_.scale_a, setup_.scale_a * spread});
   scale_b_.randomize(seed + kSeedScaleB, {setup_.scale_b, setup_.scale_b * spread});
   if (slabs_.size() == 1) compute_reference(slabs_[0]);
-  bench().synchronize();
+  workspace().synchronize();
 }
 
-verify::GemmReferenceParams GemmTrial::reference_params() const {
+verify::GemmReferenceParams GemmVerifier::reference_params() const {
   return {.a = a_.tensor(),
           .b = transposed(b_.tensor()),
           .c = c_.tensor(),
@@ -113,15 +114,15 @@ verify::GemmReferenceParams GemmTrial::reference_params() const {
           .reference = reference_.data<unsigned>()};
 }
 
-void GemmTrial::compute_reference(const verify::Slab& slab) {
+void GemmVerifier::compute_reference(const verify::Slab& slab) {
   verify::GemmReferenceParams params = reference_params();
   params.slab = slab;
-  if (bench().on_host()) return host_reference(params);
+  if (workspace().on_host()) return host_reference(params);
   const int64_t tiles = ceil_div(slab.rows, verify::kGemmTile) * ceil_div(problem_.n, verify::kGemmTile);
-  bench().launch_tool("gemm_reference", slab.batches * tiles, params);
+  workspace().launch_tool("gemm_reference", slab.batches * tiles, params);
 }
 
-GemmOperands GemmTrial::operands(int copy) const {
+GemmOperands GemmVerifier::operands(int copy) const {
   return {.a = a_.data(copy),
           .b = b_.data(copy),
           .c = setup_.c_is_d ? d_.data(copy) : c_.data(),
@@ -132,9 +133,9 @@ GemmOperands GemmTrial::operands(int copy) const {
           .scale_b = scale_b_.data<float>()};
 }
 
-Candidate GemmTrial::bind(std::string_view perfconfig) const {
+Candidate GemmVerifier::bind(std::string_view perfconfig) const {
   const std::shared_ptr<GemmLauncher> launcher =
-      prepare(bench().device(), problem_, parse_gemm_config(perfconfig), layout_);
+      prepare(workspace().device(), problem_, parse_gemm_config(perfconfig), layout_);
   return {launcher->scratch_bytes(),
           [this, launcher](int copy, const Scratch& scratch, Stream stream) {
             launcher->launch(operands(copy), scratch, stream);
@@ -142,20 +143,20 @@ Candidate GemmTrial::bind(std::string_view perfconfig) const {
           {a_.memory(), b_.memory(), c_.memory(), d_.memory(), scale_a_.memory(), scale_b_.memory()}};
 }
 
-void GemmTrial::poison_outputs() {
+void GemmVerifier::poison_outputs() {
   if (setup_.c_is_d) return d_.randomize(setup_.seed * kSeeds + kSeedC, c_values(problem_.out_type));
   d_.poison();
 }
 
-Verdict GemmTrial::compare_outputs() {
+Verdict GemmVerifier::compare_outputs() {
   verify::Findings findings{};
   for (const verify::Slab& slab : slabs_) {
     if (slabs_.size() > 1) compute_reference(slab);
-    merge(findings, bench().compare({.output = d_.tensor(),
-                                     .first_line = slab.first_batch * problem_.m + slab.first_row,
-                                     .lines = slab.batches * slab.rows,
-                                     .reference = reference_.data<unsigned>(),
-                                     .tolerance = tolerance()}));
+    merge(findings, workspace().compare({.output = d_.tensor(),
+                                         .first_line = slab.first_batch * problem_.m + slab.first_row,
+                                         .lines = slab.batches * slab.rows,
+                                         .reference = reference_.data<unsigned>(),
+                                         .tolerance = tolerance()}));
   }
   return verdict_of(findings, d_.tensor(), "D");
 }

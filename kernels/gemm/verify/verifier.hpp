@@ -22,9 +22,9 @@ struct GemmSetup {
   int64_t most_reference_bytes = int64_t{2} << 30;
 };
 
-class GemmTrial final : public Trial {
+class GemmVerifier final : public Verifier {
  public:
-  GemmTrial(Workbench& bench, const GemmProblem& problem, const GemmSetup& setup, int copies = 1);
+  GemmVerifier(Workspace& workspace, const GemmProblem& problem, const GemmSetup& setup, int copies = 1);
 
   Candidate bind(std::string_view perfconfig) const override;
 

@@ -65,11 +65,11 @@ std::map<std::string, std::string> seeing_only(const std::string& id) {
 
 }  // namespace
 
-std::vector<StationSpec> station_specs(const std::vector<std::string>& devices,
-                                       const std::vector<std::string>& runners) {
+std::vector<RunnerSpec> runner_specs(const std::vector<std::string>& devices,
+                                     const std::vector<std::string>& runners) {
   const std::vector<DeviceInfo> chosen =
       runners.empty() || !devices.empty() ? chosen_devices(devices) : std::vector<DeviceInfo>(1);
-  std::vector<StationSpec> specs;
+  std::vector<RunnerSpec> specs;
   for (const DeviceInfo& device : chosen) {
     // The partitions of one GPU may share its UUID, and they run side by side.
     const std::string partition =
@@ -80,34 +80,34 @@ std::vector<StationSpec> station_specs(const std::vector<std::string>& devices,
     }
     for (size_t index = 0; index < runners.size(); ++index) {
       if (trimmed(runners[index]).empty()) throw InputError("--runner: the command is empty");
-      StationSpec spec{fmt::format("runner:{}", index + 1),
-                       device.id,
-                       device.uuid,
-                       partition,
-                       {{"/bin/sh", "-c", runners[index]}}};
+      RunnerSpec spec{fmt::format("runner:{}", index + 1),
+                      device.id,
+                      device.uuid,
+                      partition,
+                      {{"/bin/sh", "-c", runners[index]}}};
       if (!device.id.empty()) {
         spec.name += "@" + device.id;
         spec.program.environment = seeing_only(device.id);
       }
-      spec.twins_before = static_cast<int>(std::ranges::count(specs, spec.program, &StationSpec::program));
+      spec.twins_before = static_cast<int>(std::ranges::count(specs, spec.program, &RunnerSpec::program));
       specs.push_back(std::move(spec));
     }
   }
   return specs;
 }
 
-std::string Station::kind() const {
+std::string DeviceRunner::kind() const {
   const DeviceKey& key = info->device;
   return fmt::format("{}\t{}\t{}\t{}\t{}", info->kernels, key.arch, key.cus, key.chiplets, key.name);
 }
 
-std::string Station::lane() const {
+std::string DeviceRunner::lane() const {
   std::string text = fmt::format("{}\t{}\t{}", kind(), info->method, info->usual.build);
   for (const auto& [op, entry] : info->ops) text += fmt::format("\t{}={}", to_string(op), entry.build);
   return text;
 }
 
-std::string Station::label() const {
+std::string DeviceRunner::label() const {
   const DeviceKey& key = info->device;
   std::string text = key.cus > 0 ? fmt::format("{}, {} CUs", key.arch, key.cus) : key.arch;
   if (!key.name.empty()) text = fmt::format("{} ({})", key.name, text);
@@ -115,7 +115,7 @@ std::string Station::label() const {
   return std::string(trimmed(text));
 }
 
-std::string Station::lock_identity() const {
+std::string DeviceRunner::lock_identity() const {
   if (spec.device == "cpu") return "cpu";
   // Libraries differ in how they spell one UUID.
   std::string plain = lower_case(uuid());
@@ -128,7 +128,7 @@ std::string Station::lock_identity() const {
                      environment_value("SLURM_JOB_ID"));
 }
 
-bool Station::is_chosen_by(const SweepOptions& options) const {
+bool DeviceRunner::is_chosen_by(const SweepOptions& options) const {
   const auto is_named = [&](const std::string& id) {
     return id == "all" || id == spec.device || id == spec.name;
   };
@@ -137,18 +137,18 @@ bool Station::is_chosen_by(const SweepOptions& options) const {
          (options.kernels.empty() || options.kernels == info->kernels);
 }
 
-void start_stations(std::vector<Station>& stations, Seconds timeout, const std::stop_token& stop) {
+void start_runners(std::vector<DeviceRunner>& device_runners, Seconds timeout, const std::stop_token& stop) {
   std::vector<std::jthread> threads;
-  threads.reserve(stations.size());
-  for (Station& station : stations) {
+  threads.reserve(device_runners.size());
+  for (DeviceRunner& device_runner : device_runners) {
     threads.emplace_back([&] {
       try {
-        if (!station.runner) station.runner = make_process_runner(station.spec.program);
-        station.info = station.runner->start(timeout, stop);
+        if (!device_runner.runner) device_runner.runner = make_process_runner(device_runner.spec.program);
+        device_runner.info = device_runner.runner->start(timeout, stop);
       } catch (const std::exception& error) {
-        station.runner.reset();
-        station.info.reset();
-        station.fault = fmt::format("{} is unusable: {}", station.spec.name, error.what());
+        device_runner.runner.reset();
+        device_runner.info.reset();
+        device_runner.fault = fmt::format("{} is unusable: {}", device_runner.spec.name, error.what());
       }
     });
   }

@@ -11,28 +11,28 @@
 namespace tiletune::sweep {
 
 // A device with the way to start its runner.
-struct StationSpec {
+struct RunnerSpec {
   std::string name;       // "cuda:0", "runner:2" or "runner:1@hip:3".
   std::string device;     // "cuda:0", or empty for a runner that finds its own.
   std::string uuid;       // Of that device.
   std::string partition;  // Which part of it, if it is divided.
   Program program;
-  int twins_before = 0;  // Earlier stations with the very same program, which are other devices.
+  int twins_before = 0;  // Earlier runners with the very same program, which are other devices.
 };
 
 // From --device and --runner. Throws InputError for a device that is not there.
-std::vector<StationSpec> station_specs(const std::vector<std::string>& devices,
-                                       const std::vector<std::string>& runners);
+std::vector<RunnerSpec> runner_specs(const std::vector<std::string>& devices,
+                                     const std::vector<std::string>& runners);
 
-struct Station {
-  StationSpec spec;
+struct DeviceRunner {
+  RunnerSpec spec;
   std::shared_ptr<Runner> runner;
   std::optional<RunnerInfo> info;  // None if the runner did not start.
   std::string fault;
 
-  // Stations of one kind can take over each other's sweeps, also after a compiler upgrade.
+  // Runners of one kind can take over each other's sweeps, also after a compiler upgrade.
   std::string kind() const;
-  // Stations of one lane give comparable times, and share a sweep's problems.
+  // Runners of one lane give comparable times, and share a sweep's problems.
   std::string lane() const;
   std::string label() const;
   std::string uuid() const { return spec.uuid.empty() ? info->uuid : spec.uuid; }
@@ -42,6 +42,6 @@ struct Station {
 };
 
 // Starts the runners side by side, and has them describe themselves. Those that run already go on.
-void start_stations(std::vector<Station>& stations, Seconds timeout, const std::stop_token& stop);
+void start_runners(std::vector<DeviceRunner>& device_runners, Seconds timeout, const std::stop_token& stop);
 
 }  // namespace tiletune::sweep

@@ -14,11 +14,11 @@ constexpr int kBusyWhileOthersRun = 3;
 
 }  // namespace
 
-Bench::Bench(Runner& runner, Seconds longest_wait, std::stop_token stop, Waiting waiting)
+WatchedRunner::WatchedRunner(Runner& runner, Seconds longest_wait, std::stop_token stop, Waiting waiting)
     : runner_(runner), longest_wait_(longest_wait), stop_(std::move(stop)), waiting_(std::move(waiting)) {}
 
-Reading Bench::measure(const std::string& problem, const std::string& config, const Sampling& sampling,
-                       const std::string& other_config) {
+Reading WatchedRunner::measure(const std::string& problem, const std::string& config,
+                               const Sampling& sampling, const std::string& other_config) {
   const Case which{problem, config};
   std::erase(known_good_, which);
   const bool has_run_problem = !known_good_.empty() && known_good_.front().first == problem;
@@ -29,7 +29,7 @@ Reading Bench::measure(const std::string& problem, const std::string& config, co
   return reading;
 }
 
-bool Bench::is_proven_sound() {
+bool WatchedRunner::is_proven_sound() {
   if (known_good_.empty()) return false;
   std::vector<Case> cases{known_good_.front()};
   cases.insert(cases.end(), known_good_.begin(), known_good_.end());
@@ -49,7 +49,7 @@ bool Bench::is_proven_sound() {
                                 known_good_.back().second, to_string(reading.status), reading.reason));
 }
 
-bool Bench::runs_any(const std::vector<Case>& witnesses) {
+bool WatchedRunner::runs_any(const std::vector<Case>& witnesses) {
   for (const Case& which : witnesses) {
     try {
       // That also tells the runner's own spelling of the config.
@@ -64,7 +64,7 @@ bool Bench::runs_any(const std::vector<Case>& witnesses) {
   return false;
 }
 
-Reading Bench::probe(const Case& which) {
+Reading WatchedRunner::probe(const Case& which) {
   try {
     return measure_when_free(which, {}, "");
   } catch (const ProblemFault& fault) {
@@ -72,8 +72,8 @@ Reading Bench::probe(const Case& which) {
   }
 }
 
-Reading Bench::measure_when_free(const Case& which, const Sampling& sampling,
-                                 const std::string& other_config) {
+Reading WatchedRunner::measure_when_free(const Case& which, const Sampling& sampling,
+                                         const std::string& other_config) {
   throw_if_stopped(stop_);
   Reading reading = runner_.measure(which.first, which.second, sampling);
   if (!reading.busy) return reading;

@@ -12,14 +12,14 @@
 namespace tiletune::sweep {
 
 // One device during a sweep. It waits while the device is busy, and tells a sick device from a bad config.
-class Bench {
+class WatchedRunner {
  public:
   // Called with why the device waits, and with nothing when it goes on.
   using Waiting = std::function<void(const std::string& reason)>;
 
   using Case = std::pair<std::string, std::string>;  // A problem and a config.
 
-  Bench(Runner& runner, Seconds longest_wait, std::stop_token stop, Waiting waiting = {});
+  WatchedRunner(Runner& runner, Seconds longest_wait, std::stop_token stop, Waiting waiting = {});
 
   Runner& runner() { return runner_; }
 

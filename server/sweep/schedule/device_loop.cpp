@@ -36,20 +36,21 @@ Problem without_sizes(Problem problem) {
   return problem;
 }
 
-class Shift {
+class DeviceLoop {
  public:
-  Shift(const SweepContext& context, Station& station, TaskBoard& board, size_t device)
+  DeviceLoop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board, size_t device)
       : context_(context),
-        station_(station),
-        runner_(*station.runner),
+        device_runner_(device_runner),
+        runner_(*device_runner.runner),
         board_(board),
         device_(device),
         store_(context.service.store()),
-        planner_(*store_, context.service.selector(), context.options, station),
-        bench_(runner_, Seconds(context.options.wait), context.stop,
-               [this](const std::string& why) { show_waiting(why); }),
-        origin_{OriginKind::sweep, context.sweep.id, host_name(), station.uuid(), station.info->target_name},
-        activity_{.device = station.spec.name} {}
+        planner_(*store_, context.service.selector(), context.options, device_runner),
+        watched_(runner_, Seconds(context.options.wait), context.stop,
+                 [this](const std::string& why) { show_waiting(why); }),
+        origin_{OriginKind::sweep, context.sweep.id, host_name(), device_runner.uuid(),
+                device_runner.info->target_name},
+        activity_{.device = device_runner.spec.name} {}
 
   void run() {
     const std::optional<Descriptor> lock = wait_for_lock();
@@ -80,7 +81,7 @@ class Shift {
   }
 
   std::optional<Descriptor> wait_for_lock() {
-    const std::string identity = station_.lock_identity();
+    const std::string identity = device_runner_.lock_identity();
     for (Backoff backoff(5ms, 250ms); board_.unfinished() > 0; backoff.pause(context_.stop)) {
       std::optional<Descriptor> lock = try_lock_device(identity);
       board_.set_working(device_, lock.has_value());
@@ -97,7 +98,7 @@ class Shift {
     const Seconds longest(context_.options.wait);
     if (longest == 0s || Clock::now() < next_look_) return;
     for (Backoff backoff(20ms, 1s); board_.unfinished() > 0; backoff.pause(context_.stop)) {
-      const std::optional<std::string> reason = why_in_use(station_.uuid());
+      const std::optional<std::string> reason = why_in_use(device_runner_.uuid());
       if (!reason) break;
       if (backoff.waited() > longest) throw DeviceFault(*reason + "; --wait 0 measures all the same");
       if (backoff.waited() > kOwnLoadFades) show_waiting(*reason);
@@ -140,18 +141,18 @@ class Shift {
       spaces_.erase(ticket.index);
       job.has_second_opinion = ticket.has_second_opinion;
       const Op op = op_of(job.problem);
-      const Setup setup = station_.info->setup(op);
-      if (noted_ops_.insert(op).second) store_->note_build(setup, op, station_.info->of(op).fields);
+      const Setup setup = device_runner_.info->setup(op);
+      if (noted_ops_.insert(op).second) store_->note_build(setup, op, device_runner_.info->of(op).fields);
       const auto record = [&](std::vector<Measurement> rows) {
         if (rows.empty()) return;
         // Trying the device may give a row of an earlier problem, whose operation can have another build.
-        const Setup own = station_.info->setup(op_of(rows.front().problem));
+        const Setup own = device_runner_.info->setup(op_of(rows.front().problem));
         context_.recorder.add(own, origin_, std::move(rows));
       };
-      return tune(bench_, job, context_.options, record,
+      return tune(watched_, job, context_.options, record,
                   [&](double share) { show_progress(task.problem, share); });
     } catch (const ProblemFault& fault) {
-      if (!fault.declined() && !bench_.is_proven_sound() && ticket.has_second_opinion)
+      if (!fault.declined() && !watched_.is_proven_sound() && ticket.has_second_opinion)
         throw Inconclusive(fault.what());
       return {.state = fault.declined() ? TaskState::declined : TaskState::failed, .reason = fault.what()};
     }
@@ -182,7 +183,7 @@ class Shift {
       try {
         const bool generous = sharers[kernels_of(index)] >= kSharersForWholeSpace;
         runner_.compile(board_.task(index).problem,
-                        foresee(bench_, job_for(index), context_.options, generous), false);
+                        foresee(watched_, job_for(index), context_.options, generous), false);
       } catch (const ProblemFault&) {
         continue;  // It is reported when its turn comes.
       }
@@ -190,13 +191,13 @@ class Shift {
   }
 
   const SweepContext& context_;
-  Station& station_;
+  DeviceRunner& device_runner_;
   Runner& runner_;
   TaskBoard& board_;
   const size_t device_;
   StoreLease store_;
   Planner planner_;
-  Bench bench_;
+  WatchedRunner watched_;
   const Origin origin_;
   DeviceActivity activity_;
   Clock::time_point next_look_;
@@ -208,8 +209,9 @@ class Shift {
 
 }  // namespace
 
-void work_shift(const SweepContext& context, Station& station, TaskBoard& board, size_t device) {
-  Shift(context, station, board, device).run();
+void run_device_loop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,
+                     size_t device) {
+  DeviceLoop(context, device_runner, board, device).run();
 }
 
 }  // namespace tiletune::sweep

@@ -20,6 +20,7 @@ struct SweepContext {
 
 // One device's part in a sweep: it takes tasks from the board until none is left. If it throws DeviceFault,
 // its task is back on the board. Also throws Stopped.
-void work_shift(const SweepContext& context, Station& station, TaskBoard& board, size_t device);
+void run_device_loop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,
+                     size_t device);
 
 }  // namespace tiletune::sweep

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr auto kBetweenCancelChecks = 200ms;
 
 struct Lane {
-  std::vector<Station*> stations;
+  std::vector<DeviceRunner*> device_runners;
   std::unique_ptr<TaskBoard> board;
 };
 
@@ -29,7 +29,7 @@ void plan(Service& service, const SweepRow& sweep, const SweepOptions& options, 
   std::vector<SweepTask> tasks;
   for (const auto& [name, lane] : lanes) {
     names.push_back(name);
-    std::ranges::move(Planner(*store, service.selector(), options, *lane.stations.front()).tasks(),
+    std::ranges::move(Planner(*store, service.selector(), options, *lane.device_runners.front()).tasks(),
                       std::back_inserter(tasks));
   }
   const std::vector<SweepTask> pending = SweepQueue(store->connection()).start(sweep.id, names, tasks);
@@ -38,18 +38,18 @@ void plan(Service& service, const SweepRow& sweep, const SweepOptions& options, 
     for (const SweepTask& task : pending) {
       if (task.lane == name) own.push_back(task);
     }
-    lane.board = std::make_unique<TaskBoard>(std::move(own), lane.stations.size(), options.merge);
+    lane.board = std::make_unique<TaskBoard>(std::move(own), lane.device_runners.size(), options.merge);
   }
 }
 
 // Returns why the device gave up, if it did.
 std::string work(const SweepContext& context, Lane& lane, size_t device, std::stop_source& stop) {
-  Station& station = *lane.stations[device];
+  DeviceRunner& device_runner = *lane.device_runners[device];
   std::string fault;
   try {
-    work_shift(context, station, *lane.board, device);
+    run_device_loop(context, device_runner, *lane.board, device);
   } catch (const DeviceFault& error) {
-    fault = fmt::format("{} is unusable: {}", station.spec.name, error.what());
+    fault = fmt::format("{} is unusable: {}", device_runner.spec.name, error.what());
   } catch (const Stopped&) {
     fault.clear();
   } catch (...) {
@@ -62,24 +62,24 @@ std::string work(const SweepContext& context, Lane& lane, size_t device, std::st
 
 // Returns the devices' faults.
 std::vector<std::string> work_all(const SweepContext& context, Lanes& lanes, std::stop_source& stop) {
-  std::vector<std::future<std::string>> shifts;
+  std::vector<std::future<std::string>> loops;
   std::vector<std::string> faults;
   try {
     for (auto& [name, lane] : lanes) {
-      for (size_t device = 0; device < lane.stations.size(); ++device) {
-        shifts.push_back(std::async(std::launch::async, [&, &own = lane, device] {
+      for (size_t device = 0; device < lane.device_runners.size(); ++device) {
+        loops.push_back(std::async(std::launch::async, [&, &own = lane, device] {
           std::string fault = work(context, own, device, stop);
           if (!fault.empty()) context.recorder.warn(fault);
           return fault;
         }));
       }
     }
-    for (auto& shift : shifts) {
-      while (shift.wait_for(kBetweenCancelChecks) != std::future_status::ready) {
+    for (auto& loop : loops) {
+      while (loop.wait_for(kBetweenCancelChecks) != std::future_status::ready) {
         const auto sweep = SweepQueue(context.service.store()->connection()).find(context.sweep.id);
         if (!sweep || has_ended(sweep->state)) stop.request_stop();
       }
-      if (std::string fault = shift.get(); !fault.empty()) faults.push_back(std::move(fault));
+      if (std::string fault = loop.get(); !fault.empty()) faults.push_back(std::move(fault));
     }
   } catch (...) {
     stop.request_stop();
@@ -113,15 +113,15 @@ std::string error_of(const std::vector<SweepTask>& tasks, const std::vector<std:
 }  // namespace
 
 void execute(Service& service, const SweepRow& sweep, const SweepOptions& options,
-             std::vector<Station>& stations, std::stop_source& stop) {
+             std::vector<DeviceRunner>& device_runners, std::stop_source& stop) {
   const StoreLease store = service.store();
   SweepQueue queue(store->connection());
   Lanes lanes;
   std::vector<std::string> faults;
-  for (Station& station : stations) {
-    if (!station.info) faults.push_back(station.fault);
-    if (station.is_chosen_by(options) && std::ranges::count(sweep.devices, station.kind()) > 0) {
-      lanes[station.lane()].stations.push_back(&station);
+  for (DeviceRunner& device_runner : device_runners) {
+    if (!device_runner.info) faults.push_back(device_runner.fault);
+    if (device_runner.is_chosen_by(options) && std::ranges::count(sweep.devices, device_runner.kind()) > 0) {
+      lanes[device_runner.lane()].device_runners.push_back(&device_runner);
     }
   }
   if (lanes.empty()) {

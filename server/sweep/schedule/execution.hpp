@@ -9,10 +9,10 @@
 
 namespace tiletune::sweep {
 
-// Runs what is left of a sweep on the stations, which have been started with `stop`'s token, and stores how
+// Runs what is left of a sweep on the runners, which have been started with `stop`'s token, and stores how
 // it ended. It stops by itself if another process cancels the sweep. Stopped from outside, the sweep is
 // queued again.
 void execute(Service& service, const SweepRow& sweep, const SweepOptions& options,
-             std::vector<Station>& stations, std::stop_source& stop);
+             std::vector<DeviceRunner>& device_runners, std::stop_source& stop);
 
 }  // namespace tiletune::sweep

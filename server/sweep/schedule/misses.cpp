@@ -11,25 +11,25 @@
 namespace tiletune::sweep {
 namespace {
 
-bool would_answer(const Station& station, const MissKey& miss) {
-  return miss.kernels == station.info->kernels && fits(miss.device, station.info->device);
+bool would_answer(const DeviceRunner& device_runner, const MissKey& miss) {
+  return miss.kernels == device_runner.info->kernels && fits(miss.device, device_runner.info->device);
 }
 
 }  // namespace
 
-void add_misses(Service& service, const std::vector<Station>& stations, SweepOptions& options) {
+void add_misses(Service& service, const std::vector<DeviceRunner>& device_runners, SweepOptions& options) {
   const size_t most = options.problems.size() + options.misses;
   // What a build cannot tune stays a miss, and would keep the others waiting for good.
   std::map<std::string, std::set<std::string>> hopeless;
-  for (const Station& station : stations) {
+  for (const DeviceRunner& device_runner : device_runners) {
     if (!options.retry_failed && !options.remeasure)
-      hopeless[station.lane()] =
-          SweepQueue(service.store()->connection()).problems_without_winner(station.lane());
+      hopeless[device_runner.lane()] =
+          SweepQueue(service.store()->connection()).problems_without_winner(device_runner.lane());
   }
   for (const Miss& miss : service.part<Misses>().wanted(kMostMisses)) {
     const MissKey& key = miss.first;
-    const bool is_ours = std::ranges::any_of(stations, [&](const Station& station) {
-      return would_answer(station, key) && !hopeless[station.lane()].contains(key.problem);
+    const bool is_ours = std::ranges::any_of(device_runners, [&](const DeviceRunner& device_runner) {
+      return would_answer(device_runner, key) && !hopeless[device_runner.lane()].contains(key.problem);
     });
     if (is_ours && options.problems.size() < most && std::ranges::count(options.problems, key.problem) == 0) {
       options.problems.push_back(key.problem);

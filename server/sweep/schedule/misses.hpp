@@ -7,7 +7,7 @@
 
 namespace tiletune::sweep {
 
-// Adds the most wanted problems of /v1/misses that were asked of one of the stations' devices.
-void add_misses(Service& service, const std::vector<Station>& stations, SweepOptions& options);
+// Adds the most wanted problems of /v1/misses that were asked of one of the runners' devices.
+void add_misses(Service& service, const std::vector<DeviceRunner>& device_runners, SweepOptions& options);
 
 }  // namespace tiletune::sweep

@@ -12,15 +12,20 @@ constexpr size_t kWitnesses = 3;
 
 }  // namespace
 
-Planner::Planner(Store& store, const Selector& selector, const SweepOptions& options, const Station& station)
-    : store_(store), selector_(selector), options_(options), station_(station), info_(*station.info) {}
+Planner::Planner(Store& store, const Selector& selector, const SweepOptions& options,
+                 const DeviceRunner& device_runner)
+    : store_(store),
+      selector_(selector),
+      options_(options),
+      device_runner_(device_runner),
+      info_(*device_runner.info) {}
 
 std::vector<SweepTask> Planner::tasks() {
   std::vector<std::string> all = options_.problems;
   for (std::string& problem : options_.from_database ? stored_problems() : std::vector<std::string>()) {
     if (std::ranges::count(options_.problems, problem) == 0) all.push_back(std::move(problem));
   }
-  const SweepTask model{.lane = station_.lane(), .device = station_.label()};
+  const SweepTask model{.lane = device_runner_.lane(), .device = device_runner_.label()};
   std::vector<SweepTask> tasks;
   for (const bool is_cross_pass : {false, true}) {
     if (is_cross_pass && !options_.cross) continue;
@@ -89,14 +94,14 @@ void Planner::recall_earlier_builds(Job& job) {
 }
 
 // This build's winners, or else an earlier one's.
-std::vector<Bench::Case> Planner::witnesses(const Problem& left_out) {
+std::vector<WatchedRunner::Case> Planner::witnesses(const Problem& left_out) {
   const Op op = op_of(left_out);
   std::vector<Series> all = other_builds(op);
   const auto catalog = store_.catalog();
   if (const Series* own = catalog->find(info_.setup(op), op, OriginKind::sweep))
     all.insert(all.begin(), *own);
   const std::string left_out_text = to_string(on_arch(left_out, info_.device.arch));
-  std::vector<Bench::Case> found;
+  std::vector<WatchedRunner::Case> found;
   for (const Series& series : all) {
     std::vector<Winner> winners = store_.winners(series);
     std::ranges::stable_sort(winners, {}, &Winner::nanoseconds);

@@ -13,9 +13,10 @@ namespace tiletune::sweep {
 // Turns what the database knows into one device's work.
 class Planner {
  public:
-  Planner(Store& store, const Selector& selector, const SweepOptions& options, const Station& station);
+  Planner(Store& store, const Selector& selector, const SweepOptions& options,
+          const DeviceRunner& device_runner);
 
-  // The tasks of the station's lane.
+  // The tasks of the runner's lane.
   std::vector<SweepTask> tasks();
 
   Job job(const SweepTask& task, std::vector<std::string> space);
@@ -24,7 +25,7 @@ class Planner {
   Query query() const;
   std::vector<Series> other_builds(Op op);
   void recall_earlier_builds(Job& job);
-  std::vector<Bench::Case> witnesses(const Problem& left_out);
+  std::vector<WatchedRunner::Case> witnesses(const Problem& left_out);
   std::vector<std::string> stored_problems();
   const std::vector<std::string>& quick_list(const Problem& problem);
   const std::vector<std::string>& leaders(const Problem& problem);
@@ -34,7 +35,7 @@ class Planner {
   Store& store_;
   const Selector& selector_;
   const SweepOptions& options_;
-  const Station& station_;
+  const DeviceRunner& device_runner_;
   const RunnerInfo& info_;
   std::map<ListKey, std::vector<std::string>> quick_lists_;
   std::map<ListKey, std::vector<std::string>> leaders_;

@@ -24,11 +24,11 @@ constexpr auto kLongestStart = 700ms;
 constexpr auto kBetweenLooks = 2s;  // For sweeps that other processes have left.
 constexpr auto kBetweenRetries = 5s;
 
-bool has_started(const Station& station) { return station.info.has_value(); }
+bool has_started(const DeviceRunner& device_runner) { return device_runner.info.has_value(); }
 
-bool can_run(const std::vector<Station>& stations, const SweepRow& sweep) {
-  return std::ranges::any_of(stations, [&](const Station& station) {
-    return station.info && std::ranges::count(sweep.devices, station.kind()) > 0;
+bool can_run(const std::vector<DeviceRunner>& device_runners, const SweepRow& sweep) {
+  return std::ranges::any_of(device_runners, [&](const DeviceRunner& device_runner) {
+    return device_runner.info && std::ranges::count(sweep.devices, device_runner.kind()) > 0;
   });
 }
 
@@ -69,22 +69,22 @@ void Scheduler::start_daemon() {
   if (service_.options().read_only) return;
   const ServiceOptions& options = service_.options();
   if (!options.devices.empty())
-    station_specs(options.devices, options.runners);  // Refuses one that is not there.
+    runner_specs(options.devices, options.runners);  // Refuses one that is not there.
   wake();
   // A new build makes answers stale, which even the first query should hear, unless the runner is slow to
   // start.
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, kLongestStart, [&] { return !stations_.empty(); });
+  changed_.wait_for(lock, kLongestStart, [&] { return !device_runners_.empty(); });
 }
 
 std::string Scheduler::submit(SweepOptions options, bool run) {
-  const std::vector<Station> stations = chosen_stations(options);
-  if (options.misses > 0) add_misses(service_, stations, options);
+  const std::vector<DeviceRunner> device_runners = chosen_runners(options);
+  if (options.misses > 0) add_misses(service_, device_runners, options);
   std::set<std::string> kinds;
   std::set<std::string> lanes;
-  for (const Station& station : stations) {
-    kinds.insert(station.kind());
-    lanes.insert(station.lane());
+  for (const DeviceRunner& device_runner : device_runners) {
+    kinds.insert(device_runner.kind());
+    lanes.insert(device_runner.lane());
   }
   const size_t total = shard_of(options.problems, options).size() * lanes.size() * (options.cross ? 2 : 1);
   const SweepRow sweep{.id = new_source_id(),
@@ -116,7 +116,7 @@ void Scheduler::resume(const std::string& id) {
   const SweepRow sweep = find_sweep(service_, id);
   if (has_ended(sweep.state)) return;
   const double timeout = from_stored(SweepQueue(service_.store()->connection()).request(id)).timeout;
-  if (!can_run(chosen_stations({.timeout = timeout}), sweep)) {
+  if (!can_run(chosen_runners({.timeout = timeout}), sweep)) {
     throw InputError(
         fmt::format("sweep {} is for other devices; give the --device and --runner that it began with", id));
   }
@@ -145,7 +145,7 @@ void Scheduler::stop() {
   }
   thread = {};
   const std::lock_guard lock(mutex_);
-  stations_.clear();
+  device_runners_.clear();
   claims_.clear();
 }
 
@@ -161,76 +161,80 @@ void Scheduler::write_metrics(std::string& text) {
 }
 
 // What the runners said last.
-std::vector<Station> Scheduler::described_stations(Seconds timeout, AskAgain ask_again) {
+std::vector<DeviceRunner> Scheduler::described_runners(Seconds timeout, AskAgain ask_again) {
   const std::lock_guard one_probe(probe_mutex_);
-  std::vector<Station> asked;
+  std::vector<DeviceRunner> asked;
   bool is_first_answer = true;
   {
     const std::lock_guard lock(mutex_);
-    is_first_answer = std::ranges::none_of(stations_, has_started);
-    if (!is_first_answer && ask_again == AskAgain::if_none_works) return stations_;
+    is_first_answer = std::ranges::none_of(device_runners_, has_started);
+    if (!is_first_answer && ask_again == AskAgain::if_none_works) return device_runners_;
     if (!is_first_answer)
-      std::ranges::copy_if(stations_, std::back_inserter(asked), std::not_fn(has_started));
+      std::ranges::copy_if(device_runners_, std::back_inserter(asked), std::not_fn(has_started));
   }
   if (is_first_answer) {
-    for (StationSpec& spec : station_specs(service_.options().devices, service_.options().runners))
+    for (RunnerSpec& spec : runner_specs(service_.options().devices, service_.options().runners))
       asked.push_back({std::move(spec)});
   }
-  start_stations(asked, timeout, probe_stop_.get_token());
+  start_runners(asked, timeout, probe_stop_.get_token());
   announce(asked);
   // An idle daemon holds no GPU. A command keeps its runners for the sweep that follows.
-  for (Station& station : asked) {
-    if (service_.options().daemon) station.runner.reset();
+  for (DeviceRunner& device_runner : asked) {
+    if (service_.options().daemon) device_runner.runner.reset();
   }
   if (!is_first_answer) remember(asked);
   const std::lock_guard lock(mutex_);
-  if (is_first_answer) stations_ = std::move(asked);
+  if (is_first_answer) device_runners_ = std::move(asked);
   changed_.notify_all();
-  return stations_;
+  return device_runners_;
 }
 
-void Scheduler::announce(const std::vector<Station>& stations) {
-  for (const Station& station : stations) {
-    if (const std::optional<RunnerInfo>& info = station.info) {
+void Scheduler::announce(const std::vector<DeviceRunner>& device_runners) {
+  for (const DeviceRunner& device_runner : device_runners) {
+    if (const std::optional<RunnerInfo>& info = device_runner.info) {
       note_builds(*service_.store(), *info);
-      service_.part<AttachedDevices>().announce(station.spec.name,
+      service_.part<AttachedDevices>().announce(device_runner.spec.name,
                                                 {info->kernels, info->usual.build, info->device});
     } else if (service_.options().daemon) {
-      log(LogLevel::warning, station.fault);
+      log(LogLevel::warning, device_runner.fault);
     }
   }
 }
 
 // A runner may have been mended or upgraded since the daemon started.
-void Scheduler::remember(const std::vector<Station>& stations) {
+void Scheduler::remember(const std::vector<DeviceRunner>& device_runners) {
   const std::lock_guard lock(mutex_);
-  for (Station& known : stations_) {
-    for (const Station& station : stations) {
-      if (station.info && station.spec.name == known.spec.name) known.info = station.info;
+  for (DeviceRunner& known : device_runners_) {
+    for (const DeviceRunner& device_runner : device_runners) {
+      if (device_runner.info && device_runner.spec.name == known.spec.name) known.info = device_runner.info;
     }
   }
 }
 
-std::vector<Station> Scheduler::chosen_stations(const SweepOptions& options) {
-  std::vector<Station> stations = described_stations(Seconds(options.timeout), AskAgain::if_none_works);
-  const auto is_chosen = [&](const Station& station) { return station.is_chosen_by(options); };
-  if (service_.options().daemon && std::ranges::any_of(stations, has_started) &&
-      std::ranges::none_of(stations, is_chosen))
-    stations = described_stations(Seconds(options.timeout), AskAgain::those_that_failed);
+std::vector<DeviceRunner> Scheduler::chosen_runners(const SweepOptions& options) {
+  std::vector<DeviceRunner> device_runners =
+      described_runners(Seconds(options.timeout), AskAgain::if_none_works);
+  const auto is_chosen = [&](const DeviceRunner& device_runner) {
+    return device_runner.is_chosen_by(options);
+  };
+  if (service_.options().daemon && std::ranges::any_of(device_runners, has_started) &&
+      std::ranges::none_of(device_runners, is_chosen))
+    device_runners = described_runners(Seconds(options.timeout), AskAgain::those_that_failed);
   std::vector<std::string> attached;
-  attached.reserve(stations.size());
-  for (Station& station : stations) {
-    attached.push_back(station.info ? fmt::format("{} is {}", station.spec.name, station.label())
-                                    : station.fault);
-    station.runner.reset();
+  attached.reserve(device_runners.size());
+  for (DeviceRunner& device_runner : device_runners) {
+    attached.push_back(device_runner.info
+                           ? fmt::format("{} is {}", device_runner.spec.name, device_runner.label())
+                           : device_runner.fault);
+    device_runner.runner.reset();
   }
-  if (std::ranges::none_of(stations, has_started))
+  if (std::ranges::none_of(device_runners, has_started))
     throw ServiceError(503, fmt::to_string(fmt::join(attached, "; ")));
-  std::erase_if(stations, std::not_fn(is_chosen));
-  if (stations.empty()) {
+  std::erase_if(device_runners, std::not_fn(is_chosen));
+  if (device_runners.empty()) {
     throw InputError(fmt::format("no device matches {}: {}", wishes_of(options), fmt::join(attached, "; ")));
   }
-  return stations;
+  return device_runners;
 }
 
 std::optional<std::string> Scheduler::take_over_equal(const std::string& request, const SweepRow& sweep) {
@@ -263,7 +267,7 @@ void Scheduler::run(const std::stop_token& shutdown) {
   for (bool is_first = true; !shutdown.stop_requested(); is_first = false) {
     std::optional<SweepRow> sweep;
     try {
-      if (is_first) described_stations({}, AskAgain::if_none_works);
+      if (is_first) described_runners({}, AskAgain::if_none_works);
       sweep = next_sweep();
       if (!sweep) retry_runners_if_needed();
     } catch (const std::exception& error) {
@@ -293,7 +297,8 @@ std::optional<SweepRow> Scheduler::next_sweep() {
   for (const SweepRow& sweep : queue.unfinished()) {
     std::unique_lock lock(mutex_);
     if (claims_.contains(sweep.id)) return sweep;
-    if (!service_.options().daemon || unstored_failures_.contains(sweep.id) || !can_run(stations_, sweep))
+    if (!service_.options().daemon || unstored_failures_.contains(sweep.id) ||
+        !can_run(device_runners_, sweep))
       continue;
     lock.unlock();
     if (claim(sweep.id)) return queue.find(sweep.id);  // Its last owner may have ended it meanwhile.
@@ -307,10 +312,10 @@ void Scheduler::retry_runners_if_needed() {
   const std::vector<SweepRow> waiting = SweepQueue(service_.store()->connection()).unfinished();
   {
     const std::lock_guard lock(mutex_);
-    if (std::ranges::all_of(waiting, [&](const SweepRow& sweep) { return can_run(stations_, sweep); }))
+    if (std::ranges::all_of(waiting, [&](const SweepRow& sweep) { return can_run(device_runners_, sweep); }))
       return;
   }
-  described_stations({}, AskAgain::those_that_failed);
+  described_runners({}, AskAgain::those_that_failed);
   next_retry_ = Clock::now() + kBetweenRetries;
 }
 
@@ -318,20 +323,21 @@ void Scheduler::run_sweep(const SweepRow& sweep, std::stop_source& stop) {
   try {
     if (has_ended(sweep.state)) return;
     const SweepOptions options = from_stored(SweepQueue(service_.store()->connection()).request(sweep.id));
-    std::vector<Station> stations;
+    std::vector<DeviceRunner> device_runners;
     {
       const std::lock_guard lock(mutex_);
-      for (Station& station : stations_) {
-        if (!station.info || station.is_chosen_by(options)) stations.push_back(station);
-        station.runner.reset();
+      for (DeviceRunner& device_runner : device_runners_) {
+        if (!device_runner.info || device_runner.is_chosen_by(options))
+          device_runners.push_back(device_runner);
+        device_runner.runner.reset();
       }
     }
-    start_stations(stations, Seconds(options.timeout), stop.get_token());
+    start_runners(device_runners, Seconds(options.timeout), stop.get_token());
     if (stop.stop_requested()) return;
-    announce(stations);
-    remember(stations);
+    announce(device_runners);
+    remember(device_runners);
     if (service_.options().daemon) log(LogLevel::info, "sweep started", {{"id", sweep.id}});
-    execute(service_, sweep, options, stations, stop);
+    execute(service_, sweep, options, device_runners, stop);
     const SweepRow end = find_sweep(service_, sweep.id);
     if (service_.options().daemon) {
       log(LogLevel::info, "sweep ended",

@@ -43,10 +43,10 @@ class Scheduler : public ServicePart {
  private:
   enum class AskAgain { if_none_works, those_that_failed };
 
-  std::vector<Station> described_stations(Seconds timeout, AskAgain ask_again);
-  void announce(const std::vector<Station>& stations);
-  void remember(const std::vector<Station>& stations);
-  std::vector<Station> chosen_stations(const SweepOptions& options);
+  std::vector<DeviceRunner> described_runners(Seconds timeout, AskAgain ask_again);
+  void announce(const std::vector<DeviceRunner>& device_runners);
+  void remember(const std::vector<DeviceRunner>& device_runners);
+  std::vector<DeviceRunner> chosen_runners(const SweepOptions& options);
   std::optional<std::string> take_over_equal(const std::string& request, const SweepRow& sweep);
   bool claim(const std::string& id);
   void wake();
@@ -63,7 +63,7 @@ class Scheduler : public ServicePart {
 
   std::mutex mutex_;  // For all below.
   std::condition_variable_any changed_;
-  std::vector<Station> stations_;
+  std::vector<DeviceRunner> device_runners_;
   std::map<std::string, Descriptor> claims_;
   std::map<std::string, std::string> unstored_failures_;
   std::string running_;

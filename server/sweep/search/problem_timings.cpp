@@ -33,15 +33,16 @@ Effort effort_for(double nanoseconds) {
 
 }  // namespace
 
-Trial::Trial(Bench& bench, Problem problem, const std::vector<std::string>& space, Record record)
-    : bench_(bench),
+ProblemTimings::ProblemTimings(WatchedRunner& watched, Problem problem, const std::vector<std::string>& space,
+                               Record record)
+    : watched_(watched),
       problem_(std::move(problem)),
       problem_text_(to_string(problem_)),
       space_(space),
       record_(std::move(record)),
       entries_(space.size()) {}
 
-std::vector<size_t> Trial::ranking() const {
+std::vector<size_t> ProblemTimings::ranking() const {
   std::vector<size_t> configs;
   for (size_t config = 0; config < entries_.size(); ++config) {
     if (entries_[config].nanoseconds) configs.push_back(config);
@@ -50,7 +51,7 @@ std::vector<size_t> Trial::ranking() const {
   return configs;
 }
 
-void Trial::recall(size_t config, const Entry& entry) {
+void ProblemTimings::recall(size_t config, const Entry& entry) {
   entries_[config] = entry;
   ++tried_;
   if (entry.nanoseconds && (!yardstick_ || *entry.nanoseconds < yardstick_->nanoseconds)) {
@@ -60,20 +61,20 @@ void Trial::recall(size_t config, const Entry& entry) {
   }
 }
 
-bool Trial::announce(const std::vector<size_t>& configs) {
+bool ProblemTimings::announce(const std::vector<size_t>& configs) {
   std::vector<std::string> texts;
   texts.reserve(configs.size());
   for (const size_t config : configs) texts.push_back(space_[config]);
-  return bench_.runner().compile(problem_text_, texts, true);
+  return watched_.runner().compile(problem_text_, texts, true);
 }
 
-void Trial::screen(size_t config) {
+void ProblemTimings::screen(size_t config) {
   if (since_check_ >= kScreensBetweenChecks) check_for_drift();
   screen_once(config);
   ++since_check_;
 }
 
-std::vector<size_t> Trial::finalists() {
+std::vector<size_t> ProblemTimings::finalists() {
   if (since_check_ > 0) check_for_drift();
   const double noise = spreads_.empty() ? 0 : median(spreads_);
   const double margin = std::max(kLeastFinalistMargin, 1 + 4 * noise);
@@ -100,7 +101,7 @@ std::vector<size_t> Trial::finalists() {
 
 // If the device slows down during a race, those that left it early, or never entered, seem faster than the
 // winner. They then all race again, so that the stored times agree with the result.
-std::optional<size_t> Trial::hold_race(std::vector<size_t> configs, double expected_nanoseconds) {
+std::optional<size_t> ProblemTimings::hold_race(std::vector<size_t> configs, double expected_nanoseconds) {
   std::optional<size_t> winner = race_once(configs, expected_nanoseconds);
   for (int repeat = 0; winner && repeat < kMostRepeatedRaces; ++repeat) {
     const double winning_time = *entries_[*winner].nanoseconds;
@@ -115,7 +116,7 @@ std::optional<size_t> Trial::hold_race(std::vector<size_t> configs, double expec
   return winner;
 }
 
-std::optional<size_t> Trial::race_once(std::vector<size_t> configs, double expected_nanoseconds) {
+std::optional<size_t> ProblemTimings::race_once(std::vector<size_t> configs, double expected_nanoseconds) {
   std::ranges::sort(configs);
   announce(configs);
   const Effort effort = effort_for(expected_nanoseconds);
@@ -138,7 +139,7 @@ std::optional<size_t> Trial::race_once(std::vector<size_t> configs, double expec
   return configs[*result.winner];
 }
 
-void Trial::publish(std::optional<size_t> winner) {
+void ProblemTimings::publish(std::optional<size_t> winner) {
   // The winner goes last, so that a later sweep sees nothing newer than it.
   std::ranges::stable_partition(raced_, [&](const auto& entry) { return entry.first != winner; });
   std::vector<Measurement> rows;
@@ -150,17 +151,17 @@ void Trial::publish(std::optional<size_t> winner) {
   record_(std::move(rows));
 }
 
-void Trial::blame_configs() {
+void ProblemTimings::blame_configs() {
   if (!suspects_.empty()) record_(std::exchange(suspects_, {}));
 }
 
 // Keeps the entry and the failures up to date. Storing a time is left to the caller.
-Reading Trial::measure(size_t config, const Sampling& sampling) {
+Reading ProblemTimings::measure(size_t config, const Sampling& sampling) {
   store_discredited();
   Entry& entry = entries_[config];
   if (entry.status == Status::wrong) return {.status = entry.status, .reason = entry.reason};
   const std::string other = space_.size() > 1 ? space_[(config + 1) % space_.size()] : "";
-  Reading reading = bench_.measure(problem_text_, space_[config], sampling, other);
+  Reading reading = watched_.measure(problem_text_, space_[config], sampling, other);
   has_measured_ = true;
   tried_ += std::exchange(entry.tried, true) ? 0 : 1;
   if (reading.ok()) {
@@ -178,12 +179,12 @@ Reading Trial::measure(size_t config, const Sampling& sampling) {
     return reading;
   }
   suspects_.push_back(row_of(config, reading));
-  if (bench_.is_proven_sound()) blame_configs();
+  if (watched_.is_proven_sound()) blame_configs();
   store_discredited();
   return reading;
 }
 
-void Trial::disqualify(size_t config, const Reading& reading) {
+void ProblemTimings::disqualify(size_t config, const Reading& reading) {
   Entry& entry = entries_[config];
   entry.status = reading.busy ? Status::inapplicable : reading.status;
   entry.reason = reading.reason;
@@ -193,8 +194,8 @@ void Trial::disqualify(size_t config, const Reading& reading) {
 }
 
 // A kernel with a race is right most of the time, so one wrong result counts, whenever it comes.
-void Trial::store_discredited() {
-  for (const auto& [which, reading] : bench_.take_discredited()) {
+void ProblemTimings::store_discredited() {
+  for (const auto& [which, reading] : watched_.take_discredited()) {
     const auto& [problem, perfconfig] = which;
     const auto own = std::ranges::find(space_, perfconfig);
     if (problem == problem_text_ && own != space_.end()) disqualify(own - space_.begin(), reading);
@@ -206,14 +207,14 @@ void Trial::store_discredited() {
   }
 }
 
-void Trial::withdraw(const std::string& perfconfig) {
+void ProblemTimings::withdraw(const std::string& perfconfig) {
   record_({{.problem = problem_,
             .perfconfig = perfconfig,
             .status = Status::inapplicable,
             .reason = "the runner no longer offers it"}});
 }
 
-Measurement Trial::row_of(size_t config, const Reading& reading) const {
+Measurement ProblemTimings::row_of(size_t config, const Reading& reading) const {
   Measurement row{.problem = problem_, .perfconfig = space_[config], .status = reading.status};
   row.error = reading.error;
   row.samples = static_cast<int>(reading.nanoseconds.size());
@@ -223,7 +224,7 @@ Measurement Trial::row_of(size_t config, const Reading& reading) const {
   return row;
 }
 
-void Trial::screen_once(size_t config) {
+void ProblemTimings::screen_once(size_t config) {
   Sampling sampling{.samples = 2};
   const std::optional<double> best = fastest_ ? entries_[*fastest_].nanoseconds : std::nullopt;
   if (best) sampling = {effort_for(*best).screen_samples, *best * kClearLoser};
@@ -239,7 +240,7 @@ void Trial::screen_once(size_t config) {
 }
 
 // Times one config again and again. Only a change that shows twice in a row counts.
-void Trial::check_for_drift() {
+void ProblemTimings::check_for_drift() {
   since_check_ = 0;
   if (!yardstick_) return;
   const Yardstick before = *yardstick_;

@@ -13,7 +13,7 @@ namespace tiletune::sweep {
 using Record = std::function<void(std::vector<Measurement>)>;
 
 // The measuring of one problem on one device. Configs are named by their position in the space.
-class Trial {
+class ProblemTimings {
  public:
   struct Entry {
     bool tried = false;
@@ -22,7 +22,8 @@ class Trial {
     std::string reason;
   };
 
-  Trial(Bench& bench, Problem problem, const std::vector<std::string>& space, Record record);
+  ProblemTimings(WatchedRunner& watched, Problem problem, const std::vector<std::string>& space,
+                 Record record);
 
   const std::vector<Entry>& entries() const { return entries_; }
   size_t tried() const { return tried_; }
@@ -51,7 +52,7 @@ class Trial {
   // Stores that an earlier winner is no longer in the space.
   void withdraw(const std::string& perfconfig);
 
-  Bench& bench() { return bench_; }
+  WatchedRunner& watched() { return watched_; }
 
   // Failures are held back until the device has shown that it works. This stores them all the same.
   bool has_unproven_failures() const { return !suspects_.empty(); }
@@ -67,7 +68,7 @@ class Trial {
   void screen_once(size_t config);
   void check_for_drift();
 
-  Bench& bench_;
+  WatchedRunner& watched_;
   const Problem problem_;
   const std::string problem_text_;
   const std::vector<std::string>& space_;

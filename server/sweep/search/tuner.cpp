@@ -31,11 +31,12 @@ void append_new(Configs& configs, size_t config) {
 
 class Tuner {
  public:
-  Tuner(Bench& bench, const Job& job, const SweepOptions& options, const Record& record, Progress progress)
+  Tuner(WatchedRunner& watched, const Job& job, const SweepOptions& options, const Record& record,
+        Progress progress)
       : job_(job),
         options_(options),
         progress_(std::move(progress)),
-        trial_(bench, job.problem, job.space, record) {
+        timings_(watched, job.problem, job.space, record) {
     for (size_t config = 0; config < job.space.size(); ++config)
       positions_.emplace(job.space[config], config);
     recall_stored();
@@ -52,12 +53,12 @@ class Tuner {
       search();
     }
     const char* how = job_.is_cross_pass ? "crossed" : "searched";
-    if (settled_winner_ && !trial_.has_measured()) return outcome(settled_winner_, "stored");
+    if (settled_winner_ && !timings_.has_measured()) return outcome(settled_winner_, "stored");
     const std::optional<size_t> winner = decide();
     for (const ConfigResult& result : job_.stored.configs) {
       if (winner && result.role == Role::winner && result.status == Status::ok &&
           !position(result.perfconfig))
-        trial_.withdraw(result.perfconfig);
+        timings_.withdraw(result.perfconfig);
     }
     return outcome(winner, how);
   }
@@ -96,14 +97,14 @@ class Tuner {
           result.latest_stamp < job_.sweep_began &&
           (options_.remeasure || (options_.retry_failed && result.status != Status::ok));
       if (is_overridden) continue;
-      const Trial::Entry entry{true, result.status, result.nanoseconds, result.reason};
-      trial_.recall(*config, entry);
+      const ProblemTimings::Entry entry{true, result.status, result.nanoseconds, result.reason};
+      timings_.recall(*config, entry);
       // A time that is newer than the winner's comes from a sweep that was cut short.
       if (entry.nanoseconds && result.latest_stamp > job_.stored.configs.front().latest_stamp)
         is_settled = false;
     }
     const auto winner = is_settled ? position(job_.stored.configs.front().perfconfig) : std::nullopt;
-    if (winner && trial_.entries()[*winner].nanoseconds) settled_winner_ = winner;
+    if (winner && timings_.entries()[*winner].nanoseconds) settled_winner_ = winner;
   }
 
   size_t most_evals() const {
@@ -137,7 +138,7 @@ class Tuner {
   }
 
   Configs untried(Configs configs) const {
-    std::erase_if(configs, [&](size_t config) { return trial_.entries()[config].tried; });
+    std::erase_if(configs, [&](size_t config) { return timings_.entries()[config].tried; });
     return configs;
   }
 
@@ -151,7 +152,7 @@ class Tuner {
     if (!settled_winner_) return false;
     if (options_.stale) return true;
     std::vector<bool> tried;
-    for (const Trial::Entry& entry : trial_.entries()) tried.push_back(entry.tried);
+    for (const ProblemTimings::Entry& entry : timings_.entries()) tried.push_back(entry.tried);
     return suffices(tried) && retried().empty();
   }
 
@@ -175,7 +176,7 @@ class Tuner {
     return suffices(tried);
   }
 
-  bool may_win(size_t config) const { return trial_.entries()[config].status == Status::ok; }
+  bool may_win(size_t config) const { return timings_.entries()[config].status == Status::ok; }
 
   const ProblemResults& lender() const { return borrows_from_twin() ? job_.twin : job_.earlier; }
 
@@ -200,25 +201,25 @@ class Tuner {
     const ConfigResult& former = lender().configs.front();
     const bool from_twin = borrows_from_twin();
     if (settled_winner_ && untried(leaders).empty()) return settled_winner_;
-    const Configs own = trial_.ranking();
+    const Configs own = timings_.ranking();
     if (!own.empty()) append_new(leaders, settled_winner_.value_or(own.front()));
 
-    const std::optional<size_t> winner = trial_.hold_race(leaders, former.nanoseconds.value_or(0));
+    const std::optional<size_t> winner = timings_.hold_race(leaders, former.nanoseconds.value_or(0));
     const auto first = position(former.perfconfig);
-    const double now = first ? trial_.entries()[*first].nanoseconds.value_or(HUGE_VAL) : HUGE_VAL;
+    const double now = first ? timings_.entries()[*first].nanoseconds.value_or(HUGE_VAL) : HUGE_VAL;
     // Small losses add up, so the time at the last search counts too.
     const double limit =
         kGotSlower * std::min(former.nanoseconds.value_or(0), job_.searched_nanoseconds.value_or(HUGE_VAL));
     const bool holds_up = winner && (from_twin ? now < HUGE_VAL || !first : now <= limit);
-    trial_.publish(holds_up ? winner : std::nullopt);
+    timings_.publish(holds_up ? winner : std::nullopt);
     return holds_up ? winner : std::nullopt;
   }
 
   void screen_all(const Configs& wanted) {
     const Configs configs = untried(wanted);
-    if (!configs.empty()) trial_.announce(configs);
+    if (!configs.empty()) timings_.announce(configs);
     for (size_t index = 0; index < configs.size(); ++index) {
-      trial_.screen(configs[index]);
+      timings_.screen(configs[index]);
       progress_(static_cast<double>(index + 1) / (configs.size() + 1));
     }
   }
@@ -226,7 +227,8 @@ class Tuner {
   std::unique_ptr<Surrogate> make_surrogate(const Configs& pending) const {
     auto surrogate = std::make_unique<Surrogate>(job_.space, options_.seed);
     for (size_t config = 0; config < job_.space.size(); ++config) {
-      if (trial_.entries()[config].tried) surrogate->observe(config, trial_.entries()[config].nanoseconds);
+      if (timings_.entries()[config].tried)
+        surrogate->observe(config, timings_.entries()[config].nanoseconds);
     }
     for (const size_t config : untried(pending)) surrogate->expect(config);
     return surrogate;
@@ -235,76 +237,77 @@ class Tuner {
   void search() {
     screen_all(retried());
     if (!is_guided()) return screen_all(listed());
-    if (settled_winner_ && trial_.tried() >= least_evals()) return;
+    if (settled_winner_ && timings_.tried() >= least_evals()) return;
 
     Configs batch = untried(listed());
     const std::unique_ptr<Surrogate> surrogate = make_surrogate(batch);
     // Proposals that wait for the compiler come in batches, so that it has something for every core.
-    const size_t batch_size = trial_.announce({}) ? kCompiledTogether : 1;
+    const size_t batch_size = timings_.announce({}) ? kCompiledTogether : 1;
     double best = HUGE_VAL;
     size_t enough = least_evals();
-    while (trial_.tried() < enough || (trial_.tried() < most_evals() && trial_.ranking().empty())) {
+    while (timings_.tried() < enough || (timings_.tried() < most_evals() && timings_.ranking().empty())) {
       if (batch.size() < batch_size) {
         for (const size_t config : surrogate->propose(batch_size - batch.size())) batch.push_back(config);
       }
-      batch.resize(std::min(batch.size(), most_evals() - trial_.tried()));
+      batch.resize(std::min(batch.size(), most_evals() - timings_.tried()));
       if (batch.empty()) break;
-      trial_.announce(batch);
+      timings_.announce(batch);
       for (const size_t config : std::exchange(batch, {})) {
-        trial_.screen(config);
-        const std::optional<double> time = trial_.entries()[config].nanoseconds;
+        timings_.screen(config);
+        const std::optional<double> time = timings_.entries()[config].nanoseconds;
         surrogate->observe(config, time);
         if (time && *time * kWorthwhileGain < best) {
           best = *time;
-          enough = std::clamp(trial_.tried() + kPatience, enough, most_evals());
+          enough = std::clamp(timings_.tried() + kPatience, enough, most_evals());
         }
-        progress_(std::min(1.0, static_cast<double>(trial_.tried()) / enough) * 0.95);
+        progress_(std::min(1.0, static_cast<double>(timings_.tried()) / enough) * 0.95);
       }
     }
   }
 
   // A finalist may fail in the race, and then the next ones get their turn.
   std::optional<size_t> decide() {
-    for (Configs finalists; !(finalists = trial_.finalists()).empty();) {
-      const double expected = *trial_.entries()[finalists.front()].nanoseconds;
-      const std::optional<size_t> winner = trial_.hold_race(finalists, expected);
+    for (Configs finalists; !(finalists = timings_.finalists()).empty();) {
+      const double expected = *timings_.entries()[finalists.front()].nanoseconds;
+      const std::optional<size_t> winner = timings_.hold_race(finalists, expected);
       const bool lost_one = std::ranges::any_of(
-          finalists, [&](size_t config) { return !trial_.entries()[config].nanoseconds; });
-      const Configs ranking = trial_.ranking();
+          finalists, [&](size_t config) { return !timings_.entries()[config].nanoseconds; });
+      const Configs ranking = timings_.ranking();
       const bool may_be_beaten =
           lost_one && !ranking.empty() && std::ranges::count(finalists, ranking.front()) == 0;
       if (!winner || may_be_beaten) continue;
-      trial_.publish(winner);
+      timings_.publish(winner);
       return winner;
     }
-    if (trial_.has_unproven_failures()) {
+    if (timings_.has_unproven_failures()) {
       check_device();
-      trial_.blame_configs();
+      timings_.blame_configs();
     }
     return std::nullopt;
   }
 
   // Nothing has run in this sweep. Throws unless the configs are to blame, for all that can be known.
   void check_device() {
-    const std::vector<Bench::Case> witnesses = job_.witnesses();
-    if (trial_.bench().runs_any(witnesses)) return;
+    const std::vector<WatchedRunner::Case> witnesses = job_.witnesses();
+    if (timings_.watched().runs_any(witnesses)) return;
     const bool has_run_before =
-        trial_.has_lost_a_stored_config() ||
+        timings_.has_lost_a_stored_config() ||
         std::ranges::count(job_.stored.configs, Status::ok, &ConfigResult::status) > 0;
     // A new build may make every kernel wrong, which takes a device that runs them.
-    const bool runs_kernels = std::ranges::count(trial_.entries(), Status::wrong, &Trial::Entry::status) > 0;
+    const bool runs_kernels =
+        std::ranges::count(timings_.entries(), Status::wrong, &ProblemTimings::Entry::status) > 0;
     if (has_run_before || (!witnesses.empty() && !runs_kernels))
       throw DeviceFault("it runs no config, not even stored good ones: " + first_failure());
     if (job_.has_second_opinion) throw Inconclusive(first_failure());
   }
 
   std::string first_failure() const {
-    const auto& entries = trial_.entries();
-    auto entry = std::ranges::find_if(entries, [](const Trial::Entry& one) {
+    const auto& entries = timings_.entries();
+    auto entry = std::ranges::find_if(entries, [](const ProblemTimings::Entry& one) {
       return one.status == Status::failed || one.status == Status::wrong;
     });
     if (entry == entries.end())
-      entry = std::ranges::find(entries, Status::inapplicable, &Trial::Entry::status);
+      entry = std::ranges::find(entries, Status::inapplicable, &ProblemTimings::Entry::status);
     if (entry == entries.end()) return "none was tried";
     return fmt::format("{} is {}: {}", job_.space[entry - entries.begin()], to_string(entry->status),
                        entry->reason);
@@ -312,22 +315,22 @@ class Tuner {
 
   TaskOutcome outcome(std::optional<size_t> winner, const char* how) const {
     TaskOutcome result{.state = winner ? TaskState::done : TaskState::failed, .how = how};
-    result.tried = static_cast<int64_t>(trial_.tried());
-    result.wrong = std::ranges::count(trial_.entries(), Status::wrong, &Trial::Entry::status);
-    result.failed = std::ranges::count(trial_.entries(), Status::failed, &Trial::Entry::status);
-    result.default_nanoseconds = trial_.entries()[0].nanoseconds;
+    result.tried = static_cast<int64_t>(timings_.tried());
+    result.wrong = std::ranges::count(timings_.entries(), Status::wrong, &ProblemTimings::Entry::status);
+    result.failed = std::ranges::count(timings_.entries(), Status::failed, &ProblemTimings::Entry::status);
+    result.default_nanoseconds = timings_.entries()[0].nanoseconds;
     if (winner) {
       result.perfconfig = job_.space[*winner];
-      result.nanoseconds = trial_.entries()[*winner].nanoseconds;
+      result.nanoseconds = timings_.entries()[*winner].nanoseconds;
       if (result.wrong + result.failed > 0) result.reason = first_failure();
     } else {
-      const bool is_partial = trial_.tried() < job_.space.size();
-      result.reason = fmt::format(
-          "no config works{}; {}",
-          is_partial ? fmt::format(" among {} of {} (--evals tries more)", trial_.tried(), job_.space.size())
-                     : "",
-          first_failure());
-      if (!trial_.has_measured()) result.reason += " (stored; --retry-failed tries again)";
+      const bool is_partial = timings_.tried() < job_.space.size();
+      result.reason = fmt::format("no config works{}; {}",
+                                  is_partial ? fmt::format(" among {} of {} (--evals tries more)",
+                                                           timings_.tried(), job_.space.size())
+                                             : "",
+                                  first_failure());
+      if (!timings_.has_measured()) result.reason += " (stored; --retry-failed tries again)";
     }
     return result;
   }
@@ -335,20 +338,21 @@ class Tuner {
   const Job& job_;
   const SweepOptions& options_;
   Progress progress_;
-  Trial trial_;
+  ProblemTimings timings_;
   std::unordered_map<std::string_view, size_t> positions_;
   std::optional<size_t> settled_winner_;  // The stored answer, unless something has put it in doubt.
 };
 
 }  // namespace
 
-TaskOutcome tune(Bench& bench, const Job& job, const SweepOptions& options, const Record& record,
+TaskOutcome tune(WatchedRunner& watched, const Job& job, const SweepOptions& options, const Record& record,
                  const Progress& progress) {
-  return Tuner(bench, job, options, record, progress).run();
+  return Tuner(watched, job, options, record, progress).run();
 }
 
-std::vector<std::string> foresee(Bench& bench, const Job& job, const SweepOptions& options, bool generous) {
-  return Tuner(bench, job, options, {}, {}).foresee(generous);
+std::vector<std::string> foresee(WatchedRunner& watched, const Job& job, const SweepOptions& options,
+                                 bool generous) {
+  return Tuner(watched, job, options, {}, {}).foresee(generous);
 }
 
 }  // namespace tiletune::sweep

@@ -31,7 +31,9 @@ struct Job {
   // Another device could try if this one cannot show that it works.
   bool has_second_opinion = false;
   // A few stored winners of other problems, which show whether the device works at all.
-  std::function<std::vector<Bench::Case>()> witnesses = [] { return std::vector<Bench::Case>(); };
+  std::function<std::vector<WatchedRunner::Case>()> witnesses = [] {
+    return std::vector<WatchedRunner::Case>();
+  };
 };
 
 // Nothing ran, and the device may be the cause. No failure was stored.
@@ -44,10 +46,11 @@ using Progress = std::function<void(double)>;
 
 // Finds the winner, and records every measurement. Throws DeviceFault, ProblemFault, Inconclusive and
 // Stopped.
-TaskOutcome tune(Bench& bench, const Job& job, const SweepOptions& options, const Record& record,
+TaskOutcome tune(WatchedRunner& watched, const Job& job, const SweepOptions& options, const Record& record,
                  const Progress& progress);
 
 // What `tune` will start with, for compiling ahead. With `generous` a search lists all that it may try.
-std::vector<std::string> foresee(Bench& bench, const Job& job, const SweepOptions& options, bool generous);
+std::vector<std::string> foresee(WatchedRunner& watched, const Job& job, const SweepOptions& options,
+                                 bool generous);
 
 }  // namespace tiletune::sweep

@@ -134,9 +134,9 @@ Case attention_case(const Target& target, const AttentionProblem& problem, const
   return {
       fmt::format("{} | {} | {}", to_string(config), to_string(Problem(problem)), setup_text(problem, setup)),
       [=] { return kernel_sources(target, problem, config, setup.layout.value_or(dense_layout(problem))); },
-      [=](Workbench& bench) {
-        AttentionTrial trial(bench, problem, setup);
-        return trial.check(trial.bind(to_string(config)), launches);
+      [=](Workspace& workspace) {
+        AttentionVerifier verifier(workspace, problem, setup);
+        return verifier.check(verifier.bind(to_string(config)), launches);
       }};
 }
 

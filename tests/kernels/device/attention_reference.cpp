@@ -16,25 +16,25 @@ void expect_close(const float* got, const std::vector<float>& expected) {
 
 void expect_agreement(const AttentionProblem& problem, const AttentionSetup& setup) {
   SCOPED_TRACE(to_string(Problem(problem)));
-  const AttentionTrial trial(tested_bench(), problem, setup);
-  const verify::AttentionReferenceParams device = trial.reference_params();
+  const AttentionVerifier verifier(tested_workspace(), problem, setup);
+  const verify::AttentionReferenceParams device = verifier.reference_params();
   verify::AttentionReferenceParams host = device;
-  Mirror mirror(tested_bench());
+  Mirror mirror(tested_workspace());
   for (verify::Tensor* tensor : {&host.q, &host.k, &host.v, &host.score_scale, &host.bias})
     *tensor = mirror.of(*tensor);
   host.key_lengths = mirror.of(host.key_lengths, problem.g);
-  host.row_of_slot = mirror.of(host.row_of_slot, trial.slots());
-  std::vector<float> out(trial.slots() * problem.dim_v);
-  std::vector<float> lse(trial.slots());
-  std::vector<float> weight_norm(trial.slots());
+  host.row_of_slot = mirror.of(host.row_of_slot, verifier.slots());
+  std::vector<float> out(verifier.slots() * problem.dim_v);
+  std::vector<float> lse(verifier.slots());
+  std::vector<float> weight_norm(verifier.slots());
   host.out = out.data();
   host.lse = lse.data();
   host.weight_norm = weight_norm.data();
   host_reference(host);
 
   expect_close(mirror.of(device.out, std::ssize(out)), out);
-  expect_close(mirror.of(device.lse, trial.slots()), lse);
-  expect_close(mirror.of(device.weight_norm, trial.slots()), weight_norm);
+  expect_close(mirror.of(device.lse, verifier.slots()), lse);
+  expect_close(mirror.of(device.weight_norm, verifier.slots()), weight_norm);
 }
 
 TEST(AttentionReference, AgreesWithTheHost) {
@@ -60,10 +60,10 @@ TEST(AttentionReference, AgreesWithTheHost) {
 
 TEST(AttentionReference, HasAPeakedSoftmax) {
   constexpr int64_t kKeys = 1024;
-  const AttentionTrial trial(tested_bench(), sized({.dim_qk = 64, .dim_v = 16}, 32, kKeys), {});
-  Mirror mirror(tested_bench());
-  const float* norms = mirror.of(trial.reference_params().weight_norm, trial.slots());
-  for (int64_t slot = 0; slot < trial.slots(); ++slot) {
+  const AttentionVerifier verifier(tested_workspace(), sized({.dim_qk = 64, .dim_v = 16}, 32, kKeys), {});
+  Mirror mirror(tested_workspace());
+  const float* norms = mirror.of(verifier.reference_params().weight_norm, verifier.slots());
+  for (int64_t slot = 0; slot < verifier.slots(); ++slot) {
     const double keys_that_count = 1 / (norms[slot] * norms[slot]);
     EXPECT_LT(keys_that_count, kKeys / 8);
   }

@@ -22,9 +22,9 @@ AttentionConfig any_config(const AttentionProblem& problem) {
 // Checks that the truth passes and that each lie is caught, and returns the faults.
 std::vector<std::string> faults_of(const AttentionProblem& problem, const AttentionSetup& setup,
                                    std::vector<Lie> lies) {
-  AttentionTrial trial(tested_bench(), problem, setup);
+  AttentionVerifier verifier(tested_workspace(), problem, setup);
   lies.emplace_back([](Story&) {});
-  std::vector<Story> stories(lies.size(), {problem, trial.layout(), trial.operands(0)});
+  std::vector<Story> stories(lies.size(), {problem, verifier.layout(), verifier.operands(0)});
   std::vector<KernelSource> sources;
   for (size_t i = 0; i < lies.size(); ++i) {
     lies[i](stories[i]);
@@ -32,14 +32,15 @@ std::vector<std::string> faults_of(const AttentionProblem& problem, const Attent
         kernel_sources(tested_target(), stories[i].problem, any_config(problem), stories[i].layout),
         std::back_inserter(sources));
   }
-  compile_in_parallel(tested_bench().device(), sources);
+  compile_in_parallel(tested_workspace().device(), sources);
   std::vector<std::string> faults;
   for (const Story& story : stories) {
-    const auto launcher = prepare(tested_bench().device(), story.problem, any_config(problem), story.layout);
+    const auto launcher =
+        prepare(tested_workspace().device(), story.problem, any_config(problem), story.layout);
     const auto launch = [&](int, const Scratch& scratch, Stream stream) {
       launcher->launch(story.operands, scratch, stream);
     };
-    const auto fault = trial.check({launcher->scratch_bytes(), launch}).fault;
+    const auto fault = verifier.check({launcher->scratch_bytes(), launch}).fault;
     EXPECT_EQ(fault.has_value(), &story != &stories.back())
         << "lie " << faults.size() << ": " << fault.value_or("");
     faults.push_back(fault.value_or(""));
@@ -94,18 +95,18 @@ TEST(BrokenAttention, AFullyMaskedRowMustBeZeroAndItsLseWritten) {
 TEST(BrokenAttention, AFlatFp8SumMayShrinkBy3PercentButNotBy10) {
   const AttentionProblem problem{
       .type = e4m3, .out_type = bf16, .seq_q = 64, .seq_k = 512, .dim_qk = 32, .dim_v = 64};
-  Workbench& bench = tested_bench();
-  AttentionTrial trial(bench, problem, {.input_scales = false, .flat_softmax = true});
-  const auto launcher = prepare(bench.device(), problem, any_config(problem), trial.layout());
-  const Operand v_scale(bench, vector_shape(f32, 1), Operand::Role::input);
-  AttentionOperands operands = trial.operands(0);
+  Workspace& workspace = tested_workspace();
+  AttentionVerifier verifier(workspace, problem, {.input_scales = false, .flat_softmax = true});
+  const auto launcher = prepare(workspace.device(), problem, any_config(problem), verifier.layout());
+  const Operand v_scale(workspace, vector_shape(f32, 1), Operand::Role::input);
+  AttentionOperands operands = verifier.operands(0);
   operands.v_scale = v_scale.data<float>();
   const auto launch = [&](int, const Scratch& scratch, Stream stream) {
     launcher->launch(operands, scratch, stream);
   };
   for (const auto& [kept, is_wrong] : {std::pair(0.97F, false), std::pair(0.9F, true)}) {
     v_scale.randomize(0, {kept, 0});
-    EXPECT_EQ(trial.check({launcher->scratch_bytes(), launch}).fault.has_value(), is_wrong) << kept;
+    EXPECT_EQ(verifier.check({launcher->scratch_bytes(), launch}).fault.has_value(), is_wrong) << kept;
   }
 }
 

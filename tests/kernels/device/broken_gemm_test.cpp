@@ -20,7 +20,7 @@ GemmProblem without_last_k(const GemmProblem& problem) {
 class Saboteur {
  public:
   explicit Saboteur(const GemmProblem& problem, const GemmSetup& setup = {})
-      : problem_(problem), trial_(tested_bench(), problem, setup) {}
+      : problem_(problem), verifier_(tested_workspace(), problem, setup) {}
 
   std::string fault_when_run_as(const GemmProblem& told) { return fault_of(told, {}); }
   std::string fault_after(
@@ -32,21 +32,21 @@ class Saboteur {
   std::string fault_of(const GemmProblem& told,
                        const std::function<void(std::byte*, const Scratch&, size_t)>& damage) {
     const GemmConfig config = any_config(told);
-    const auto launcher = prepare(tested_bench().device(), told, config, trial_.layout());
-    const GemmOperands operands = trial_.operands(0);
+    const auto launcher = prepare(tested_workspace().device(), told, config, verifier_.layout());
+    const GemmOperands operands = verifier_.operands(0);
     const auto launch = [&](int, const Scratch& scratch, Stream stream) {
       launcher->launch(operands, scratch, stream);
       if (damage) damage(static_cast<std::byte*>(operands.d), scratch, launcher->scratch_bytes());
     };
-    return trial_.check({launcher->scratch_bytes(), launch}).fault.value_or("right");
+    return verifier_.check({launcher->scratch_bytes(), launch}).fault.value_or("right");
   }
 
   GemmProblem problem_;
-  GemmTrial trial_;
+  GemmVerifier verifier_;
 };
 
 void zero(void* memory, size_t bytes) {
-  tested_bench().device().fill(memory, 0, bytes, tested_bench().stream());
+  tested_workspace().device().fill(memory, 0, bytes, tested_workspace().stream());
 }
 
 #define EXPECT_HOLDS(text, part) EXPECT_PRED_FORMAT2(::testing::IsSubstring, part, text)
@@ -68,7 +68,7 @@ TEST(BrokenGemm, OneDroppedElementOfKIsCaught) {
                         std::back_inserter(sources));
     }
   }
-  compile_in_parallel(tested_bench().device(), sources);
+  compile_in_parallel(tested_workspace().device(), sources);
   for (const GemmProblem& problem : problems) {
     SCOPED_TRACE(to_string(Problem(problem)));
     Saboteur saboteur(problem);
@@ -110,7 +110,7 @@ TEST(BrokenGemm, WritesOutOfBoundsAreCaught) {
   }),
                "bytes of scratch memory");
   EXPECT_HOLDS(saboteur.fault_after([](auto, const Scratch& scratch, auto) {
-    tested_bench().device().fill(scratch.counters + 7, 1, 1, tested_bench().stream());
+    tested_workspace().device().fill(scratch.counters + 7, 1, 1, tested_workspace().stream());
   }),
                "counter 7 ");
   EXPECT_EQ(saboteur.fault_when_run_as(problem), "right");

@@ -12,7 +12,7 @@ namespace tiletune::testing {
 struct Case {
   std::string label;  // Enough to repeat it.
   std::function<std::vector<KernelSource>()> sources;
-  std::function<Verdict(Workbench&)> check;
+  std::function<Verdict(Workspace&)> check;
 };
 
 struct Spread {

@@ -130,9 +130,9 @@ Case gemm_case(const Target& target, const GemmProblem& problem, const GemmConfi
   return {
       fmt::format("{} | {} | {}", to_string(config), to_string(Problem(problem)), setup_text(setup)),
       [=] { return kernel_sources(target, problem, config, setup.layout.value_or(dense_layout(problem))); },
-      [=](Workbench& bench) {
-        GemmTrial trial(bench, problem, setup);
-        return trial.check(trial.bind(to_string(config)), launches);
+      [=](Workspace& workspace) {
+        GemmVerifier verifier(workspace, problem, setup);
+        return verifier.check(verifier.bind(to_string(config)), launches);
       }};
 }
 

@@ -25,10 +25,10 @@ double by_definition(const verify::GemmReferenceParams& p, int64_t batch, int64_
 
 void expect_agreement(const GemmProblem& problem, const GemmSetup& setup) {
   SCOPED_TRACE(to_string(Problem(problem)));
-  const GemmTrial trial(tested_bench(), problem, setup);
-  verify::GemmReferenceParams params = trial.reference_params();
+  const GemmVerifier verifier(tested_workspace(), problem, setup);
+  verify::GemmReferenceParams params = verifier.reference_params();
   const int64_t count = problem.g * problem.m * problem.n;
-  Mirror mirror(tested_bench());
+  Mirror mirror(tested_workspace());
   const unsigned* on_device = mirror.of(params.reference, count);
   for (verify::Tensor* tensor : {&params.a, &params.b, &params.c}) *tensor = mirror.of(*tensor);
   params.scale_a = mirror.of(params.scale_a, params.row_scales != 0 ? problem.g * problem.m : 1);

@@ -18,7 +18,7 @@ TEST_P(Gemm, Pitfalls) { expect_right(gemm_pitfalls(tested_target(), tested_spre
 
 TEST_P(Gemm, OffsetsPast32Bits) {
   constexpr int64_t kNeededBytes = int64_t{14} << 30;
-  if (tested_spread(GetParam()).longest < 512 || tested_bench().device().free_memory() < kNeededBytes) {
+  if (tested_spread(GetParam()).longest < 512 || tested_workspace().device().free_memory() < kNeededBytes) {
     GTEST_SKIP() << "this takes a GPU with 14 GiB free";
   }
   const GemmProblem problem = sized({.trans_b = true}, 1, 40960, 128256, 16);

@@ -9,14 +9,14 @@ namespace tiletune::testing {
 // Copies of device memory on the host, which live as long as the mirror.
 class Mirror {
  public:
-  explicit Mirror(Workbench& bench) : bench_(bench) {}
+  explicit Mirror(Workspace& workspace) : workspace_(workspace) {}
 
   template <class T>
   T* of(const T* memory, int64_t count) {
     if (memory == nullptr) return nullptr;
     std::vector<std::byte>& copy = copies_.emplace_back(count * sizeof(T));
-    bench_.device().copy(copy.data(), memory, copy.size(), bench_.stream());
-    bench_.synchronize();
+    workspace_.device().copy(copy.data(), memory, copy.size(), workspace_.stream());
+    workspace_.synchronize();
     return reinterpret_cast<T*>(copy.data());
   }
 
@@ -28,7 +28,7 @@ class Mirror {
   }
 
  private:
-  Workbench& bench_;
+  Workspace& workspace_;
   std::deque<std::vector<std::byte>> copies_;
 };
 

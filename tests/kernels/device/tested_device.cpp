@@ -68,7 +68,7 @@ class Restart {
 
 bool context_is_dead() {
   try {
-    tested_bench().synchronize();
+    tested_workspace().synchronize();
     return false;
   } catch (const DeviceError&) {
     return true;
@@ -77,9 +77,9 @@ bool context_is_dead() {
 
 bool passes(const Case& each) {
   try {
-    for (const KernelSource& source : each.sources()) tested_bench().device().kernel(source);
+    for (const KernelSource& source : each.sources()) tested_workspace().device().kernel(source);
     alarm(std::stoi(setting("TILETUNE_TEST_HANG", "0")));
-    const Verdict verdict = each.check(tested_bench());
+    const Verdict verdict = each.check(tested_workspace());
     alarm(0);
     if (verdict.fault) {
       print(fmt::format("WRONG {} | {}", each.label, *verdict.fault));
@@ -105,22 +105,22 @@ void compile_in_parallel(const Device& device, const std::vector<KernelSource>& 
   queue.wait_until_empty();
 }
 
-Workbench& tested_bench() {
+Workspace& tested_workspace() {
   // Never destroyed: GPU runtimes may be gone before static destructors run.
-  static Workbench* const bench = [] {
+  static Workspace* const workspace = [] {
     Device* device = open_tested_device(setting("TILETUNE_TEST_DEVICE", "cpu")).release();
     device->make_current();
     compile_in_parallel(*device, tool_sources());
-    return new Workbench(*device);
+    return new Workspace(*device);
   }();
-  return *bench;
+  return *workspace;
 }
 
-const Target& tested_target() { return tested_bench().device().info().target; }
+const Target& tested_target() { return tested_workspace().device().info().target; }
 
 Spread tested_spread(Family family) {
   return {family, std::stoull(setting("TILETUNE_TEST_SEED", "1")),
-          std::stoll(setting("TILETUNE_TEST_LONGEST", tested_bench().on_host() ? "130" : "700"))};
+          std::stoll(setting("TILETUNE_TEST_LONGEST", tested_workspace().on_host() ? "130" : "700"))};
 }
 
 std::string family_name(const ::testing::TestParamInfo<Family>& family) {
@@ -141,8 +141,8 @@ void expect_right(const std::vector<Case>& cases) {
     jobs.push_back(each.sources);
   }
   std::optional<CompileQueue> queue;
-  if (!tested_bench().on_host()) {
-    queue.emplace(tested_bench().device().compiler(), granted_cpus()).add(std::move(jobs), false);
+  if (!tested_workspace().on_host()) {
+    queue.emplace(tested_workspace().device().compiler(), granted_cpus()).add(std::move(jobs), false);
   }
   int failures = 0;
   for (const auto& [each, number] : chosen) {

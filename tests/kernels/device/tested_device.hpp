@@ -16,7 +16,7 @@ namespace tiletune::testing {
 // Each test program defines this.
 std::unique_ptr<Device> open_tested_device(const std::string& named);
 
-Workbench& tested_bench();
+Workspace& tested_workspace();
 const Target& tested_target();
 Spread tested_spread(Family family);
 std::string family_name(const ::testing::TestParamInfo<Family>& family);

@@ -13,9 +13,9 @@ namespace {
 TEST(Timer, EachSampleLaunchesOnEveryCopyAndLeavesTheKernelRight) {
   constexpr int kCopies = 16;
   constexpr int kSamples = 11;
-  GemmTrial trial(tested_bench(), sized({}, 1, 16, 16, 64), {}, kCopies);
-  const Candidate real = trial.bind(universal_config(tested_target(), Op::gemm, DataType::f16).value());
-  ASSERT_EQ(trial.check(real).fault, std::nullopt);
+  GemmVerifier verifier(tested_workspace(), sized({}, 1, 16, 16, 64), {}, kCopies);
+  const Candidate real = verifier.bind(universal_config(tested_target(), Op::gemm, DataType::f16).value());
+  ASSERT_EQ(verifier.check(real).fault, std::nullopt);
   std::vector<int> launches(kCopies);
   const auto counting = [&](int copy, const Scratch& scratch, Stream stream) {
     ++launches.at(copy);
@@ -23,12 +23,12 @@ TEST(Timer, EachSampleLaunchesOnEveryCopyAndLeavesTheKernelRight) {
   };
 
   const std::vector<double> times =
-      Timer(tested_bench()).time({real.scratch_bytes, counting, real.memory}, kCopies, kSamples);
+      Timer(tested_workspace()).time({real.scratch_bytes, counting, real.memory}, kCopies, kSamples);
 
   ASSERT_EQ(times.size(), kSamples);
   EXPECT_GT(std::ranges::min(times), 0);
   EXPECT_EQ(launches, std::vector(kCopies, kSamples));
-  EXPECT_EQ(trial.check(real).fault, std::nullopt);
+  EXPECT_EQ(verifier.check(real).fault, std::nullopt);
 }
 
 TEST(Timer, OnlyShortKernelsAreLaunchedManyTimes) {

@@ -99,16 +99,16 @@ TEST_F(StandIn, EachGpuKeepsItsOwnKernelsAndStreams) {
   const auto first = open_device("hip:0");
   const auto second = open_device("hip:1");
   const CurrentDevice outer(*first);
-  Workbench first_bench(*first);
+  Workspace first_bench(*first);
   const GemmProblem problem = sized({.trans_b = true}, 1, 200, 100, 64);
-  const auto is_right = [&](Workbench& bench) {
-    GemmConfig config = kPortableGemmSpace.universal(bench.device().info().target, DataType::f16);
+  const auto is_right = [&](Workspace& workspace) {
+    GemmConfig config = kPortableGemmSpace.universal(workspace.device().info().target, DataType::f16);
     config.xcd_order = 1;
-    return !gemm_case(bench.device().info().target, problem, config, {}).check(bench).fault;
+    return !gemm_case(workspace.device().info().target, problem, config, {}).check(workspace).fault;
   };
   {
     const CurrentDevice inner(*second);
-    Workbench second_bench(*second);
+    Workspace second_bench(*second);
     EXPECT_TRUE(is_right(second_bench));
     EXPECT_THROW(is_right(first_bench), DeviceError);
   }

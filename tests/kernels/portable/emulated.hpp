@@ -19,17 +19,19 @@ class NeedsEmulator : public Base {
 class EmulatedGpu {
  public:
   explicit EmulatedGpu(const std::string& arch, emulator::Rewrite rewrite = {})
-      : device_(emulator::open_emulated(arch, std::move(rewrite))), bench_(*device_) {}
+      : device_(emulator::open_emulated(arch, std::move(rewrite))), workspace_(*device_) {}
 
   const Target& target() const { return device_->info().target; }
-  Workbench& bench() { return bench_; }
+  Workspace& workspace() { return workspace_; }
 
-  bool finds_wrong(const Case& each) { return each.check(bench_).fault.has_value(); }
-  void expect_right(const Case& each) { EXPECT_EQ(each.check(bench_).fault.value_or(""), "") << each.label; }
+  bool finds_wrong(const Case& each) { return each.check(workspace_).fault.has_value(); }
+  void expect_right(const Case& each) {
+    EXPECT_EQ(each.check(workspace_).fault.value_or(""), "") << each.label;
+  }
 
  private:
   std::unique_ptr<Device> device_;
-  Workbench bench_;
+  Workspace workspace_;
 };
 
 // One matrix instruction, or FMA if its size is 0, on the first arch that has it.

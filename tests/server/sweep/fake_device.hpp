@@ -26,7 +26,7 @@ struct FakeDevice : Runner {
     const auto record = [&](const std::vector<Measurement>& more) {
       rows.insert(rows.end(), more.begin(), more.end());
     };
-    return tune(bench, job, options, record, [](double) {});
+    return tune(watched, job, options, record, [](double) {});
   }
 
   RunnerInfo start(Seconds, std::stop_token) override { return {}; }
@@ -55,7 +55,7 @@ struct FakeDevice : Runner {
 
   Job job{.problem = GemmProblem{}};
   SweepOptions options{.space = Space::full};
-  Bench bench{*this, Seconds(60), {}};
+  WatchedRunner watched{*this, Seconds(60), {}};
   std::map<std::string, double> times;
   double noise_per_sample = 0;
   double noise_per_ask = 0;

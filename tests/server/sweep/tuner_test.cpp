@@ -229,7 +229,7 @@ TEST(BusyDevice, SkipsAndDoesNotStoreAConfigThatAloneFindsNoMemory) {
 TEST(BusyDevice, IsGivenUpInTheEnd) {
   FakeDevice device({1000});
   device.tamper = [](const std::string&, Reading& reading) { reading.busy = true; };
-  EXPECT_THROW(Bench(device, Seconds(0), {}).measure("", "v1:0", {}), DeviceFault);
+  EXPECT_THROW(WatchedRunner(device, Seconds(0), {}).measure("", "v1:0", {}), DeviceFault);
 }
 
 TEST(Evals, BoundTheDistinctConfigsWithTheFailures) {
@@ -255,10 +255,10 @@ TEST(CompileAhead, HearsOfEveryConfigBeforeItIsMeasured) {
   device.tamper = [&](const std::string& config, Reading&) {
     EXPECT_GT(std::ranges::count(device.announced, config), 0);
   };
-  const std::vector<std::string> foreseen = foresee(device.bench, device.job, device.options, false);
+  const std::vector<std::string> foreseen = foresee(device.watched, device.job, device.options, false);
   device.sweep();
   EXPECT_TRUE(std::equal(device.asked.begin(), device.asked.begin() + 16, foreseen.begin()));
-  EXPECT_EQ(foresee(device.bench, device.job, device.options, true).size(), 300);
+  EXPECT_EQ(foresee(device.watched, device.job, device.options, true).size(), 300);
 }
 
 }  // namespace

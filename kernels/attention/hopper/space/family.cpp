@@ -164,7 +164,7 @@ std::vector<AttentionConfig> compiled_choices(const AttentionProblem& problem) {
   return choices;
 }
 
-// The parts that end a short last round soonest, or 1 where no split is worth a trial.
+// The parts that end a short last round soonest, or 1 where no split is worth timing.
 int best_split(const Target& target, const AttentionProblem& problem, AttentionConfig config) {
   const HopperAttentionTile tile(problem, config);
   const int64_t units = last_round_units(target, config, tile);

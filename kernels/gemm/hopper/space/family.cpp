@@ -240,7 +240,8 @@ void add_variants(const Target& target, const GemmProblem& problem, GemmConfig c
   const HopperGemmTile tile(problem, config);
   const int64_t waves = ceil_div(tile.items * tile.cluster_blocks, target.cus);
   if (config.schedule == kPingPongSchedule && waves == 1) return;
-  // Large clusters leave SMs idle. At the power limit a trial hides that loss, as the other SMs run faster.
+  // Large clusters leave SMs idle. At the power limit a short timing run hides that loss, as the other SMs
+  // run faster.
   const bool reaches_power_limit = flops(problem) * size_of(problem.a_type) > 1.5e11;
   if (tile.cluster_blocks > 2 && waves > 3 && reaches_power_limit) return;
   if (config.schedule == kTilePerBlockSchedule && waves > 1 && config.split_k == 1)
