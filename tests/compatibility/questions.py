@@ -1,0 +1,50 @@
+"""Sorts the questions into recordings. Only the recording of a new release reads these lists."""
+
+import re
+from pathlib import Path
+
+import service_questions
+import text_questions
+from question_forms import SERVE_STORED
+from session import Json, Session, routes_of, session_with_files
+
+
+def check_routes_are_covered(session: Session, questions: list[Json]) -> None:
+    for route, parameters in routes_of(session.ask_http("GET", "/openapi.json")["body"]).items():
+        pattern = re.sub(r"\{\w+\}", "[^/]+", route)
+        asked = [q for q in questions if re.fullmatch(pattern, f"{q.get('method')} {q.get('path')}")]
+        given = {name for question in asked for name in question["params"]}
+        missing = parameters.keys() - given - set(re.findall(r"\{(\w+)\}", route))
+        if missing or not asked:
+            raise RuntimeError(f"add a question for {route} {sorted(missing)}")
+
+
+def all_questions(program: Path, source: Path, release: Path) -> dict[str, list[Json]]:
+    with session_with_files(program, release) as session:
+        for question in SERVE_STORED:
+            session.ask(question)
+        routes = service_questions.routes()
+        check_routes_are_covered(session, routes)
+        # A config that ran must keep running. One that was refused may run one day.
+        applying: list[Json] = []
+        refused: list[Json] = []
+        for question in text_questions.applicability(session):
+            (applying if session.ask(question)["body"]["applies"] else refused).append(question)
+        return {
+            "promised/problems": text_questions.problems(),
+            "promised/perfconfigs": text_questions.perfconfigs() + applying,
+            "promised/database": service_questions.stored_answers(session),
+            "promised/files": service_questions.files(),
+            "promised/routes": routes,
+            "promised/commands": [
+                *service_questions.flags(session),
+                *service_questions.sweeps_by_id(session),
+                *service_questions.worker(),
+                *service_questions.commands(),
+            ],
+            "promised/python": service_questions.python(),
+            "current/refusals": text_questions.refusals() + refused,
+            "current/spaces": text_questions.spaces(),
+            "current/tables": text_questions.tables(source),
+            "current/predictions": service_questions.predictions(),
+        }
