@@ -18,13 +18,9 @@ constexpr int size_of(DataType type) {
 
 constexpr bool is_fp8(DataType type) { return type >= DataType::e4m3 && type <= DataType::bf8; }
 constexpr bool is_integer(DataType type) { return type == DataType::i8 || type == DataType::i32; }
-
-// Resolves `fp8` and `bf8`: fnuz on gfx940 to gfx942, OCP everywhere else.
-constexpr DataType on_arch(DataType type, std::string_view arch) {
-  const bool fnuz = arch == "gfx940" || arch == "gfx941" || arch == "gfx942";
-  if (type == DataType::fp8) return fnuz ? DataType::e4m3fnuz : DataType::e4m3;
-  if (type == DataType::bf8) return fnuz ? DataType::e5m2fnuz : DataType::e5m2;
-  return type;
+constexpr bool is_input_type(DataType type) { return type != DataType::i32 && type != DataType::e8m0; }
+constexpr bool is_plain_float(DataType type) {
+  return type == DataType::f32 || type == DataType::f16 || type == DataType::bf16;
 }
 
 }  // namespace tiletune

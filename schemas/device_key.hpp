@@ -1,7 +1,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+
+#include "schemas/arch.hpp"
 
 namespace tiletune {
 
@@ -14,8 +15,5 @@ struct DeviceKey {
 
   auto operator<=>(const DeviceKey&) const = default;
 };
-
-// "amdgcn-amd-amdhsa:gfx942:xnack-" gives "gfx942", and "sm_90a" gives "sm_90".
-std::string canonical_arch(std::string_view target_name);
 
 }  // namespace tiletune

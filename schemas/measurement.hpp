@@ -62,7 +62,7 @@ struct Setup {
 
 struct Measurement {
   Problem problem;         // The store resolves `fp8` and `bf8` for the device.
-  std::string perfconfig;  // In its newest spelling.
+  std::string perfconfig;  // In its canonical spelling.
   Status status = Status::ok;
   Role role = Role::candidate;
   std::optional<double> nanoseconds;  // The median. An `ok` row needs a positive one, unless it is a winner.

@@ -9,6 +9,7 @@
 
 #include "schemas/problem.hpp"
 
+// What the perfconfigs of all kernel sets share. kernels/space/perfconfig.hpp reads them.
 namespace tiletune {
 
 inline constexpr std::string_view kBuiltinKernels = "tiletune";
@@ -19,7 +20,7 @@ inline constexpr std::string_view kRocmlirTritonKernels = "rocmlir-triton";
 struct ConfigContext {
   std::string kernels{kBuiltinKernels};
   std::string arch;
-  Op op = Op::gemm;
+  Op op;
   DataType type = DataType::f16;
 };
 
@@ -32,32 +33,50 @@ bool has_version_tables(std::string_view kernels);
 // The name itself, or a known set's where only the letter case differs.
 std::string kernel_set_named(std::string_view name);
 
+// What a built-in family's field does, for code that knows no family. The tile is in the terms of `Work`.
+enum class FieldRole {
+  other,
+  tile_rows,
+  tile_columns,
+  tile_depth,
+  packs_batches,
+  split,    // Parts of the depth, each computed by a block of its own.
+  stages,   // Steps that are in flight at once.
+  workers,  // The product of these fields is the number of waves, or registers, that share a tile's sums.
+  cluster_rows,
+  cluster_columns,
+};
+
 struct PerfconfigField {
   std::string_view name;
   std::string_view meaning;
   int64_t if_absent = 0;  // The value in versions that lack the field.
+  FieldRole role = FieldRole::other;
 };
 
 // rocmlir-triton's `name=value` form has no number, and is newer than all that have one.
 inline constexpr int kNamedVersion = 1000;
 
 struct Perfconfig {
-  std::string text;         // The newest spelling. Equal configs have equal text.
-  int written_version = 1;  // Of the string that was parsed.
-  std::string_view
-      family;  // "cpu", "portable", "hopper", "mfma", "wmma", "nonaccel", "triton"; empty for a user's.
-  std::vector<int64_t> values;
+  std::string text;             // The canonical spelling. Equal configs have equal text.
+  int written_version = 1;      // Of the string that was parsed.
+  std::string_view family;      // Such as "hopper" or "mfma". Empty for a user's set.
+  std::vector<int64_t> values;  // A built-in config's are those of the written version.
   const std::vector<PerfconfigField>* fields = nullptr;  // One per value. Null for a user's set.
 
   std::optional<int64_t> value_of(std::string_view field) const;
 };
 
-// Reads any known version and upgrades it. Throws InputError, naming the cause. A user's perfconfig is
-// refused only if it is empty, very long or holds control characters.
-Perfconfig parse_perfconfig(std::string_view text, const ConfigContext& context);
-std::string canonical_perfconfig(std::string_view text, const ConfigContext& context);
-// Another arch's config may have fields that mean nothing on this one.
-bool is_readable(std::string_view text, const ConfigContext& context);
+// `[prefix:][vN:]body`
+struct PerfconfigSyntax {
+  explicit PerfconfigSyntax(std::string_view text);
+
+  std::string_view prefix;  // "", "attn:" or "gemm:".
+  int version = 1;
+  std::string_view body;
+
+  size_t count() const;  // Of the body's fields.
+};
 
 // The integers of any perfconfig, in order and without its version: "v2:64,block_n=32" gives 64 and 32.
 std::vector<int64_t> perfconfig_integers(std::string_view text);
@@ -65,18 +84,8 @@ std::vector<int64_t> perfconfig_integers(std::string_view text);
 // The version that the string is written in, without checking the rest of it.
 int perfconfig_version(std::string_view text);
 
-// The config for a compiler that knows versions up to `highest`: the text itself if it is old enough, else
-// the newest version that says the same, if there is one.
-std::optional<std::string> spelling_up_to(int highest, std::string_view text, const ConfigContext& context);
-
-// `rocmlir` or `rocmlir-triton`, by the string's syntax.
-std::string_view rocmlir_kernels_of(std::string_view text);
-
-// The number of parts of K (of the keys, in built-in attention). It is 1 where that is off or unknown.
+// The number of parts of the depth. It is 1 where that is off or unknown.
 // `runner_fields` are the names that a user's runner gave.
 int64_t split_factor(const Perfconfig& config, std::span<const std::string> runner_fields = {});
-
-// Such configs add partial results in the output type, so an f16 result says nothing of bf16.
-bool adds_with_atomics(std::string_view text, const ConfigContext& context);
 
 }  // namespace tiletune

@@ -1,36 +1,135 @@
 #pragma once
 
+#include <any>
+#include <compare>
+#include <concepts>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <variant>
 #include <vector>
 
+#include "schemas/arch.hpp"
+#include "schemas/attribute.hpp"
 #include "schemas/data_type.hpp"
 
+// Problems of any operation. This is all that the store, the selector, training and the sweep know of them.
 namespace tiletune {
 
-enum class Op { gemm, attention, conv, gemm_gemm, conv_gemm };
+class Operation;
+
+// Refers to an operation. They sort in the order of `operations()`.
+class Op {
+ public:
+  Op();  // No operation.
+  explicit Op(const Operation& operation) : operation_(&operation) {}
+
+  const Operation* operator->() const { return operation_; }
+  const Operation& operator*() const { return *operation_; }
+
+  bool operator==(const Op&) const = default;
+  std::strong_ordering operator<=>(const Op& other) const;
+
+ private:
+  const Operation* operation_;
+};
 
 std::string_view to_string(Op op);
 Op parse_op(std::string_view text);
 
-enum class Scales { tensor, row };
-enum class CausalAlign { top, bottom };
+// For a name in a database, which a later release may have written. An unknown one keeps only its name.
+Op stored_op(std::string_view name);
+bool is_known(Op op);
 
-// rocMLIR's -scaledGemm. It is carried for imports and users' runners; the built-in kernels decline it.
-struct BlockScaling {
-  DataType a_type = DataType::f32;
-  DataType b_type = DataType::f32;
-  bool trans_a = false;
-  bool trans_b = false;
+// A problem of any operation. It never changes, and copies share one value.
+class Problem {
+ public:
+  Problem();  // No problem.
 
-  auto operator<=>(const BlockScaling&) const = default;
+  // From an operation's own type, such as GemmProblem.
+  template <class Details>
+    requires requires(const Details& details) {
+      { details.op() } -> std::same_as<Op>;
+    }
+  Problem(const Details& details) : Problem(details.op(), std::any(details)) {}
+
+  // A stored problem that this release cannot read. It has a text and an operation, and nothing else.
+  static Problem unknown(Op op, std::string text);
+
+  // Null for a problem of another operation.
+  template <class Details>
+  const Details* get_if() const {
+    return std::any_cast<Details>(&value_->details);
+  }
+  // Throws std::bad_any_cast for a problem of another operation.
+  template <class Details>
+  const Details& as() const {
+    return std::any_cast<const Details&>(value_->details);
+  }
+
+  // By operation, and then by the operation's own struct. The IDs of imports depend on this order.
+  std::strong_ordering operator<=>(const Problem& other) const;
+  bool operator==(const Problem& other) const { return value_ == other.value_ || *this <=> other == 0; }
+
+  friend const std::string& to_string(const Problem& problem);
+  friend Op op_of(const Problem& problem);
+  friend bool is_known(const Problem& problem);
+
+ private:
+  struct Value {
+    Op op;
+    std::any details;
+    std::string text;
+  };
+
+  Problem(Op op, std::any details);
+  explicit Problem(Value value) : value_(std::make_shared<const Value>(std::move(value))) {}
+
+  std::shared_ptr<const Value> value_;
 };
 
-// What newer rocMLIR keys say of the operations around a kernel. It is carried, and declined, likewise.
+// One problem, as in a query: an omitted transpose is false (-transK: true).
+Problem parse_problem(std::string_view line);
+
+// A line of a list or a sweep: an omitted type or transpose means every value.
+// Given an arch, the omitted types are those that rocMLIR tunes on it.
+std::vector<Problem> expand_problem(std::string_view line, std::string_view arch = {});
+
+// For a text in a database. There is none if it has an operation or a flag that this release lacks.
+std::optional<Problem> stored_problem(std::string_view text);
+// Likewise, and none if the text now reads as a problem of another operation.
+std::optional<Problem> stored_problem(std::string_view text, Op op);
+
+// The most that any size may be.
+inline constexpr int64_t kLargestSize = 2147483647;
+
+// The canonical text. Equal problems have equal text, and changing any field changes it.
+const std::string& to_string(const Problem& problem);
+Op op_of(const Problem& problem);
+bool is_known(const Problem& problem);
+
+// What a problem asks of a kernel, described as a batch of tiled products. For attention the rows are the
+// queries, the columns the output's, and the depth the keys.
+struct Work {
+  double flops = 0;
+  double bytes = 0;  // Of the inputs and outputs.
+  double batches = 1;
+  double rows = 1;
+  double columns = 1;
+  double depth = 1;
+  // The depth of a first product that makes the left operand on the fly, as Q K does. 0 is none.
+  double inner_depth = 0;
+  double batches_sharing_operands = 1;  // Query heads for each key head.
+};
+
+Work work_of(const Problem& problem);
+double flops(const Problem& problem);
+Attributes attributes_of(const Problem& problem);
+DataType input_type(const Problem& problem);
+
+// What newer rocMLIR keys say of the operations around a kernel. The built-in kernels decline any of it.
 struct Fusion {
   std::string inputs;  // Names of operations, parted by commas.
   std::string outputs;
@@ -41,100 +140,22 @@ struct Fusion {
   auto operator<=>(const Fusion&) const = default;
 };
 
-// Untransposed, the row-major shapes are A[g, m, k], B[g, k, n] and D[g, m, n].
-struct GemmProblem {
-  DataType a_type = DataType::f16;
-  DataType b_type = DataType::f16;  // Differs from a_type only between 8-bit floats.
-  DataType out_type = DataType::f16;
-  bool trans_a = false;
-  bool trans_b = false;
-  bool trans_out = false;
-  int64_t g = 1;
-  int64_t m = 1;
-  int64_t n = 1;
-  int64_t k = 1;
-  bool fast_accum = false;         // 8-bit floats only.
-  Scales scales = Scales::tensor;  // 8-bit floats only.
-  std::optional<BlockScaling> block_scaling;
-  Fusion fusion;
+Fusion fusion_of(const Problem& problem);
 
-  auto operator<=>(const GemmProblem&) const = default;
-};
+using TypeMap = std::function<DataType(DataType)>;
 
-// Untransposed, one head's row-major shapes are Q[seq_q, dim_qk], K[dim_qk, seq_k], V[seq_k, dim_v] and
-// O[seq_q, dim_v], so the usual K layout is trans_k. With i8, Q and K are i8 and V is f16.
-struct AttentionProblem {
-  DataType type = DataType::f16;
-  DataType out_type = DataType::f16;  // Usually `type`; f16 for i8, and bf16 for 8-bit floats.
-  bool trans_q = false;
-  bool trans_k = true;
-  bool trans_v = false;
-  bool trans_out = false;
-  bool causal = false;
-  CausalAlign causal_align = CausalAlign::top;
-  bool return_lse = false;
-  int64_t split_kv = 1;
-  int64_t g = 1;
-  int64_t seq_q = 1;
-  int64_t seq_k = 1;
-  int64_t heads_q = 1;
-  int64_t heads_kv = 1;
-  int64_t dim_qk = 1;
-  int64_t dim_v = 1;
-  bool with_scale = false;  // An elementwise factor on the scores.
-  bool with_bias = false;
-  bool trans_bias = false;
-  int64_t sliding_window = 0;  // 0 is none.
-  Fusion fusion;
-
-  DataType value_type() const { return type == DataType::i8 ? DataType::f16 : type; }
-  auto operator<=>(const AttentionProblem&) const = default;
-};
-
-// Convolutions and fused pairs: stored, listed and handed to users' runners, with no built-in kernel.
-struct CarriedProblem {
-  Op op = Op::conv;
-  DataType type = DataType::f32;
-  std::string word;  // Such as "convfp16"; empty where -t gives the type.
-  std::vector<std::pair<std::string, std::string>> flags;  // In canonical order.
-  Fusion fusion;
-
-  auto operator<=>(const CarriedProblem&) const = default;
-};
-
-using Problem = std::variant<GemmProblem, AttentionProblem, CarriedProblem>;
-
-// One problem, as in a query: an omitted transpose is false (-transK: true).
-Problem parse_problem(std::string_view line);
-
-// A line of a list or a sweep: an omitted type or transpose means every value.
-// Given an arch, the omitted types are those that rocMLIR tunes on it.
-std::vector<Problem> expand_problem(std::string_view line, std::string_view arch = {});
-
-// The most that any size may be.
-inline constexpr int64_t kLargestSize = 2147483647;
-
-// The canonical text. Equal problems have equal text, and changing any field changes it.
-std::string to_string(const Problem& problem);
-
-Op op_of(const Problem& problem);
-DataType input_type(const Problem& problem);
-const Fusion& fusion_of(const Problem& problem);
-double flops(const Problem& problem);
-
-// The output type that goes with an input type where -out_datatype is omitted.
-DataType usual_output(Op op, DataType input);
-
-// The value of a carried problem's numeric flag, such as "-m". It is 1 for a flag that the problem lacks.
-int64_t size_of(const CarriedProblem& problem, std::string_view flag);
-
-// The gemm that does a convolution's work, or a fused pair's first product.
-GemmProblem implied_gemm(const CarriedProblem& problem);
+// The problem with each of its input and output types replaced.
+Problem with_types(const Problem& problem, const TypeMap& replace);
 
 // The problem with `fp8` and `bf8` replaced by the arch's own encodings.
-Problem on_arch(Problem problem, std::string_view arch);
+Problem on_arch(const Problem& problem, std::string_view arch);
 
 // The same problem with f16 and bf16 exchanged, if it uses either.
 std::optional<Problem> merge_twin(const Problem& problem);
+
+// Large, middling and skinny problems. Their default configs make the list where nothing was measured.
+std::vector<Problem> typical_problems(Op op, DataType type);
+// Tiny, odd and huge sizes in every layout. A config that applies to them all applies to any problem.
+std::vector<Problem> extreme_problems(Op op, DataType type);
 
 }  // namespace tiletune

@@ -3,6 +3,8 @@
 #include "client/lib/arguments.hpp"
 #include "client/lib/footprint.hpp"
 #include "client/lib/plan.hpp"
+#include "kernels/space/perfconfig.hpp"
+#include "schemas/ops/attention.hpp"
 
 namespace tiletune {
 namespace {
@@ -104,9 +106,9 @@ class PlannedAttention final : public tiletune_plan {
         problem_(problem),
         aligned_(strides_of(desc)),
         footprints_(desc) {
-    choice = desc.perfconfig != nullptr
-                 ? Choice{to_string(parse_attention_config(desc.perfconfig)), std::string(kGivenMatch)}
-                 : best_for(aligned_);
+    choice = desc.perfconfig != nullptr ? Choice{canonical_perfconfig(desc.perfconfig, {.op = problem.op()}),
+                                                 std::string(kGivenMatch)}
+                                        : best_for(aligned_);
     launcher_for(aligned_);
   }
 
@@ -142,7 +144,7 @@ class PlannedAttention final : public tiletune_plan {
   }
 
   bool takes(const std::string& perfconfig, const AttentionLayout& layout) const {
-    return !why_layout_refused(problem_, parse_attention_config(perfconfig), layout);
+    return !why_layout_refused(problem_, perfconfig, layout);
   }
 
   Choice best_for(const AttentionLayout& layout) const {
@@ -154,7 +156,7 @@ class PlannedAttention final : public tiletune_plan {
     return launchers_.get(device.device(), layout, [&] {
       const bool keeps = choice.match == kGivenMatch || takes(choice.perfconfig, layout);
       const std::string perfconfig = keeps ? choice.perfconfig : best_for(layout).perfconfig;
-      return prepare(device.device(), problem_, parse_attention_config(perfconfig), layout);
+      return prepare(device.device(), problem_, perfconfig, layout);
     });
   }
 

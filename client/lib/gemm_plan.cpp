@@ -4,6 +4,7 @@
 #include "client/lib/footprint.hpp"
 #include "client/lib/plan.hpp"
 #include "kernels/gemm/launch.hpp"
+#include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
 namespace {
@@ -56,9 +57,10 @@ class PlannedGemm final : public tiletune_plan {
         b_(desc.b, {desc.g, 1, desc.k, desc.n}),
         c_(desc.c, {desc.g, 1, desc.m, desc.n}),
         d_(desc.d, {desc.g, 1, desc.m, desc.n}) {
-    choice = desc.perfconfig != nullptr
-                 ? Choice{to_string(parse_gemm_config(desc.perfconfig)), std::string(kGivenMatch)}
-                 : look_up(device.device().info(), problem, [](const std::string&) { return true; });
+    choice =
+        desc.perfconfig != nullptr
+            ? Choice{canonical_perfconfig(desc.perfconfig, {.op = problem.op()}), std::string(kGivenMatch)}
+            : look_up(device.device().info(), problem, [](const std::string&) { return true; });
     launcher_for(aligned_);
   }
 
@@ -97,9 +99,8 @@ class PlannedGemm final : public tiletune_plan {
   }
 
   const GemmLauncher& launcher_for(const GemmLayout& layout) const {
-    return launchers_.get(device.device(), layout, [&] {
-      return prepare(device.device(), problem_, parse_gemm_config(choice.perfconfig), layout);
-    });
+    return launchers_.get(device.device(), layout,
+                          [&] { return prepare(device.device(), problem_, choice.perfconfig, layout); });
   }
 
   GemmProblem problem_;

@@ -31,7 +31,7 @@ struct DatasetConfig {
 // One series' measurements in memory, with repeats combined. Lists, models and reports are made from these.
 struct Dataset {
   Setup setup;
-  Op op = Op::gemm;
+  Op op;
   std::vector<std::string> fields;        // As a runner named them.
   std::vector<DatasetConfig> configs;     // In the order of their text.
   std::vector<MeasuredProblem> problems;  // Likewise.

@@ -6,7 +6,7 @@
 
 #include "db/store/source_list.hpp"
 #include "db/store/spellings.hpp"
-#include "schemas/perfconfig.hpp"
+#include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
 namespace {

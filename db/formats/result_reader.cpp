@@ -10,7 +10,8 @@
 #include "db/formats/migraphx/problem_cache.hpp"
 #include "db/formats/rocmlir/result_table.hpp"
 #include "db/formats/snapshot/snapshot.hpp"
-#include "schemas/perfconfig.hpp"
+#include "kernels/space/perfconfig.hpp"
+#include "schemas/rocmlir_perfconfig.hpp"
 
 namespace tiletune {
 namespace {

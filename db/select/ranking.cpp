@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 
 namespace tiletune {

@@ -7,11 +7,6 @@
 namespace tiletune {
 namespace {
 
-std::string_view family_of(std::string_view arch) {
-  if (arch.starts_with("gfx")) return arch.substr(0, 4);
-  return arch.starts_with("sm_") ? arch.substr(0, 3) : arch;
-}
-
 auto common_prefix(std::string_view one, std::string_view other) {
   return std::ranges::mismatch(one, other).in1 - one.begin();
 }
@@ -72,7 +67,7 @@ std::vector<SourceList> fallback_sources(const Catalog& catalog, const Query& qu
 std::optional<std::string> fallback_arch(std::string_view arch, std::span<const std::string> known) {
   std::set<std::string, std::less<>> relatives;
   for (const std::string& other : known) {
-    if (family_of(other) == family_of(arch)) relatives.insert(other);
+    if (are_related(other, arch)) relatives.insert(other);
   }
   if (relatives.empty()) return std::nullopt;
   const auto after = relatives.lower_bound(arch);

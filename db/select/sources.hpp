@@ -16,7 +16,7 @@ namespace tiletune {
 // The devices that fit, the most measured first.
 std::vector<SourceList> own_sources(Store& store, const Catalog& catalog, const Query& query, Op op);
 
-// The others of the same family: the same arch first, and within an arch the nearest in size.
+// The others with a related arch: the same arch first, and within an arch the nearest in size.
 std::vector<SourceList> fallback_sources(const Catalog& catalog, const Query& query, Op op);
 
 // The known arch that stands in for one, by rocMLIR's rule: the neighbour in name, within gfx9, gfx1 or sm_.

@@ -1,45 +1,12 @@
 #include "db/select/static_list.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
 
+#include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 
 namespace tiletune {
 namespace {
-
-// Large, middling and skinny work, whose default configs make the list where nothing was measured.
-constexpr std::array kTypicalGemms{"-g 1 -m 4096 -n 4096 -k 4096", "-g 1 -m 1024 -n 1024 -k 1024",
-                                   "-g 1 -m 128 -n 4096 -k 4096", "-g 1 -m 16 -n 4096 -k 4096"};
-constexpr std::array kTypicalAttentions{
-    "-g 32 -seq_len_q 4096 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128",
-    "-g 32 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64",
-    "-g 32 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128"};
-
-std::vector<Problem> typical_problems(Op op, DataType type) {
-  std::vector<Problem> problems;
-  for (const char* sizes :
-       op == Op::gemm ? std::span<const char* const>(kTypicalGemms) : kTypicalAttentions) {
-    problems.push_back(parse_problem(fmt::format("-t {} {}", to_string(type), sizes)));
-  }
-  return problems;
-}
-
-// Tiny, odd and huge sizes in every layout. Only a config without conditions applies to them all.
-std::vector<Problem> awkward_problems(Op op, DataType type) {
-  constexpr std::array kGemms{"-g 1 -m 1 -n 1 -k 1", "-g 3 -m 70001 -n 70001 -k 70001"};
-  constexpr std::array kAttentions{
-      "-g 1 -seq_len_q 1 -seq_len_k 1 -head_dim_qk 1 -head_dim_v 1",
-      "-g 3 -seq_len_q 70001 -seq_len_k 70001 -head_dim_qk 511 -head_dim_v 511 -with-attn-bias true"};
-  std::vector<Problem> problems;
-  for (const char* sizes : op == Op::gemm ? kGemms : kAttentions) {
-    std::ranges::move(expand_problem(fmt::format("-t {} {}", to_string(type), sizes)),
-                      std::back_inserter(problems));
-  }
-  return problems;
-}
 
 class ListMaker {
  public:
@@ -172,9 +139,9 @@ class ListMaker {
     if (size < 2 || !universal_ || wrong_.contains(*universal_) ||
         (query_.accepts && !query_.accepts(*universal_)))
       return;
-    const std::vector<Problem> awkward = awkward_problems(op_, type_);
+    const std::vector<Problem> extremes = extreme_problems(op_, type_);
     const auto takes_any = [&](const std::string& perfconfig) {
-      return std::ranges::all_of(awkward,
+      return std::ranges::all_of(extremes,
                                  [&](const Problem& problem) { return applies(perfconfig, problem); });
     };
     if (std::ranges::any_of(perfconfigs, takes_any) || std::ranges::count(perfconfigs, *universal_) > 0)

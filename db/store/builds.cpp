@@ -121,9 +121,9 @@ void pin_build(Store& store, const std::optional<std::string>& kernels, const st
 
   std::set<std::pair<std::string, std::string>> holding;
   const auto pinned = store.catalog();
-  for (const History& history : pinned->histories) {
-    const auto found = std::ranges::find(history.builds, true, &Build::pinned);
-    if (found != history.builds.end()) holding.emplace(history.kernels, found->name);
+  for (const History* history : pinned->all_histories()) {
+    const auto found = std::ranges::find(history->builds, true, &Build::pinned);
+    if (found != history->builds.end()) holding.emplace(history->kernels, found->name);
   }
   for (auto pin = db.query("SELECT kernels, build FROM pins"); pin.next();) {
     if (!holding.contains({pin.text(0), pin.text(1)}))

@@ -15,7 +15,7 @@ void unpin_builds(Store& store, const std::optional<std::string>& kernels);
 
 struct PrunedBuild {
   std::string kernels;
-  Op op = Op::gemm;
+  Op op;
   DeviceKey device;
   std::string build;
   int64_t dropped = 0;

@@ -34,6 +34,14 @@ const Build* History::find(std::string_view name) const {
   return found == builds.end() ? nullptr : &*found;
 }
 
+std::vector<const History*> Catalog::all_histories() const {
+  std::vector<const History*> all;
+  for (const auto* list : {&histories, &unknown_histories}) {
+    for (const History& history : *list) all.push_back(&history);
+  }
+  return all;
+}
+
 const History* Catalog::find(std::string_view kernels, Op op, const DeviceKey& device) const {
   const auto found = std::ranges::find_if(histories, [&](const History& history) {
     return history.op == op && history.kernels == kernels && history.device == device;
@@ -73,7 +81,7 @@ Catalog rows::read_catalog(sql::Connection& db) {
       ORDER BY 1, 2, 3, 4, 5, 6, b.name = '', b.first_seen DESC, b.name,
                s.kind, iif(s.kind = 0, -s.first_seen, 0), s.method)");
   while (row.next()) {
-    const Op op = parse_op(row.view(1));
+    const Op op = stored_op(row.view(1));
     const Setup setup{.kernels = row.text(0),
                       .build = row.text(7),
                       .device = {row.text(2), static_cast<int>(row.integer(3)),
@@ -95,6 +103,10 @@ Catalog rows::read_catalog(sql::Connection& db) {
     }
   }
   mark_pins(db, catalog);
+  const auto unknown =
+      std::ranges::stable_partition(catalog.histories, [](const History& each) { return is_known(each.op); });
+  catalog.unknown_histories.assign(unknown.begin(), unknown.end());
+  catalog.histories.erase(unknown.begin(), unknown.end());
   return catalog;
 }
 

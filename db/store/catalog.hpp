@@ -13,7 +13,7 @@ namespace tiletune {
 struct Series {
   int64_t id = 0;
   Setup setup;
-  Op op = Op::gemm;
+  Op op;
   OriginKind kind = OriginKind::sweep;
 };
 
@@ -29,7 +29,7 @@ struct Build {
 // Everything known of one kernel set and operation on one device.
 struct History {
   std::string kernels;
-  Op op = Op::gemm;
+  Op op;
   DeviceKey device;
   std::vector<Build> builds;  // The newest first. Rows without a build are in a last one, with no name.
 
@@ -40,6 +40,10 @@ struct History {
 struct Catalog {
   int64_t version = -1;
   std::vector<History> histories;
+  // Of operations that this release lacks. They are kept and merged, and answer nothing.
+  std::vector<History> unknown_histories;
+
+  std::vector<const History*> all_histories() const;
 
   const History* find(std::string_view kernels, Op op, const DeviceKey& device) const;
   const Series* find(const Setup& setup, Op op, OriginKind kind) const;

@@ -76,7 +76,11 @@ class MeasurementWriter::State {
     const int64_t problem = problem_id(row.problem, setup.device.arch);
     const int64_t stamp = row.stamp == 0 && origin.kind == OriginKind::sweep ? unique_stamp() : row.stamp;
     const int64_t perfconfig = *perfconfigs_.intern(row.perfconfig);
-    const auto spelling = texts_.intern(row.perfconfig_spelling);
+    // Old compilers need rocMLIR's configs as they were written. A built-in one is always given in its oldest
+    // version.
+    const bool is_newer_builtin =
+        setup.kernels == kBuiltinKernels && perfconfig_version(row.perfconfig_spelling) > 1;
+    const auto spelling = is_newer_builtin ? std::nullopt : texts_.intern(row.perfconfig_spelling);
     const int64_t added = db_.run(
         "INSERT OR IGNORE INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", place.series,
         problem, perfconfig, place.origin, stamp, row.status, row.role, row.samples,

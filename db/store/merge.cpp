@@ -45,6 +45,15 @@ int64_t merge_retractions(sql::Connection& into, sql::Connection& from) {
   return added > 0 ? rows::apply_retractions(into) : 0;
 }
 
+// The writer cannot tell the type of a problem that it cannot read, so it must find the problem's row.
+void copy_unknown_problems(sql::Connection& into, sql::Connection& from) {
+  for (auto row = from.query("SELECT text, op, type FROM problems"); row.next();) {
+    if (stored_problem(row.view(0), stored_op(row.view(1)))) continue;
+    into.run("INSERT OR IGNORE INTO problems (text, op, type) VALUES (?, ?, ?)", row.text(0), row.text(1),
+             row.text(2));
+  }
+}
+
 // A build whose rows were all retracted is left out, or it would make the other builds' results stale.
 void merge_build(Store& store, const History& history, const Build& build) {
   const Setup setup{.kernels = history.kernels, .build = build.name, .device = history.device};
@@ -68,20 +77,22 @@ MergeResult merge_store(Store& store, Store& other) {
 
   MeasurementWriter writer(store);
   const int64_t retracted = merge_retractions(store.connection(), other.connection());
+  copy_unknown_problems(store.connection(), other.connection());
   const auto catalog = other.catalog();
-  for (const History& history : catalog->histories) {
-    for (const Build& build : history.builds) {
+  for (const History* history : catalog->all_histories()) {
+    for (const Build& build : history->builds) {
       for (const Series& series : build.series) {
         const int64_t series_seen =
             *other.connection().integer("SELECT first_seen FROM series WHERE id = ?", series.id);
-        other.for_each_measurement(series, [&](const Origin& origin, const Measurement& measurement) {
+        const auto copy = [&](const Origin& origin, const Measurement& measurement) {
           Arrival& arrival = origins.at(origin);
           arrival.build_seen = build.first_seen;
           arrival.series_seen = series_seen;
           writer.add(series.setup, origin, measurement, &arrival);
-        });
+        };
+        other.for_each_measurement(series, copy, UnknownRows::included);
       }
-      merge_build(store, history, build);
+      merge_build(store, *history, build);
     }
   }
   return {import_id, writer.commit(), retracted};

@@ -11,6 +11,7 @@
 #include "db/store/measurement_writer.hpp"
 #include "db/store/migrate.hpp"
 #include "db/store/rows.hpp"
+#include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
 namespace {
@@ -34,6 +35,22 @@ std::optional<std::string_view> type_filter(const Series& series, std::optional<
 
 std::string stored_text(const Series& series, const Problem& problem) {
   return to_string(on_arch(problem, series.setup.device.arch));
+}
+
+bool is_unknown_config(const Series& series, std::string_view perfconfig) {
+  return is_from_later_release(perfconfig, series.setup.kernels, series.op);
+}
+
+ProblemResults known_results(sql::Connection& db, const Series& series, int64_t problem) {
+  ProblemResults results = rows::combine(db, series.id, series.kind, problem);
+  const auto is_unknown = [&](const ConfigResult& result) {
+    return is_unknown_config(series, result.perfconfig);
+  };
+  if (std::erase_if(results.configs, is_unknown) > 0 &&
+      (results.configs.empty() || results.configs.front().status != Status::ok)) {
+    results.published = false;
+  }
+  return results;
 }
 
 }  // namespace
@@ -125,7 +142,9 @@ std::vector<std::string> Store::problems(const History& history) {
       ORDER BY id DESC)",
                                to_string(history.op), history.builds.front().id);
   std::vector<std::string> problems;
-  while (row.next()) problems.push_back(row.text(0));
+  while (row.next()) {
+    if (stored_problem(row.view(0), history.op)) problems.push_back(row.text(0));
+  }
   return problems;
 }
 
@@ -151,7 +170,7 @@ ProblemResults Store::results(const Setup& setup, const Problem& problem) {
 ProblemResults Store::results(const Series& series, const Problem& problem) {
   const sql::Snapshot snapshot(connection_);
   const auto id = rows::find_problem(connection_, stored_text(series, problem));
-  return id ? rows::combine(connection_, series.id, series.kind, *id) : ProblemResults{};
+  return id ? known_results(connection_, series, *id) : ProblemResults{};
 }
 
 std::optional<Winner> Store::winner(const Series& series, const Problem& problem) {
@@ -161,7 +180,7 @@ std::optional<Winner> Store::winner(const Series& series, const Problem& problem
       JOIN winners w ON w.series = ? AND w.problem = p.id JOIN perfconfigs c ON c.id = w.perfconfig
       WHERE p.text = ?)",
                                series.id, text);
-  if (!row.next()) return std::nullopt;
+  if (!row.next() || is_unknown_config(series, row.view(0))) return std::nullopt;
   return Winner{std::move(text), row.text(0), row.optional_real(1)};
 }
 
@@ -179,7 +198,10 @@ std::vector<Winner> Store::winners(const Series& series, std::optional<DataType>
       WHERE w.series = ? AND ifnull(p.type = ?, 1) ORDER BY p.text)",
                                series.id, type_filter(series, type));
   std::vector<Winner> winners;
-  while (row.next()) winners.push_back({row.text(0), row.text(1), row.optional_real(2)});
+  while (row.next()) {
+    if (stored_problem(row.view(0), series.op) && !is_unknown_config(series, row.view(1)))
+      winners.push_back({row.text(0), row.text(1), row.optional_real(2)});
+  }
   return winners;
 }
 
@@ -211,15 +233,19 @@ void Store::for_each_problem(const Series& series, std::optional<DataType> type,
                              const std::function<void(const Problem&, const ProblemResults&)>& visit) {
   const sql::Snapshot snapshot(connection_);
   for (const auto& [id, text] : rows::problems_of(connection_, series, type)) {
-    visit(parse_problem(text), rows::combine(connection_, series.id, series.kind, id));
+    if (const auto problem = stored_problem(text, series.op))
+      visit(*problem, known_results(connection_, series, id));
   }
 }
 
 void Store::for_each_measurement(const Series& series,
-                                 const std::function<void(const Origin&, const Measurement&)>& visit) {
+                                 const std::function<void(const Origin&, const Measurement&)>& visit,
+                                 UnknownRows unknown) {
   const sql::Snapshot snapshot(connection_);
   for (const auto& [id, text] : rows::problems_of(connection_, series, std::nullopt)) {
-    Measurement measurement{.problem = parse_problem(text)};
+    const auto problem = stored_problem(text, series.op);
+    if (!problem && unknown == UnknownRows::passed_over) continue;
+    Measurement measurement{.problem = problem ? *problem : Problem::unknown(series.op, text)};
     auto row = connection_.query(R"(
         SELECT c.text, o.source, o.host, o.gpu_uuid, o.target_name, stamp, status, role, samples, nanoseconds, spread,
                error, (SELECT text FROM texts WHERE id = reason), (SELECT text FROM texts WHERE id = problem_spelling),
@@ -228,6 +254,7 @@ void Store::for_each_measurement(const Series& series,
         WHERE series = ? AND problem = ? ORDER BY 1, 2, 3, 4, 5, 6)",
                                  series.id, id);
     while (row.next()) {
+      if (unknown == UnknownRows::passed_over && is_unknown_config(series, row.view(0))) continue;
       measurement.perfconfig = row.view(0);
       measurement.stamp = row.integer(5);
       measurement.status = static_cast<Status>(row.integer(6));

@@ -52,7 +52,12 @@ std::string new_source_id();
 
 int64_t now_microseconds();
 
+enum class UnknownRows { passed_over, included };
+
 // A connection to the database, for one thread at a time. Any number may be open, in any processes.
+//
+// A later release may have stored problems and built-in configs that this one cannot read. Reads pass over
+// them, so a problem whose winner is such a config is answered by its next best.
 class Store {
  public:
   // `read_write` creates and migrates the file, and falls back to reading where it cannot be written.
@@ -95,7 +100,8 @@ class Store {
                         const std::function<void(const Problem&, const ProblemResults&)>& visit);
   // By problem, perfconfig, origin and stamp, so the order does not depend on the order of storing.
   void for_each_measurement(const Series& series,
-                            const std::function<void(const Origin&, const Measurement&)>& visit);
+                            const std::function<void(const Origin&, const Measurement&)>& visit,
+                            UnknownRows unknown = UnknownRows::passed_over);
 
  private:
   sql::Connection connection_;

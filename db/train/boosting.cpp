@@ -34,7 +34,7 @@ constexpr std::pair<const char*, const char*> kParameters[] = {
 static_assert(Tree::kDepth == 6);
 
 struct Examples {
-  std::vector<float> features;
+  std::vector<Features> features;
   std::vector<float> labels;
   std::vector<float> weights;
 };
@@ -71,7 +71,7 @@ Examples examples_of(const EfficiencyMatrix& matrix) {
       const auto [known, is_new] = traits.try_emplace(config);
       if (is_new) known->second = traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields);
       const Features example = features.with(matrix.text_of(config), known->second);
-      examples.features.insert(examples.features.end(), example.begin(), example.end());
+      examples.features.push_back(example);
       examples.labels.push_back(efficiency * efficiency);
       // It matters little how slow a slow config is.
       examples.weights.push_back(1 + 4 * examples.labels.back());
@@ -113,6 +113,17 @@ Tree tree_from_dump(std::string_view dump) {
   return tree;
 }
 
+// Each split samples the columns, so unused spare ones would change the trees.
+size_t used_columns(const std::vector<Features>& rows) {
+  size_t count = kUsualFeatureCount;
+  for (const Features& row : rows) {
+    for (size_t column = count; column < row.size(); ++column) {
+      if (row[column] != 0) count = column + 1;
+    }
+  }
+  return count;
+}
+
 Forest boost(const Examples& examples, const std::function<bool()>& is_cancelled) {
   static const LoadedLibrary xgboost(
       {"libxgboost.so.0", "libxgboost.so.2", "libxgboost.so.3", "libxgboost.so"},
@@ -123,9 +134,12 @@ Forest boost(const Examples& examples, const std::function<bool()>& is_cancelled
   };
   using Handle = std::unique_ptr<void, int (*)(void*)>;
   const size_t count = examples.labels.size();
+  const size_t columns = used_columns(examples.features);
+  std::vector<float> cells;
+  cells.reserve(count * columns);
+  for (const Features& row : examples.features) cells.insert(cells.end(), row.begin(), row.begin() + columns);
   DMatrixHandle data = nullptr;
-  check(TILETUNE_FUNCTION(xgboost, XGDMatrixCreateFromMat_omp)(examples.features.data(), count, kFeatureCount,
-                                                               NAN, &data, 1));
+  check(TILETUNE_FUNCTION(xgboost, XGDMatrixCreateFromMat_omp)(cells.data(), count, columns, NAN, &data, 1));
   const Handle data_owner(data, TILETUNE_FUNCTION(xgboost, XGDMatrixFree));
   check(TILETUNE_FUNCTION(xgboost, XGDMatrixSetFloatInfo)(data, "label", examples.labels.data(), count));
   check(TILETUNE_FUNCTION(xgboost, XGDMatrixSetFloatInfo)(data, "weight", examples.weights.data(), count));

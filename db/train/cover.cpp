@@ -6,7 +6,7 @@
 #include "db/formats/dataset.hpp"
 #include "db/select/selector_cache.hpp"
 #include "db/train/set_cover.hpp"
-#include "schemas/perfconfig.hpp"
+#include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
 namespace {

@@ -8,23 +8,13 @@
 #include "db/train/boosting.hpp"
 #include "db/train/make_ranker.hpp"
 #include "kernels/space/space.hpp"
+#include "schemas/similarity.hpp"
 
 namespace tiletune {
 namespace {
 
 constexpr std::array<size_t, 6> kLengths{1, 2, 4, 8, 16, kDefaultListSize};
 constexpr size_t kMostJudgedPerFold = 400;
-
-using ShapeFamily = std::array<int64_t, 5>;
-
-ShapeFamily family_of(const Problem& problem) {
-  if (const auto* gemm = std::get_if<GemmProblem>(&problem)) return {gemm->n, gemm->k};
-  if (const auto* a = std::get_if<AttentionProblem>(&problem))
-    return {a->dim_qk, a->dim_v, a->heads_q, a->heads_kv, a->seq_k};
-  const auto& carried = std::get<CarriedProblem>(problem);
-  const GemmProblem gemm = implied_gemm(carried);
-  return {carried.op == Op::gemm_gemm ? gemm.n : gemm.m, gemm.k};
-}
 
 class Scores {
  public:
@@ -78,23 +68,23 @@ EfficiencySummary summarize(std::span<const double> efficiencies) {
 }
 
 CrossValidation cross_validate(const EfficiencyMatrix& matrix, size_t most_folds) {
-  std::map<ShapeFamily, size_t> fold_of;
-  for (const EfficiencyRow& row : matrix.rows) fold_of[family_of(row.problem())] = 0;
+  std::map<std::vector<double>, size_t> fold_of;
+  for (const EfficiencyRow& row : matrix.rows) fold_of[layer_key(row.problem())] = 0;
   const size_t folds = std::min(most_folds, fold_of.size());
   if (folds < 2) return {};
   size_t next = 0;
-  for (auto& [family, fold] : fold_of) fold = next++ % folds;
+  for (auto& [layer, fold] : fold_of) fold = next++ % folds;
 
   Scores scores(*matrix.dataset);
   for (size_t fold = 0; fold < folds; ++fold) {
     EfficiencyMatrix training{.dataset = matrix.dataset, .types = matrix.types};
     std::vector<const EfficiencyRow*> held_out;
     for (const EfficiencyRow& row : matrix.rows) {
-      fold_of[family_of(row.problem())] == fold ? held_out.push_back(&row) : training.rows.push_back(row);
+      fold_of[layer_key(row.problem())] == fold ? held_out.push_back(&row) : training.rows.push_back(row);
     }
     EfficiencyMatrix teaching = with_related_types(training);
     std::erase_if(teaching.rows, [&](const EfficiencyRow& row) {
-      const auto found = fold_of.find(family_of(row.problem()));
+      const auto found = fold_of.find(layer_key(row.problem()));
       return found != fold_of.end() && found->second == fold;
     });
     Ranker ranker = make_ranker(training, train_forest(teaching));

@@ -3,26 +3,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "base/text.hpp"
 #include "db/select/sources.hpp"
 #include "db/train/cover.hpp"
+#include "kernels/space/perfconfig.hpp"
+#include "schemas/operation.hpp"
 
 namespace tiletune {
 namespace {
 
-// In the order of Op.
-constexpr std::array<std::string_view, 5> kOpKeys{"gemm", "attention", "conv", "gemmelementwisegemm",
-                                                  "convelementwisegemm"};
-
 std::string_view kind_of(const ConfigContext& context, const std::string& perfconfig) {
-  if (context.op != Op::gemm && context.op != Op::conv) return "GemmGemm";
+  if (context.op->facts.rocmlir.value().is_fused_pair) return "GemmGemm";
   if (context.kernels == kRocmlirTritonKernels) return "Gemm";
   if (context.kernels == kRocmlirKernels && parse_perfconfig(perfconfig, context).family == "nonaccel")
     return "NonAccel";
-  return context.arch.starts_with("gfx1") ? "Wmma" : "XDL";
+  return arch_named(context.arch).rocmlir.matrix == RocmlirMatrix::wmma ? "Wmma" : "XDL";
 }
 
 IncKey key_of(const ConfigContext& context, std::string_view kind) {
@@ -30,13 +27,15 @@ IncKey key_of(const ConfigContext& context, std::string_view kind) {
   if (is_fp8(context.type)) dtype = "fp8";
   if (context.type == DataType::f4) dtype = context.kernels == kRocmlirTritonKernels ? "f4" : "fp4";
   if (kind == "NonAccel") dtype = "f32";
-  return {context.arch, std::string(kOpKeys.at(static_cast<size_t>(context.op))), std::string(dtype)};
+  return {context.arch, std::string(context.op->facts.rocmlir.value().table_key), std::string(dtype)};
 }
 
 ConfigContext context_of(const IncKey& key, std::string_view kernels) {
-  const auto* op = std::ranges::find(kOpKeys, key.op);
-  if (op == kOpKeys.end()) throw InputError(excerpt(key.op) + " is not an operation");
-  return {std::string(kernels), key.arch, static_cast<Op>(op - kOpKeys.begin()), parse_data_type(key.dtype)};
+  for (const Op op : operations()) {
+    if (op->facts.rocmlir && op->facts.rocmlir->table_key == key.op)
+      return {std::string(kernels), key.arch, op, parse_data_type(key.dtype)};
+  }
+  throw InputError(excerpt(key.op) + " is not an operation");
 }
 
 std::vector<std::string> list_of(Store& store, const Selector& selector, const Series& series,
@@ -127,6 +126,7 @@ Omissions update_inc(Store& store, const Selector& selector, const IncOptions& o
   std::map<IncKey, SharedList> shared;
   for (const auto& series : find_series(store, options.exported.filter)) {
     const Series& first = series.front();
+    if (!first.op->facts.rocmlir) continue;
     for (const DataType type : types_of(store, series, options.merge)) {
       const ConfigContext context{first.setup.kernels, first.setup.device.arch, first.op, type};
       std::vector<std::string> list = list_of(store, selector, first, context, options, omissions);
@@ -183,6 +183,7 @@ std::vector<ListChange> inc_changes(const IncFile& before, const IncFile& after,
     if (!list.perfconfigs || old == list.perfconfigs) continue;
     ListChange change{.name = list.key.text(), .old_size = old.size(), .new_size = list.perfconfigs->size()};
     for (const Dataset& dataset : datasets) {
+      if (!dataset.op->facts.rocmlir) continue;
       for (const TypeGroup& types : type_groups(dataset, false)) {
         const EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
         const ConfigContext context = matrix.context();

@@ -6,6 +6,7 @@
 
 #include "db/select/select.hpp"
 #include "kernels/space/space.hpp"
+#include "schemas/similarity.hpp"
 
 namespace tiletune {
 namespace {
@@ -116,9 +117,10 @@ class Estimator {
 
   std::vector<double> as_on_near_shapes(const EfficiencyRow& row, const std::vector<size_t>& unknown) const {
     std::vector<std::pair<double, const EfficiencyRow*>> nearest;
+    const DistanceFrom distance(row.problem());
     nearest.reserve(matrix_.rows.size());
     for (const EfficiencyRow& other : matrix_.rows)
-      nearest.emplace_back(shape_distance(row.problem(), other.problem()), &other);
+      nearest.emplace_back(distance.to(other.problem()), &other);
     std::ranges::sort(nearest);
     std::vector<double> guesses;
     for (const size_t index : unknown) {

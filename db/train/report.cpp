@@ -4,6 +4,7 @@
 #include <map>
 
 #include "db/select/sources.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 
 namespace tiletune {

@@ -1,32 +1,15 @@
 #include "kernels/attention/launch.hpp"
 
-#include <array>
-
-#include "kernels/space/applicable.hpp"
+#include "kernels/attention/kernels.hpp"
+#include "kernels/runtime/family_dispatch.hpp"
 
 namespace tiletune {
 namespace {
-
-constexpr std::array kPlans{&kCpuAttentionPlan, &kPortableAttentionPlan, &kHopperAttentionPlan};
 
 HeadsLayout dense(int64_t heads, int64_t rows, int64_t columns, bool transposed) {
   return {.ld = transposed ? rows : columns,
           .head_stride = rows * columns,
           .batch_stride = heads * rows * columns};
-}
-
-bool is_aligned(const HeadsLayout& layout, DataType type) {
-  const int64_t elements = 16 / size_of(type);
-  return layout.alignment >= 16 && layout.ld > 0 && layout.head_stride >= 0 && layout.batch_stride >= 0 &&
-         layout.ld % elements == 0 && layout.head_stride % elements == 0 &&
-         layout.batch_stride % elements == 0;
-}
-
-AttentionProblem require_launchable(const Target& target, const AttentionProblem& problem,
-                                    const AttentionConfig& config, const AttentionLayout& layout) {
-  const AttentionProblem resolved = require_applicable(target, problem, config);
-  if (const auto reason = why_layout_refused(resolved, config, layout)) throw InputError(*reason);
-  return resolved;
 }
 
 }  // namespace
@@ -40,27 +23,19 @@ AttentionLayout dense_layout(const AttentionProblem& problem) {
           .bias = dense(problem.heads_q, problem.seq_q, problem.seq_k, problem.trans_bias)};
 }
 
-std::optional<std::string> why_layout_refused(const AttentionProblem& problem, const AttentionConfig& config,
+std::optional<std::string> why_layout_refused(const AttentionProblem& problem, std::string_view perfconfig,
                                               const AttentionLayout& layout) {
-  if (config.family != kHopperFamily) return std::nullopt;
-  if (config.pack_heads != 0 && layout.q.head_stride == 0) return "pack_heads needs each head's own queries";
-  if ((is_aligned(layout.q, problem.type) && is_aligned(layout.k, problem.type) &&
-       is_aligned(layout.v, problem.value_type()) && is_aligned(layout.out, problem.out_type))) {
-    return std::nullopt;
-  }
-  return "the Hopper family needs pointers and strides that are multiples of 16 bytes";
+  return FamilyDispatch<AttentionKernels>::why_layout_refused(problem, perfconfig, layout);
 }
 
 std::vector<KernelSource> kernel_sources(const Target& target, const AttentionProblem& problem,
-                                         const AttentionConfig& config, const AttentionLayout& layout) {
-  const AttentionProblem resolved = require_launchable(target, problem, config, layout);
-  return kPlans[config.family]->sources(target, resolved, config, layout);
+                                         std::string_view perfconfig, const AttentionLayout& layout) {
+  return FamilyDispatch<AttentionKernels>::sources(target, problem, perfconfig, layout);
 }
 
 std::unique_ptr<AttentionLauncher> prepare(Device& device, const AttentionProblem& problem,
-                                           const AttentionConfig& config, const AttentionLayout& layout) {
-  const AttentionProblem resolved = require_launchable(device.info().target, problem, config, layout);
-  return kPlans[config.family]->prepare(device, resolved, config, layout);
+                                           std::string_view perfconfig, const AttentionLayout& layout) {
+  return FamilyDispatch<AttentionKernels>::prepare(device, problem, perfconfig, layout);
 }
 
 }  // namespace tiletune

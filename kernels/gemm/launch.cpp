@@ -1,13 +1,10 @@
 #include "kernels/gemm/launch.hpp"
 
-#include <array>
-
-#include "kernels/space/applicable.hpp"
+#include "kernels/gemm/kernels.hpp"
+#include "kernels/runtime/family_dispatch.hpp"
 
 namespace tiletune {
 namespace {
-
-constexpr std::array kPlans{&kCpuGemmPlan, &kPortableGemmPlan, &kHopperGemmPlan};
 
 MatrixLayout dense(int64_t rows, int64_t columns, bool transposed) {
   return {.ld = transposed ? rows : columns, .batch_stride = rows * columns};
@@ -22,15 +19,13 @@ GemmLayout dense_layout(const GemmProblem& problem) {
 }
 
 std::vector<KernelSource> kernel_sources(const Target& target, const GemmProblem& problem,
-                                         const GemmConfig& config, const GemmLayout& layout) {
-  const GemmProblem resolved = require_applicable(target, problem, config);
-  return kPlans[config.family]->sources(target, resolved, config, layout);
+                                         std::string_view perfconfig, const GemmLayout& layout) {
+  return FamilyDispatch<GemmKernels>::sources(target, problem, perfconfig, layout);
 }
 
-std::unique_ptr<GemmLauncher> prepare(Device& device, const GemmProblem& problem, const GemmConfig& config,
+std::unique_ptr<GemmLauncher> prepare(Device& device, const GemmProblem& problem, std::string_view perfconfig,
                                       const GemmLayout& layout) {
-  const GemmProblem resolved = require_applicable(device.info().target, problem, config);
-  return kPlans[config.family]->prepare(device, resolved, config, layout);
+  return FamilyDispatch<GemmKernels>::prepare(device, problem, perfconfig, layout);
 }
 
 }  // namespace tiletune

@@ -50,8 +50,8 @@ std::unique_ptr<Device> open_device(const std::string& id) {
 
 std::unique_ptr<Compiler> make_compiler(const std::string& target_name) {
   const std::string arch = canonical_arch(target_name);
-  if (arch.starts_with("sm_")) return make_nvidia_compiler(arch);
-  if (arch.starts_with("gfx")) return make_amd_compiler(target_name);
+  if (arch_named(arch).vendor == Vendor::nvidia) return make_nvidia_compiler(arch);
+  if (arch_named(arch).vendor == Vendor::amd) return make_amd_compiler(target_name);
   throw CompileError(fmt::format("'{}' is not a GPU arch; use one such as gfx942 or sm_90", target_name));
 }
 

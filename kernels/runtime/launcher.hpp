@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <vector>
 
 #include "kernels/runtime/device.hpp"
 
@@ -25,15 +23,6 @@ class Launcher {
 
   virtual size_t scratch_bytes() const = 0;
   virtual void launch(const Operands& operands, const Scratch& scratch, Stream stream) const = 0;
-};
-
-// How one kernel family runs an operation. Both functions get only configs that apply, and problems
-// whose 8-bit float types are resolved.
-template <class ProblemType, class Config, class Layout, class Operands>
-struct FamilyPlan {
-  // Everything that `prepare` would compile, the main kernel first.
-  std::vector<KernelSource> (*sources)(const Target&, const ProblemType&, const Config&, const Layout&);
-  std::unique_ptr<Launcher<Operands>> (*prepare)(Device&, const ProblemType&, const Config&, const Layout&);
 };
 
 }  // namespace tiletune

@@ -29,9 +29,9 @@ constexpr bool is_register_tile(RegisterTile tile) {
   return std::ranges::find(kRegisterTiles, tile) != kRegisterTiles.end();
 }
 
-// Attention's configs name a tile as an instruction: 62 is 6 rows of 2 vectors.
-constexpr int instruction_of(RegisterTile tile) { return 10 * tile.rows + tile.vectors; }
-constexpr RegisterTile tile_of(int instruction) { return {instruction / 10, instruction % 10}; }
+// Attention's configs name a tile by one number: 62 is 6 rows of 2 vectors.
+constexpr int code_of(RegisterTile tile) { return 10 * tile.rows + tile.vectors; }
+constexpr RegisterTile tile_of(int code) { return {code / 10, code % 10}; }
 
 // Blocks larger than the first that covers the length would all do the same.
 inline std::vector<int> useful_blocks(std::initializer_list<int> blocks, int64_t length) {

@@ -3,23 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace tiletune::portable {
 namespace {
 
-int compute_capability(const Target& target) {
-  constexpr int kDecimal = 10;
-  return target.arch.starts_with("sm_")
-             ? static_cast<int>(std::strtol(target.arch.c_str() + 3, nullptr, kDecimal))
-             : 0;
-}
-
 bool has_fp8(const Target& target, DataType type) {
   const bool fnuz = type == DataType::e4m3fnuz || type == DataType::e5m2fnuz;
-  const MatrixUnit unit = matrix_unit(target);
-  if (fnuz) return unit == MatrixUnit::cdna3;
-  return unit == MatrixUnit::cdna4 || unit == MatrixUnit::rdna4 || compute_capability(target) >= 89;
+  return target.features().fp8 == (fnuz ? Fp8Format::fnuz : Fp8Format::ocp);
 }
 
 // Of the 16x16 instructions. Those of 32x32 are half as deep.
@@ -36,22 +26,13 @@ std::vector<int> depths_of(MatrixUnit unit, DataType type) {
 
 }  // namespace
 
-MatrixUnit matrix_unit(const Target& target) {
-  const std::string& arch = target.arch;
-  if (compute_capability(target) >= 80) return MatrixUnit::mma_sync;
-  if (arch == "gfx90a") return MatrixUnit::cdna2;
-  if (arch.starts_with("gfx94")) return MatrixUnit::cdna3;
-  if (arch == "gfx950") return MatrixUnit::cdna4;
-  if (arch.starts_with("gfx110") || arch.starts_with("gfx115")) return MatrixUnit::rdna3;
-  if (arch.starts_with("gfx120")) return MatrixUnit::rdna4;
-  return MatrixUnit::none;
-}
+MatrixUnit matrix_unit(const Target& target) { return target.features().matrix_unit; }
 
 bool is_cdna(const Target& target) {
   return target.wave_size == 64 && matrix_unit(target) != MatrixUnit::none;
 }
-bool has_async_copy(const Target& target) { return compute_capability(target) >= 80; }
-bool overlaps_launches(const Target& target) { return compute_capability(target) >= 90; }
+bool has_async_copy(const Target& target) { return target.features().has_async_copy; }
+bool overlaps_launches(const Target& target) { return target.features().overlaps_launches; }
 
 int Instruction::lane_bytes() const {
   if (size == 0) return 16;

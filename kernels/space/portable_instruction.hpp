@@ -11,7 +11,6 @@
 // The host's view of the instruction traits in kernels/arch. Kernels assert that the sizes agree.
 namespace tiletune::portable {
 
-enum class MatrixUnit { none, mma_sync, cdna2, cdna3, cdna4, rdna3, rdna4 };
 enum BankLayout : int { kPadded = 0, kSwizzled = 1, kSkewed = 2 };
 
 MatrixUnit matrix_unit(const Target& target);

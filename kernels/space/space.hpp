@@ -38,7 +38,8 @@ std::optional<std::string> default_config(const Target& target, const Problem& p
 // A config that applies to every problem of this operation and input type that is not declined.
 std::optional<std::string> universal_config(const Target& target, Op op, DataType type);
 
-// Goes up when a change to an operation's kernels or launch plan makes earlier times stale.
-int kernel_revision(Op op);
+// The revisions of the operation's families that run on the target, such as "2" or "2.3". A build's name
+// starts with it, so raising a family's revision makes times stale on the devices that run that family.
+std::string kernel_revision(const Target& target, Op op);
 
 }  // namespace tiletune

@@ -8,8 +8,6 @@
 
 namespace tiletune {
 
-enum class Vendor { cpu, amd, nvidia };
-
 // What config spaces and launch plans need to know of a device.
 struct Target {
   Vendor vendor = Vendor::cpu;
@@ -19,6 +17,8 @@ struct Target {
   int wave_size = 1;
   int shared_bytes = 0;     // The most that one block can have.
   int64_t cache_bytes = 0;  // The last level.
+
+  const Arch& features() const { return arch_named(arch); }
 };
 
 // A target from an arch's published figures, for use without the device. The key's counts replace the

@@ -44,7 +44,7 @@ int launches_per_sample(const Target& target, const Problem& problem) {
   const double bytes_rate = cpu ? 5 : 20;
   constexpr double kLaunchNanoseconds = 3'000;
   constexpr double kSampleNanoseconds = 150'000;
-  const double work = std::max(flops(problem) / flops_rate, operand_bytes(problem) / bytes_rate) / target.cus;
+  const double work = std::max(flops(problem) / flops_rate, work_of(problem).bytes / bytes_rate) / target.cus;
   return std::clamp(static_cast<int>(kSampleNanoseconds / (kLaunchNanoseconds + work)), 1,
                     kMostLaunchesPerSample);
 }

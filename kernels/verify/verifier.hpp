@@ -48,10 +48,4 @@ class Verifier {
   int copies_;
 };
 
-// The next three take a problem that the built-in kernels do not decline, in the layout that a sweep times.
-std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Problem& problem, int copies);
-std::vector<KernelSource> dense_sources(const Target& target, const Problem& problem,
-                                        std::string_view perfconfig);
-double operand_bytes(const Problem& problem);
-
 }  // namespace tiletune

@@ -3,38 +3,39 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+
+#include "kernels/verify/harness.hpp"
 
 namespace tiletune {
 namespace {
 
 constexpr int64_t kMostBlocks = 1024;
 
-struct Tool {
-  std::string_view entry;
-  std::string_view file;
-};
-
-constexpr std::array kTools{Tool{"gemm_reference", "kernels/gemm/verify/reference.hip"},
-                            Tool{"attention_reference", "kernels/attention/verify/reference.hip"},
-                            Tool{"fill_random", "kernels/verify/fill.hip"},
-                            Tool{"compare_output", "kernels/verify/compare.hip"},
-                            Tool{"scan_memory", "kernels/verify/scan.hip"},
-                            Tool{"hold_stream", "kernels/timing/gate.hip"},
-                            Tool{"flush_caches", "kernels/timing/flush.hip"}};
+std::vector<ToolKernel> tool_kernels() {
+  std::vector<ToolKernel> tools;
+  for (const OperationHarness* harness : operation_harnesses()) {
+    if (!harness->reference.entry.empty()) tools.push_back(harness->reference);
+  }
+  tools.insert(tools.end(), {{"fill_random", "kernels/verify/fill.hip"},
+                             {"compare_output", "kernels/verify/compare.hip"},
+                             {"scan_memory", "kernels/verify/scan.hip"},
+                             {"hold_stream", "kernels/timing/gate.hip"},
+                             {"flush_caches", "kernels/timing/flush.hip"}});
+  return tools;
+}
 
 }  // namespace
 
 KernelSource tool_source(const std::string& entry) {
-  const auto* tool = std::ranges::find(kTools, entry, &Tool::entry);
-  if (tool == kTools.end()) throw std::logic_error("no tool kernel " + entry);
-  return compose_source(entry, "", {tool->file});
+  for (const ToolKernel& tool : tool_kernels()) {
+    if (tool.entry == entry) return compose_source(entry, "", {tool.file});
+  }
+  throw std::logic_error("no tool kernel " + entry);
 }
 
 std::vector<KernelSource> tool_sources() {
   std::vector<KernelSource> sources;
-  sources.reserve(kTools.size());
-  for (const Tool& tool : kTools) sources.push_back(tool_source(std::string(tool.entry)));
+  for (const ToolKernel& tool : tool_kernels()) sources.push_back(tool_source(std::string(tool.entry)));
   return sources;
 }
 

@@ -17,7 +17,13 @@ inline constexpr size_t kGuardBytes = 65536;
 template <class T>
 using Owned = std::unique_ptr<T, std::function<void(T*)>>;
 
-// The sources of the kernels that verify and time, for compiling ahead.
+// A kernel that verifies or times others.
+struct ToolKernel {
+  std::string_view entry;
+  std::string_view file;
+};
+
+// Their sources, for compiling ahead.
 KernelSource tool_source(const std::string& entry);
 std::vector<KernelSource> tool_sources();
 

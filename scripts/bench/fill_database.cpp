@@ -7,6 +7,7 @@
 #include <random>
 
 #include "db/store/measurement_writer.hpp"
+#include "schemas/ops/gemm.hpp"
 
 namespace tiletune {
 namespace {

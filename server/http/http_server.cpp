@@ -7,6 +7,7 @@
 #include <httplib.h>
 
 #include "base/text.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "server/http/body_receiver.hpp"
 #include "server/http/listener.hpp"
 #include "server/http/request_metrics.hpp"

@@ -7,6 +7,8 @@
 
 #include "base/text.hpp"
 #include "db/select/selector_cache.hpp"
+#include "kernels/space/builtin_config.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
 #include "server/web/files.hpp"
@@ -24,8 +26,6 @@ Response get_openapi(Service& /*service*/, const Request& /*request*/) { return 
 Response get_schema(Service& /*service*/, const Request& request) {
   return api_file("json/" + request.params.required("file"));
 }
-
-json or_null(const std::optional<double>& value) { return value ? json(*value) : json(); }
 
 json tflops_of(const Problem& problem, const std::optional<double>& nanoseconds) {
   return nanoseconds && flops(problem) > 0 ? json(flops(problem) / *nanoseconds / 1000) : json();
@@ -88,11 +88,16 @@ Response get_winners(Service& service, const Request& request) {
 std::vector<std::string> field_names(const Catalog& catalog, const Series& series, const Problem& problem,
                                      const std::string& sample) {
   const Setup& setup = series.setup;
+  const ConfigContext context = context_of(setup.kernels, setup.device.arch, problem);
+  const bool is_parsed = has_version_tables(setup.kernels) && is_readable(sample, context);
+  if (is_parsed && setup.kernels == kBuiltinKernels) {
+    const AlignedConfig config = aligned(parse_builtin_config(sample, series.op));
+    return {config.names.begin(), config.names.end()};
+  }
   std::vector<std::string> names =
       catalog.find(setup.kernels, series.op, setup.device)->find(setup.build)->fields;
-  if (names.empty() && has_version_tables(setup.kernels)) {
-    for (const PerfconfigField& field :
-         *parse_perfconfig(sample, context_of(setup.kernels, setup.device.arch, problem)).fields)
+  if (names.empty() && is_parsed) {
+    for (const PerfconfigField& field : *parse_perfconfig(sample, context).fields)
       names.emplace_back(field.name);
   }
   for (size_t index = names.size(); index < perfconfig_integers(sample).size(); ++index)
@@ -112,7 +117,7 @@ Response get_measurements(Service& service, const Request& request) {
     json configs = json::array();
     for (const ConfigResult& result : results.configs) {
       configs.push_back({{"perfconfig", result.perfconfig},
-                         {"values", perfconfig_integers(result.perfconfig)},
+                         {"values", aligned_values(result.perfconfig, query.kernels, op_of(problem))},
                          {"status", to_string(result.status)},
                          {"nanoseconds", or_null(result.nanoseconds)},
                          {"tflops", tflops_of(problem, result.nanoseconds)},

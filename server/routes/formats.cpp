@@ -9,6 +9,8 @@
 #include "db/formats/import.hpp"
 #include "db/store/foreign_entries.hpp"
 #include "db/train/inc_lists.hpp"
+#include "kernels/space/builtin_config.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 #include "server/routes/series_filter.hpp"
 #include "server/service/json.hpp"
@@ -148,6 +150,15 @@ json fields_json(Service& service, const Perfconfig& config, const ConfigContext
   return fields;
 }
 
+// v1's names are shared by all families, and so fit few of them. This gives the family's own.
+json own_fields_json(const BuiltinConfig& config) {
+  if (config.flaw) return json::object();
+  json fields = json::object();
+  for (size_t index = 0; index < config.values.size(); ++index)
+    fields[config.family->fields[index].name] = config.values[index];
+  return {{"v2", v2_text(config)}, {"config", fields}};
+}
+
 Response get_explain(Service& service, const Request& request) {
   const Params& params = request.params;
   const Query query = read_query(params);
@@ -171,6 +182,8 @@ Response get_explain(Service& service, const Request& request) {
              {"family", config.family},
              {"version", config.written_version == kNamedVersion ? json() : json(config.written_version)},
              {"fields", fields_json(service, config, context)}};
+  if (context.kernels == kBuiltinKernels)
+    reply.update(own_fields_json(parse_builtin_config(text, context.op)));
   if (const auto target = target_for(query.device); target && problem && context.kernels == kBuiltinKernels) {
     const auto reason = why_inapplicable(*target, *problem, config.text);
     reply.update({{"applies", !reason}, {"reason", reason.value_or("")}});

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "db/select/selector_cache.hpp"
 #include "db/train/cover.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 #include "server/service/exact_replies.hpp"
 #include "server/service/json.hpp"

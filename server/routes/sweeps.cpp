@@ -15,9 +15,6 @@ using sweep::Scheduler;
 
 constexpr double kMicrosecond = 1e-6;
 
-json or_null(const std::optional<double>& value) { return value ? json(*value) : json(); }
-json or_null(const std::string& text) { return text.empty() ? json() : json(text); }
-
 // The stored row, corrected by what only the processes know.
 SweepRow as_it_stands(Service& service, SweepRow row) {
   if (has_ended(row.state)) return row;
@@ -67,7 +64,8 @@ json result_of(const SweepTask& task) {
   std::optional<double> tflops;
   std::optional<double> gain;
   if (outcome.nanoseconds) {
-    const double operations = flops(parse_problem(task.problem));
+    const auto problem = stored_problem(task.problem);
+    const double operations = problem ? flops(*problem) : 0;
     if (operations > 0) tflops = operations / *outcome.nanoseconds / 1e3;
     if (outcome.default_nanoseconds) gain = *outcome.default_nanoseconds / *outcome.nanoseconds;
   }

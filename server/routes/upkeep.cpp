@@ -94,8 +94,6 @@ Response delete_pin(Service& service, const Request& request) {
   return list_builds(service, params);
 }
 
-json or_null(std::optional<double> value) { return value ? json(*value) : json(); }
-
 json change_json(const Change& change, bool is_regression) {
   const auto winner = [](const Winner& one) {
     return json{{"perfconfig", one.perfconfig}, {"nanoseconds", or_null(one.nanoseconds)}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,5 +29,9 @@ ParameterNames device_and(ParameterNames others);
 
 // Reads arch, cus, chiplets, name, kernels, build and no_merge.
 Query read_query(const Params& params);
+
+// Null in place of an absent number or an empty text.
+nlohmann::json or_null(const std::string& text);
+nlohmann::json or_null(const std::optional<double>& value);
 
 }  // namespace tiletune

@@ -53,7 +53,8 @@ std::vector<Miss> Misses::wanted(size_t most) {
   for (Miss& miss : most_wanted(counts)) {
     if (misses.size() == most) break;
     const Query query{.kernels = miss.first.kernels, .device = miss.first.device};
-    if (!service_.selector().is_measured(store.get(), query, parse_problem(miss.first.problem)))
+    const auto problem = stored_problem(miss.first.problem);
+    if (problem && !service_.selector().is_measured(store.get(), query, *problem))
       misses.push_back(std::move(miss));
   }
   return misses;

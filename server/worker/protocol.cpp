@@ -9,8 +9,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "kernels/space/operation_space.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/builtin_config.hpp"
 #include "schemas/measurement.hpp"
 #include "server/worker/worker.hpp"
 
@@ -44,19 +44,22 @@ std::optional<double> cutoff_field(const json& ask) {
   return cutoff.get<double>();
 }
 
-template <class Fields>
-json describe_op(const Worker& worker, Op op, const Fields& fields) {
-  json names = json::array();
-  for (const auto& field : fields) names.push_back(field.name);
-  return {{"build", worker.build(op)}, {"fields", names}};
+// The fields are v1's. `explain` gives a family's own.
+json describe_op(const Worker& worker, const OperationSpace& space) {
+  json names = space.v1_fields;
+  names.insert(names.begin(), "family");
+  return {{"build", worker.build(space.op)}, {"fields", names}};
 }
 
 json describe(const Worker& worker) {
   const DeviceInfo& info = worker.device().info();
-  const json gemm = describe_op(worker, Op::gemm, kGemmFields);
+  json ops;
+  for (const OperationSpace* space : operation_spaces())
+    ops[to_string(space->op)] = describe_op(worker, *space);
+  const json usual = describe_op(worker, *operation_spaces().front());
   return {{"kernels", kBuiltinKernels},
-          {"build", gemm["build"]},
-          {"fields", gemm["fields"]},
+          {"build", usual["build"]},
+          {"fields", usual["fields"]},
           {"method", kTimingMethod},
           {"device",
            {{"arch", info.target.arch},
@@ -65,7 +68,7 @@ json describe(const Worker& worker) {
             {"name", info.name},
             {"uuid", info.uuid},
             {"target", info.target_name}}},
-          {"ops", {{"gemm", gemm}, {"attention", describe_op(worker, Op::attention, kAttentionFields)}}}};
+          {"ops", ops}};
 }
 
 json space(const Worker& worker, const Problem& problem) {

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "kernels/space/space.hpp"
+#include "kernels/verify/harness.hpp"
 
 namespace tiletune {
 namespace {
@@ -36,7 +37,7 @@ std::string Worker::build(Op op) const {
   std::string compiler = fmt::format("gcc-{}", __GNUC__);
 #endif
   if (compile_queue_) compiler = device_.compiler().version();
-  return fmt::format("{}+{}", kernel_revision(op), compiler);
+  return fmt::format("{}+{}", kernel_revision(device_.info().target, op), compiler);
 }
 
 bool Worker::compile_ahead(const Problem& problem, const std::vector<std::string>& perfconfigs, bool first) {
@@ -47,7 +48,7 @@ bool Worker::compile_ahead(const Problem& problem, const std::vector<std::string
   jobs.reserve(perfconfigs.size());
   for (const std::string& perfconfig : perfconfigs) {
     jobs.emplace_back([&target = device_.info().target, shared, perfconfig] {
-      return dense_sources(target, *shared, perfconfig);
+      return dense_kernels(target, *shared, perfconfig).sources;
     });
   }
   compile_queue_->add(std::move(jobs), first);
@@ -82,7 +83,7 @@ Outcome Worker::prepare(const Problem& problem) {
   if (verifier_ && problem == prepared_) return {};
   return guarded([&]() -> Outcome {
     if (auto reason = why_declined(problem)) return inapplicable(*reason);
-    if (auto reason = why_too_large(device_.info(), "the operands", operand_bytes(problem))) {
+    if (auto reason = why_too_large(device_.info(), "the operands", work_of(problem).bytes)) {
       return inapplicable(*reason);
     }
     checked_.clear();
@@ -96,7 +97,7 @@ Outcome Worker::prepare(const Problem& problem) {
 }
 
 std::optional<std::string> Worker::why_unfit(const Problem& problem, const std::string& perfconfig) const {
-  const std::vector<KernelSource> sources = dense_sources(device_.info().target, problem, perfconfig);
+  const std::vector<KernelSource> sources = dense_kernels(device_.info().target, problem, perfconfig).sources;
   if (sources.empty()) return std::nullopt;
   const CodeObject code = compile_cached(device_.compiler(), sources.front());
   if (code.spilled_bytes > 0) {
@@ -112,7 +113,7 @@ std::optional<std::string> Worker::why_unfit(const Problem& problem, const std::
 Worker::Checked Worker::check(const Problem& problem, const std::string& perfconfig) {
   if (auto reason = why_unfit(problem, perfconfig)) return {inapplicable(*reason)};
   Candidate candidate = verifier_->bind(perfconfig);
-  const double bytes = operand_bytes(problem) + static_cast<double>(candidate.scratch_bytes);
+  const double bytes = work_of(problem).bytes + static_cast<double>(candidate.scratch_bytes);
   if (auto reason = why_too_large(device_.info(), "the operands and scratch memory", bytes)) {
     return {inapplicable(*reason)};
   }

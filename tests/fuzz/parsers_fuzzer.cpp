@@ -8,6 +8,10 @@
 #include "db/formats/result_reader.hpp"
 #include "db/formats/rocmlir/inc_file.hpp"
 #include "db/select/learned/ranker.hpp"
+#include "kernels/space/perfconfig.hpp"
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/gemm.hpp"
+#include "schemas/rocmlir_perfconfig.hpp"
 
 namespace tiletune {
 namespace {
@@ -35,7 +39,7 @@ void fuzz_perfconfig(const std::string& text) {
   for (const std::string_view kernels : {kBuiltinKernels, rocmlir_kernels_of(text)}) {
     for (const char* arch : {"gfx942", "gfx1030"}) {
       const ConfigContext context{std::string(kernels), arch,
-                                  text.starts_with("attn") ? Op::attention : Op::gemm};
+                                  text.starts_with("attn") ? attention_op() : gemm_op()};
       std::string newest;
       try {
         newest = canonical_perfconfig(text, context);

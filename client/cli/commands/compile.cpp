@@ -8,40 +8,12 @@
 
 #include "client/cli/command.hpp"
 #include "kernels/attention/hopper/space/tile.hpp"
-#include "kernels/attention/launch.hpp"
-#include "kernels/attention/portable/space/resources.hpp"
-#include "kernels/gemm/hopper/route.hpp"
-#include "kernels/gemm/launch.hpp"
-#include "kernels/gemm/portable/space/resources.hpp"
-#include "kernels/space/applicable.hpp"
+#include "kernels/runtime/compile_cache.hpp"
+#include "kernels/space/perfconfig.hpp"
+#include "kernels/verify/harness.hpp"
 
 namespace tiletune {
 namespace {
-
-struct MainKernel {
-  std::string perfconfig;
-  KernelSource source;
-  int shared_bytes = 0;  // On NVIDIA the launch asks for them, so the code object does not tell.
-  size_t other_kernels = 0;
-};
-
-int shared_bytes_of(const Target& target, const GemmProblem& problem, const GemmConfig& config) {
-  if (config.family == kPortableFamily) return portable::gemm_resources(target, problem, config).shared_bytes;
-  const HopperRoute route(problem, config, dense_layout(problem));
-  return route.tile.shared_bytes(route.config.stages);
-}
-
-int shared_bytes_of(const Target& target, const AttentionProblem& problem, const AttentionConfig& config) {
-  if (config.family == kPortableFamily)
-    return portable::attention_resources(target, problem, config).shared_bytes;
-  return HopperAttentionTile(problem, config).shared_bytes(config.stages);
-}
-
-template <class ProblemType, class Config>
-MainKernel main_kernel(const Target& target, const ProblemType& problem, const Config& config) {
-  const std::vector<KernelSource> sources = kernel_sources(target, problem, config, dense_layout(problem));
-  return {to_string(config), sources.front(), shared_bytes_of(target, problem, config), sources.size() - 1};
-}
 
 int count_option(const Invocation& invocation, std::string_view option) {
   const std::string text = invocation.value(option).value_or("0");
@@ -83,21 +55,20 @@ int run_compile(Invocation& invocation) {
   const Problem problem = on_arch(parse_problem(invocation.value("--problem").value()), target.arch);
   if (const auto reason = why_declined(problem)) throw InputError(*reason);
   const std::string perfconfig = chosen_config(invocation);
-  const auto* gemm = std::get_if<GemmProblem>(&problem);
-  const MainKernel kernel = gemm != nullptr ? main_kernel(target, *gemm, parse_gemm_config(perfconfig))
-                                            : main_kernel(target, std::get<AttentionProblem>(problem),
-                                                          parse_attention_config(perfconfig));
+  const DenseKernels kernels = dense_kernels(target, problem, perfconfig);
+  const KernelSource& main_kernel = kernels.sources.at(0);
 
   const std::unique_ptr<Compiler> compiler = make_compiler(invocation.value("--arch").value());
-  const CodeObject code = compile_cached(*compiler, kernel.source);
+  const CodeObject code = compile_cached(*compiler, main_kernel);
   write_file(invocation.value("--out").value(), code.image);
   const nlohmann::ordered_json facts{
-      {"perfconfig", kernel.perfconfig},
-      {"entry", kernel.source.entry},
+      {"perfconfig", canonical_perfconfig(perfconfig, {.op = op_of(problem)})},
+      {"entry", main_kernel.entry},
       {"compiler", compiler->version()},
       {"registers", code.registers},
+      // On NVIDIA the launch asks for shared memory, so the code object does not tell.
       {"shared_bytes",
-       code.static_shared_bytes + (target.vendor == Vendor::nvidia ? kernel.shared_bytes : 0)},
+       code.static_shared_bytes + (target.vendor == Vendor::nvidia ? kernels.shared_bytes : 0)},
       {"spilled_bytes", code.spilled_bytes}};
   if (invocation.has("--json")) {
     fmt::print("{}\n", facts.dump());
@@ -105,10 +76,10 @@ int run_compile(Invocation& invocation) {
     for (const auto& [name, value] : facts.items())
       fmt::print("{:15}{}\n", name, value.is_string() ? value.get<std::string>() : value.dump());
   }
-  if (kernel.other_kernels > 0) {
+  if (kernels.sources.size() > 1) {
     fmt::print(stderr,
                "The file holds the main kernel alone; this config also launches {} to repack or reduce.\n",
-               kernel.other_kernels);
+               kernels.sources.size() - 1);
   }
   return 0;
 }

@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "db/formats/io/cells.hpp"
 #include "schemas/flag_line.hpp"
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/carried.hpp"
+#include "schemas/ops/gemm.hpp"
 
 namespace tiletune {
 namespace {
@@ -100,9 +104,16 @@ std::string cell_of(const DebugColumn& column, std::string_view value) {
 }  // namespace
 
 std::span<const DebugColumn> debug_columns(Op op) {
-  constexpr std::array<std::span<const DebugColumn>, 5> kByOp{kGemmColumns, kAttentionColumns, kConvColumns,
-                                                              kGemmGemmColumns, kConvGemmColumns};
-  return kByOp.at(static_cast<size_t>(op));
+  static const std::map<Op, std::span<const DebugColumn>> by_op{{gemm_op(), kGemmColumns},
+                                                                {attention_op(), kAttentionColumns},
+                                                                {conv_op(), kConvColumns},
+                                                                {gemm_gemm_op(), kGemmGemmColumns},
+                                                                {conv_gemm_op(), kConvGemmColumns}};
+  const auto found = by_op.find(op);
+  if (found == by_op.end())
+    throw InputError(fmt::format("a .debug file cannot hold {} problems; name another operation, or use tsv",
+                                 to_string(op)));
+  return found->second;
 }
 
 Problem problem_from_cells(Op op, std::span<const std::string_view> cells) {
@@ -115,7 +126,7 @@ Problem problem_from_cells(Op op, std::span<const std::string_view> cells) {
     const std::string value = flag_value(column, cells[index]);
     if (column.flag == "-scaledGemm") scaled = to_boolean(value).value_or(false);
     if (column.flag.starts_with("-scale_") && !scaled) continue;
-    if (op == Op::conv && column.flag == "-t") {
+    if (op == conv_op() && column.flag == "-t") {
       line.insert(0, fmt::format("conv{}", value));
     } else {
       line += fmt::format(" {} {}", column.flag, value);

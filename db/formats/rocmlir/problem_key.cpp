@@ -6,6 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/carried.hpp"
+#include "schemas/ops/gemm.hpp"
 
 namespace tiletune {
 namespace {
@@ -28,12 +31,12 @@ std::string compiler_vector(const Problem& problem) {
   const DataType type = input_type(problem);
   const size_t type_end = text.find(' ', 3);
   if (is_fp8(type) && text.find('_') > type_end) text.insert(type_end, fmt::format("_{}", to_string(type)));
-  if (op_of(problem) == Op::attention) {
+  if (op_of(problem) == attention_op()) {
     remove(text, " -with-attn-scale false -with-attn-bias false");
     move_flags(text, " -num_heads_q ", " -head_dim_qk ", " -g ");
-  } else if (op_of(problem) == Op::gemm) {
+  } else if (op_of(problem) == gemm_op()) {
     move_flags(text, " -scaledGemm ", "", " -g ");
-  } else if (op_of(problem) == Op::gemm_gemm) {
+  } else if (op_of(problem) == gemm_gemm_op()) {
     move_flags(text, " -n ", " -gemmO ", " -k ");
   }
   return text;
@@ -45,8 +48,7 @@ bool is_target_name(std::string_view text) {
   const std::string name = lower_case(trimmed(text));
   if (name.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz_:+-") != std::string::npos) return false;
   const std::string arch = canonical_arch(name);
-  return arch == "cpu" ||
-         (arch.size() > 3 && (arch.starts_with("gfx") || arch.starts_with("sm_")) && is_digit(arch[3]));
+  return arch == "cpu" || (arch_named(arch).vendor && arch.size() > 3 && is_digit(arch[3]));
 }
 
 int parse_count(std::string_view what, std::string_view text) {
@@ -69,20 +71,13 @@ std::optional<ProblemKey> split_problem_key(std::string_view text) {
   return key;
 }
 
-Problem with_rocmlir_types(Problem problem, std::string_view arch) {
-  const auto generalize = [&](DataType& type) {
+Problem with_rocmlir_types(const Problem& problem, std::string_view arch) {
+  return with_types(problem, [arch](DataType type) {
     for (const DataType own : {DataType::fp8, DataType::bf8}) {
-      if (type == on_arch(own, arch)) type = own;
+      if (type == on_arch(own, arch)) return own;
     }
-  };
-  if (auto* gemm = std::get_if<GemmProblem>(&problem)) {
-    for (DataType* type : {&gemm->a_type, &gemm->b_type, &gemm->out_type}) generalize(*type);
-  } else if (auto* attention = std::get_if<AttentionProblem>(&problem)) {
-    generalize(attention->type);
-  } else {
-    generalize(std::get<CarriedProblem>(problem).type);
-  }
-  return problem;
+    return type;
+  });
 }
 
 std::string compiler_key(std::string_view target_name, const DeviceKey& device, const Problem& problem) {

@@ -26,7 +26,7 @@ int parse_count(std::string_view what, std::string_view text);
 std::optional<ProblemKey> split_problem_key(std::string_view text);
 
 // The problem as rocMLIR's scripts write it: a device's own 8-bit floats are `fp8` and `bf8`.
-Problem with_rocmlir_types(Problem problem, std::string_view arch);
+Problem with_rocmlir_types(const Problem& problem, std::string_view arch);
 
 // The key that the compiler would write.
 std::string compiler_key(std::string_view target_name, const DeviceKey& device, const Problem& problem);

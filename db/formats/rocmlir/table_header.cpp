@@ -5,6 +5,9 @@
 #include "base/text.hpp"
 #include "db/formats/rocmlir/debug_columns.hpp"
 #include "db/formats/rocmlir/problem_key.hpp"
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/carried.hpp"
+#include "schemas/ops/gemm.hpp"
 
 namespace tiletune {
 namespace {
@@ -38,11 +41,11 @@ void find_problem_columns(const Cells& cells, TableHeader& header) {
   const auto has = [&](std::string_view name) { return find_column(cells, {name}) != TableHeader::kAbsent; };
   header.format = ResultFormat::debug;
   if (has("SeqLenQ")) {
-    header.op = Op::attention;
+    header.op = attention_op();
   } else if (has("H")) {
-    header.op = has("O") ? Op::conv_gemm : Op::conv;
+    header.op = has("O") ? conv_gemm_op() : conv_op();
   } else {
-    header.op = has("O") ? Op::gemm_gemm : Op::gemm;
+    header.op = has("O") ? gemm_gemm_op() : gemm_op();
   }
   for (const std::string_view name : {"DataType", "TFlops"}) {
     if (!has(name)) throw InputError(fmt::format("the header has no {} column, and no testVector", name));

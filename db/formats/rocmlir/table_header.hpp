@@ -31,7 +31,7 @@ struct TableHeader {
   size_t method = kAbsent;
   size_t status = kAbsent;
 
-  Op op = Op::gemm;                     // Of a .debug file.
+  Op op;                                // Of a .debug file.
   std::vector<size_t> problem_columns;  // One for each of debug_columns(op).
 };
 

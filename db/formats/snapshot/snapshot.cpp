@@ -9,7 +9,7 @@
 #include "db/formats/io/cells.hpp"
 #include "db/formats/io/line_reader.hpp"
 #include "db/formats/rocmlir/problem_key.hpp"
-#include "schemas/perfconfig.hpp"
+#include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
 namespace {

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "db/select/sources.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 
 namespace tiletune {
@@ -34,7 +35,9 @@ std::optional<std::pair<std::string, Match>> known_winner(const Ranker& ranker, 
 }  // namespace
 
 bool is_other_revision(const Setup& setup, Op op) {
-  return setup.kernels == kBuiltinKernels && revision_of(setup.build) != std::to_string(kernel_revision(op));
+  if (setup.kernels != kBuiltinKernels) return false;
+  const auto target = target_for(setup.device);
+  return !target || revision_of(setup.build) != kernel_revision(*target, op);
 }
 
 EmbeddedTables::EmbeddedTables(std::span<const EmbeddedFile> files) {

@@ -8,31 +8,33 @@
 
 #include "kernels/space/target.hpp"
 #include "schemas/measurement.hpp"
+#include "schemas/operation.hpp"
 #include "schemas/perfconfig.hpp"
 
 namespace tiletune {
 
 // What a model sees of a config on a problem. Trees only compare, so each number is cut to 16 bits that keep
-// its order. A change to a feature that stored models use needs a new kRankerFormat.
-inline constexpr size_t kFeatureCount = 64;
+// its order. Stored models know features by position, so a change to one needs a new kRankerFormat.
+//
+// Every model has the first 64. The rest is room for attributes and fields that are added later, and is 0
+// until they are.
+inline constexpr size_t kUsualFeatureCount = 64;
+inline constexpr size_t kFeatureCount = 96;
 using Features = std::array<uint16_t, kFeatureCount>;
 
-// What a config's fields mean, in a gemm's terms. For attention M is the queries, N the output's columns, and
-// K the keys.
+// What a config's fields mean for the work.
 struct ConfigTraits {
   std::vector<int64_t> values;
-  double tile_m = 0;  // 0 is the whole extent.
-  double tile_n = 0;
-  double tile_k = 0;
+  std::vector<int64_t> later_values;  // Of a built-in config's fields that v1 has no place for.
+  Tile tile;
   double parts = 1;
   double stages = 1;
   double waves = 1;
-  double cluster_m = 1;
-  double cluster_n = 1;
-  bool packs_heads = false;
+  double cluster_rows = 1;
+  double cluster_columns = 1;
 };
 
-// `fields` are the names that a user's runner gave. Throws InputError for a malformed perfconfig.
+// `fields` are the names that a user's runner gave. Throws InputError for a malformed built-in perfconfig.
 ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& context,
                        const std::vector<std::string>& fields);
 
@@ -54,27 +56,16 @@ class ProblemFeatures {
   Features with(const std::string& perfconfig, const ConfigTraits& config) const;
 
  private:
-  void describe(const GemmProblem& gemm);
-  void describe(const AttentionProblem& attention);
-
-  double g_ = 1;
-  double m_ = 1;
-  double n_ = 1;
-  double k_ = 1;
-  double shared_heads_ = 1;
-  double key_width_ = 0;  // Attention's head dimension of Q and K.
+  Work work_;
   double element_bytes_ = 1;
   bool is_fp8_ = false;
   double cus_ = 1;
   double shared_bytes_ = 1;
-  std::array<double, 9> particulars_{};
+  Features attributes_{};  // In their places, with 0 elsewhere.
   Problem problem_;
   std::optional<Target> target_;
   std::vector<std::string> leaders_;
   std::optional<double> least_cycles_;
 };
-
-// How unlike two problems of one operation are. Each size counts by its own ratio.
-double shape_distance(const Problem& left, const Problem& right);
 
 }  // namespace tiletune

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/space/perfconfig.hpp"
+#include "schemas/similarity.hpp"
+
 namespace tiletune {
 
 const RankerWinner* Ranker::winner_of(const Problem& problem) const {
@@ -12,6 +15,11 @@ const RankerWinner* Ranker::winner_of(const Problem& problem) const {
 }
 
 Predictor::Predictor(Ranker ranker) : ranker_(std::move(ranker)) {
+  const auto is_unknown = [&](const RankerConfig& config) {
+    return is_from_later_release(config.text, ranker_.setup.kernels, ranker_.op);
+  };
+  ranker_.list_size -= std::ranges::count_if(std::span(ranker_.configs).first(ranker_.list_size), is_unknown);
+  std::erase_if(ranker_.configs, is_unknown);
   // The built-in set's candidates are seldom scored, and its first prediction must be quick.
   if (ranker_.setup.kernels == kBuiltinKernels) return;
   traits_.reserve(ranker_.configs.size());
@@ -45,7 +53,7 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
   const ProblemFeatures features(ranker_.setup, problem);
   std::vector<const std::string*> candidates;
   std::vector<Features> rows;
-  // An estimate leaves hardly a winner further back, and a first prediction must be quick.
+  // A first prediction must be quick, and the winner is almost always among the estimate's first 96 configs.
   const size_t most_leaders = features.is_estimated() ? 96 : 192;
   const size_t most_rows = features.is_estimated() ? 128 : SIZE_MAX;
   const bool keeps_to_space = features.is_estimated() || features.has_whole_space();
@@ -77,11 +85,12 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
 std::vector<std::string> Predictor::rank_by_near_shapes(const Problem& problem) const {
   constexpr size_t kNeighbours = 4;
   const DataType type = on_arch(input_type(problem), ranker_.setup.device.arch);
+  const DistanceFrom distance(problem);
   std::vector<std::pair<double, std::string>> neighbours;
   for (const RankerWinner& winner : ranker_.winners) {
     const Problem measured = parse_problem(winner.problem);
     if (is_offered({winner.perfconfig, {input_type(measured)}}, type))
-      neighbours.emplace_back(shape_distance(problem, measured), winner.perfconfig);
+      neighbours.emplace_back(distance.to(measured), winner.perfconfig);
   }
   std::ranges::sort(neighbours);
   std::vector<std::string> ranked;

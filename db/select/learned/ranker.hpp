@@ -32,7 +32,7 @@ struct RankerWinner {
 // embedded tables, which alone have winners and hashes.
 struct Ranker {
   Setup setup;
-  Op op = Op::gemm;
+  Op op;
   TypeGroup types;
   std::string snapshot_hash;
   std::string model_hash;

@@ -1,6 +1,7 @@
 // Online softmax over blocks of keys, with both products done by the CPU gemm's micro-kernels in f32.
 #include <cmath>
 
+#include "kernels/attention/cpu/family.hpp"
 #include "kernels/attention/cpu/softmax.hpp"
 #include "kernels/attention/launch.hpp"
 #include "kernels/gemm/cpu/blocks.hpp"
@@ -39,10 +40,10 @@ struct Blocking {
   size_t scratch_bytes;
 };
 
-Blocking blocking_for(const AttentionProblem& problem, const AttentionConfig& config,
+Blocking blocking_for(const AttentionProblem& problem, const CpuAttentionConfig& config,
                       const AttentionLayout& layout) {
-  Blocking b{problem, layout, cpu::micro_kernel(tile_of(config.qk_instruction)),
-             cpu::micro_kernel(tile_of(config.pv_instruction))};
+  Blocking b{problem, layout, cpu::micro_kernel(tile_of(config.qk_registers)),
+             cpu::micro_kernel(tile_of(config.pv_registers))};
   const auto dim_qk = static_cast<int>(problem.dim_qk);
   const auto dim_v = static_cast<int>(problem.dim_v);
   b.heads = config.pack_heads != 0 ? problem.heads_q / problem.heads_kv : 1;
@@ -209,10 +210,10 @@ class CpuAttention final : public AttentionLauncher {
 
 }  // namespace
 
-const AttentionPlan kCpuAttentionPlan{
-    .sources = [](const Target&, const AttentionProblem&, const AttentionConfig&,
+const AttentionPlan<CpuAttentionConfig> CpuAttentionFamily::plan{
+    .sources = [](const Target&, const AttentionProblem&, const CpuAttentionConfig&,
                   const AttentionLayout&) { return std::vector<KernelSource>(); },
-    .prepare = [](Device&, const AttentionProblem& problem, const AttentionConfig& config,
+    .prepare = [](Device&, const AttentionProblem& problem, const CpuAttentionConfig& config,
                   const AttentionLayout& layout) -> std::unique_ptr<AttentionLauncher> {
       return std::make_unique<CpuAttention>(blocking_for(problem, config, layout));
     }};

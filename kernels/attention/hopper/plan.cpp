@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/attention/hopper/family.hpp"
 #include "kernels/attention/hopper/params.h"
 #include "kernels/attention/hopper/sources.hpp"
 #include "kernels/attention/hopper/space/tile.hpp"
@@ -42,7 +43,7 @@ int64_t head_slots_walked_together(const Target& target, const AttentionProblem&
 
 class HopperAttention final : public AttentionLauncher {
  public:
-  HopperAttention(Device& device, const AttentionProblem& problem, const AttentionConfig& config,
+  HopperAttention(Device& device, const AttentionProblem& problem, const HopperAttentionConfig& config,
                   const AttentionLayout& layout)
       : device_(device),
         problem_(problem),
@@ -110,7 +111,7 @@ class HopperAttention final : public AttentionLauncher {
   int64_t partial_slots() const { return split_rows_ * params_.tiling.parts.value; }
   int64_t transposed_ld() const { return round_up(problem_.seq_k, hopper::kTransposedKeys); }
 
-  void plan_items(const AttentionConfig& config) {
+  void plan_items(const HopperAttentionConfig& config) {
     const int64_t clusters = std::max(1, cuda::most_resident_blocks(main_, shape_) / config.cluster);
     const int64_t split_units = config.split_kv > 1 ? tile_.units % clusters : 0;
     params_.tiling.whole_units = tile_.units - split_units;
@@ -125,7 +126,7 @@ class HopperAttention final : public AttentionLauncher {
     if (split_rows_ > 0) merge_ = device_.kernel(hopper_merge_source(problem_)).function;
   }
 
-  void plan_transposed_values(const AttentionConfig& config) {
+  void plan_transposed_values(const HopperAttentionConfig& config) {
     const int64_t head_bytes = problem_.dim_v * transposed_ld();
     v_ = heads_tensor(problem_, {transposed_ld(), head_bytes, head_bytes * problem_.heads_kv},
                       problem_.heads_kv, problem_.dim_v, transposed_ld(),
@@ -134,7 +135,7 @@ class HopperAttention final : public AttentionLauncher {
     transpose_ = device_.kernel(hopper_transpose_values_source()).function;
   }
 
-  void set_fixed_params(const AttentionConfig& config) {
+  void set_fixed_params(const HopperAttentionConfig& config) {
     params_.output = {.ld = layout_.out.ld,
                       .head_stride = layout_.out.head_stride,
                       .batch_stride = layout_.out.batch_stride,
@@ -194,7 +195,7 @@ class HopperAttention final : public AttentionLauncher {
 };
 
 std::vector<KernelSource> sources(const Target& /*target*/, const AttentionProblem& problem,
-                                  const AttentionConfig& config, const AttentionLayout& /*layout*/) {
+                                  const HopperAttentionConfig& config, const AttentionLayout& /*layout*/) {
   std::vector<KernelSource> all{hopper_attention_source(problem, config)};
   if (is_fp8(problem.type)) all.push_back(hopper_transpose_values_source());
   if (config.split_kv > 1) all.push_back(hopper_merge_source(problem));
@@ -202,13 +203,40 @@ std::vector<KernelSource> sources(const Target& /*target*/, const AttentionProbl
 }
 
 std::unique_ptr<AttentionLauncher> prepare_hopper(Device& device, const AttentionProblem& problem,
-                                                  const AttentionConfig& config,
+                                                  const HopperAttentionConfig& config,
                                                   const AttentionLayout& layout) {
   return std::make_unique<HopperAttention>(device, problem, config, layout);
 }
 
+bool is_aligned(const HeadsLayout& layout, DataType type) {
+  const int64_t elements = 16 / size_of(type);
+  return layout.alignment >= 16 && layout.ld > 0 && layout.head_stride >= 0 && layout.batch_stride >= 0 &&
+         layout.ld % elements == 0 && layout.head_stride % elements == 0 &&
+         layout.batch_stride % elements == 0;
+}
+
+std::optional<std::string> why_layout_refused(const AttentionProblem& problem,
+                                              const HopperAttentionConfig& config,
+                                              const AttentionLayout& layout) {
+  if (config.pack_heads != 0 && layout.q.head_stride == 0) return "pack_heads needs each head's own queries";
+  if (is_aligned(layout.q, problem.type) && is_aligned(layout.k, problem.type) &&
+      is_aligned(layout.v, problem.value_type()) && is_aligned(layout.out, problem.out_type)) {
+    return std::nullopt;
+  }
+  return "the Hopper family needs pointers and strides that are multiples of 16 bytes";
+}
+
+int shared_bytes(const Target& /*target*/, const AttentionProblem& problem,
+                 const HopperAttentionConfig& config, const AttentionLayout& /*layout*/) {
+  return HopperAttentionTile(problem, config).shared_bytes(config.stages);
+}
+
 }  // namespace
 
-const AttentionPlan kHopperAttentionPlan{sources, prepare_hopper};
+const AttentionPlan<HopperAttentionConfig> HopperAttentionFamily::plan{
+    .sources = sources,
+    .prepare = prepare_hopper,
+    .shared_bytes = shared_bytes,
+    .why_layout_refused = why_layout_refused};
 
 }  // namespace tiletune

@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-KernelSource hopper_attention_source(const AttentionProblem& problem, const AttentionConfig& config) {
+KernelSource hopper_attention_source(const AttentionProblem& problem, const HopperAttentionConfig& config) {
   const HopperAttentionTile tile(problem, config);
   Prelude prelude;
   prelude.set("kInType", problem.type)
@@ -14,14 +14,14 @@ KernelSource hopper_attention_source(const AttentionProblem& problem, const Atte
       .set("kDimQk", static_cast<int>(problem.dim_qk))
       .set("kDimV", static_cast<int>(problem.dim_v))
       .set("kTileKeys", config.block_k)
-      .set("kConsumers", config.waves)
+      .set("kConsumers", config.consumers)
       .set("kThreads", tile.registers.threads)
       .set("kBlocksPerSm", tile.registers.blocks_per_sm)
       .set("kConsumerRegisters", tile.registers.consumer)
       .set("kProducerRegisters", tile.registers.producer)
       .set("kQueryStages", tile.query_stages)
-      .set("kQueriesInRegisters", config.qk_instruction == kFromRegisters)
-      .set("kTakesTurns", config.schedule != 0)
+      .set("kQueriesInRegisters", config.queries_in_registers != 0)
+      .set("kTakesTurns", config.ping_pong != 0)
       .set("kOverlaps", config.overlap != 0)
       .set("kPromotes", tile.promoted_bytes > 0)
       .set("kSumsByProduct", tile.output_columns > problem.dim_v)

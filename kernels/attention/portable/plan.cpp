@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "kernels/arch/portable_source.hpp"
 #include "kernels/attention/launch.hpp"
+#include "kernels/attention/portable/family.hpp"
 #include "kernels/attention/portable/params.h"
 #include "kernels/attention/portable/space/resources.hpp"
 
@@ -11,8 +12,8 @@ namespace tiletune {
 namespace portable {
 namespace {
 
-KernelSource source_of(const Target& target, const AttentionProblem& problem, const AttentionConfig& config,
-                       const AttentionLayout& layout) {
+KernelSource source_of(const Target& target, const AttentionProblem& problem,
+                       const PortableAttentionConfig& config, const AttentionLayout& layout) {
   const AttentionResources needs = attention_resources(target, problem, config);
   const auto vector_of = [&](DataType type, const HeadsLayout& at, int64_t line_length) {
     return widest_vector(
@@ -66,8 +67,9 @@ tt::HeadsTensor strides_of(DataType type, const HeadsLayout& layout, bool transp
           .column_bytes = transposed ? layout.ld * size : size};
 }
 
-tt::PortableAttentionParams fixed_params(const AttentionProblem& problem, const AttentionConfig& config,
-                                         const AttentionLayout& layout, const AttentionGrid& grid) {
+tt::PortableAttentionParams fixed_params(const AttentionProblem& problem,
+                                         const PortableAttentionConfig& config, const AttentionLayout& layout,
+                                         const AttentionGrid& grid) {
   return {
       .q = strides_of(problem.type, layout.q, problem.trans_q),
       .k = strides_of(problem.type, layout.k, !problem.trans_k),
@@ -92,7 +94,7 @@ tt::PortableAttentionParams fixed_params(const AttentionProblem& problem, const 
 
 class PortableAttention final : public AttentionLauncher {
  public:
-  PortableAttention(Device& device, const AttentionProblem& problem, const AttentionConfig& config,
+  PortableAttention(Device& device, const AttentionProblem& problem, const PortableAttentionConfig& config,
                     const AttentionLayout& layout)
       : device_(device), returns_lse_(problem.return_lse), takes_scales_(size_of(problem.type) == 1) {
     const Target& target = device.info().target;
@@ -150,15 +152,20 @@ class PortableAttention final : public AttentionLauncher {
 }  // namespace
 }  // namespace portable
 
-const AttentionPlan kPortableAttentionPlan{
+const AttentionPlan<PortableAttentionConfig> PortableAttentionFamily::plan{
     .sources =
-        [](const Target& target, const AttentionProblem& problem, const AttentionConfig& config,
+        [](const Target& target, const AttentionProblem& problem, const PortableAttentionConfig& config,
            const AttentionLayout& layout) {
           return std::vector{portable::source_of(target, problem, config, layout)};
         },
-    .prepare = [](Device& device, const AttentionProblem& problem, const AttentionConfig& config,
+    .prepare = [](Device& device, const AttentionProblem& problem, const PortableAttentionConfig& config,
                   const AttentionLayout& layout) -> std::unique_ptr<AttentionLauncher> {
       return std::make_unique<portable::PortableAttention>(device, problem, config, layout);
-    }};
+    },
+    .shared_bytes =
+        [](const Target& target, const AttentionProblem& problem, const PortableAttentionConfig& config,
+           const AttentionLayout&) {
+          return portable::attention_resources(target, problem, config).shared_bytes;
+        }};
 
 }  // namespace tiletune

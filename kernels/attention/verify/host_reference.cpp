@@ -2,7 +2,7 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/verify/host_reference.hpp"
+#include "kernels/attention/verify/host_reference.hpp"
 
 namespace tiletune {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/verify/host_reference.hpp"
+#include "kernels/attention/verify/host_reference.hpp"
 
 namespace tiletune {
 namespace {
@@ -44,7 +44,7 @@ int64_t affordable_rows(const Target& target, const AttentionProblem& p, double 
 AttentionVerifier::AttentionVerifier(Workspace& workspace, const AttentionProblem& problem,
                                      AttentionSetup setup, int copies)
     : Verifier(workspace, copies),
-      problem_(std::get<AttentionProblem>(on_arch(Problem(problem), workspace.device().info().target.arch))),
+      problem_(on_arch(Problem(problem), workspace.device().info().target.arch).as<AttentionProblem>()),
       setup_(std::move(setup)),
       layout_(setup_.layout.value_or(dense_layout(problem))),
       rows_per_head_(
@@ -201,7 +201,7 @@ AttentionOperands AttentionVerifier::operands(int copy) const {
 
 Candidate AttentionVerifier::bind(std::string_view perfconfig) const {
   const std::shared_ptr<AttentionLauncher> launcher =
-      prepare(workspace().device(), problem_, parse_attention_config(perfconfig), layout_);
+      prepare(workspace().device(), problem_, perfconfig, layout_);
   return {launcher->scratch_bytes(),
           [this, launcher](int copy, const Scratch& scratch, Stream stream) {
             launcher->launch(operands(copy), scratch, stream);

@@ -1,5 +1,6 @@
 // Every type is widened to f32 a block at a time, so one set of micro-kernels serves them all.
 #include "kernels/gemm/cpu/blocks.hpp"
+#include "kernels/gemm/cpu/family.hpp"
 #include "kernels/gemm/launch.hpp"
 
 namespace tiletune {
@@ -12,10 +13,10 @@ uint32_t wrapped(float whole) { return static_cast<uint32_t>(static_cast<int64_t
 
 class CpuGemm final : public GemmLauncher {
  public:
-  CpuGemm(const GemmProblem& problem, const GemmConfig& config, const GemmLayout& layout)
+  CpuGemm(const GemmProblem& problem, const CpuGemmConfig& config, const GemmLayout& layout)
       : problem_(problem),
         layout_(layout),
-        kernel_(cpu::micro_kernel({config.waves_m, config.waves_n})),
+        kernel_(cpu::micro_kernel({config.register_rows, config.register_vectors})),
         block_{clipped(config.block_m, problem.m), clipped(config.block_n, problem.n),
                clipped(config.block_k, problem.k)},
         left_(plan_.reserve(left_floats(kernel_, block_.rows, block_.depth))),
@@ -134,11 +135,10 @@ class CpuGemm final : public GemmLauncher {
 
 }  // namespace
 
-const GemmPlan kCpuGemmPlan{.sources = [](const Target&, const GemmProblem&, const GemmConfig&,
-                                          const GemmLayout&) { return std::vector<KernelSource>(); },
-                            .prepare = [](Device&, const GemmProblem& problem, const GemmConfig& config,
-                                          const GemmLayout& layout) -> std::unique_ptr<GemmLauncher> {
-                              return std::make_unique<CpuGemm>(problem, config, layout);
-                            }};
+const GemmPlan<CpuGemmConfig> CpuGemmFamily::plan{
+    .sources = [](const Target&, const GemmProblem&, const CpuGemmConfig&,
+                  const GemmLayout&) { return std::vector<KernelSource>(); },
+    .prepare = [](Device&, const GemmProblem& problem, const CpuGemmConfig& config, const GemmLayout& layout)
+        -> std::unique_ptr<GemmLauncher> { return std::make_unique<CpuGemm>(problem, config, layout); }};
 
 }  // namespace tiletune

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "kernels/gemm/hopper/family.hpp"
 #include "kernels/gemm/hopper/route.hpp"
 #include "kernels/runtime/cuda/driver.hpp"
 
@@ -44,7 +45,7 @@ class OperandFeed {
 
 hopper::GemmParams fixed_params(const HopperRoute& route) {
   const HopperGemmTile& tile = route.tile;
-  const GemmConfig& config = route.config;
+  const HopperGemmConfig& config = route.config;
   hopper::GemmParams params{};
   params.items = tile.items;
   params.column_units = tile.column_units;
@@ -59,11 +60,12 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   params.k_steps = tile.k_steps;
   params.k_parts = Divisor::of(config.split_k);
   params.stages = config.stages;
-  params.prefetched_steps = config.kpack;
+  params.prefetched_steps = config.prefetch_steps;
   // A next launch like this one then prefetches just as this one's loads end, or at once if it wants all.
-  params.handover_steps =
-      config.kpack >= ceil_div(tile.k_steps, config.split_k) ? config.kpack : config.kpack / 2;
-  params.staging_buffers = config.store;
+  params.handover_steps = config.prefetch_steps >= ceil_div(tile.k_steps, config.split_k)
+                              ? config.prefetch_steps
+                              : config.prefetch_steps / 2;
+  params.staging_buffers = config.store_buffers;
   params.rows_batched = route.rows.tensor.sizes[2] > 1;
   params.columns_batched = route.columns.tensor.sizes[2] > 1;
   return params;
@@ -98,7 +100,7 @@ class HopperGemm final : public GemmLauncher {
     rows_.feed(params.rows_map, swapped ? operands.b : operands.a, scratch, stream);
     columns_.feed(params.columns_map, swapped ? operands.a : operands.b, scratch, stream);
     params.output = route_.reduces() ? partial_output(scratch) : final_output(operands);
-    if (route_.config.store != 0 && route_.is_main_aligned()) {
+    if (route_.config.store_buffers != 0 && route_.is_main_aligned()) {
       route_.main_output(false).encode(params.output_map, params.output.d);
       const cuda::TiledTensor tail = route_.main_output(true);
       if (tail.box[0] * tail.box[1] > 0) tail.encode(params.output_tail_map, params.output.d);
@@ -155,7 +157,7 @@ class HopperGemm final : public GemmLauncher {
 };
 
 std::vector<KernelSource> sources(const Target& /*target*/, const GemmProblem& problem,
-                                  const GemmConfig& config, const GemmLayout& layout) {
+                                  const HopperGemmConfig& config, const GemmLayout& layout) {
   const HopperRoute route(problem, config, layout);
   std::vector<KernelSource> all{main_source(route)};
   if (route.reduces()) all.push_back(reduce_source(route));
@@ -166,12 +168,19 @@ std::vector<KernelSource> sources(const Target& /*target*/, const GemmProblem& p
 }
 
 std::unique_ptr<GemmLauncher> prepare_hopper(Device& device, const GemmProblem& problem,
-                                             const GemmConfig& config, const GemmLayout& layout) {
+                                             const HopperGemmConfig& config, const GemmLayout& layout) {
   return std::make_unique<HopperGemm>(device, HopperRoute(problem, config, layout));
+}
+
+int shared_bytes(const Target& /*target*/, const GemmProblem& problem, const HopperGemmConfig& config,
+                 const GemmLayout& layout) {
+  const HopperRoute route(problem, config, layout);
+  return route.tile.shared_bytes(route.config.stages);
 }
 
 }  // namespace
 
-const GemmPlan kHopperGemmPlan{sources, prepare_hopper};
+const GemmPlan<HopperGemmConfig> HopperGemmFamily::plan{
+    .sources = sources, .prepare = prepare_hopper, .shared_bytes = shared_bytes};
 
 }  // namespace tiletune

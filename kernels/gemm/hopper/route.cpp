@@ -53,7 +53,7 @@ cuda::TiledTensor output_tensor(DataType type, const MatrixLayout& layout, int64
 
 }  // namespace
 
-HopperRoute::HopperRoute(const GemmProblem& gemm, const GemmConfig& gemm_config,
+HopperRoute::HopperRoute(const GemmProblem& gemm, const HopperGemmConfig& gemm_config,
                          const GemmLayout& gemm_layout)
     : problem(gemm), config(gemm_config), layout(gemm_layout), tile(gemm, gemm_config) {
   if (reduces()) {

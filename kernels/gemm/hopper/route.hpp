@@ -26,7 +26,7 @@ struct HopperOperand {
 
 // Which kernels a problem, a config and a layout come to, and how they pass data on. It needs no device.
 struct HopperRoute {
-  HopperRoute(const GemmProblem& gemm, const GemmConfig& gemm_config, const GemmLayout& gemm_layout);
+  HopperRoute(const GemmProblem& gemm, const HopperGemmConfig& gemm_config, const GemmLayout& gemm_layout);
 
   // What the main kernel writes: D, or partial sums in scratch memory for the reduction.
   DataType main_type() const;
@@ -38,7 +38,7 @@ struct HopperRoute {
   bool is_main_aligned() const { return reduces() || is_d_aligned(); }
 
   GemmProblem problem;
-  GemmConfig config;
+  HopperGemmConfig config;
   GemmLayout layout;
   HopperGemmTile tile;
   size_t scratch_bytes = 0;  // Partial sums first.

@@ -35,7 +35,7 @@ KernelSource main_source(const HopperRoute& route) {
       .set("kPingPong", route.config.schedule == kPingPongSchedule)
       .set("kClusterSplit", route.config.schedule == kClusterSplitSchedule)
       .set("kSwapped", route.config.swap_ab != 0)
-      .set("kStagedOutput", route.config.store != 0)
+      .set("kStagedOutput", route.config.store_buffers != 0)
       .set("kPartials", tile.partials)
       .set("kTakesTurns", route.config.schedule == kTurnsSchedule)
       .set("kRowsTransposed", route.rows.transposed)

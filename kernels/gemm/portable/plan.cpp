@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "kernels/arch/portable_source.hpp"
 #include "kernels/gemm/launch.hpp"
+#include "kernels/gemm/portable/family.hpp"
 #include "kernels/gemm/portable/params.h"
 #include "kernels/gemm/portable/space/resources.hpp"
 
@@ -17,7 +18,7 @@ int vector_of(DataType type, const MatrixLayout& layout, int64_t line_length, in
                        {line_length, layout.ld, batches > 1 ? layout.batch_stride : 0});
 }
 
-KernelSource source_of(const Target& target, const GemmProblem& problem, const GemmConfig& config,
+KernelSource source_of(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config,
                        const GemmLayout& layout) {
   const GemmResources needs = gemm_resources(target, problem, config);
   const int d_vector =
@@ -67,7 +68,8 @@ unsigned modulo_word(float whole) {
 
 class PortableGemm final : public GemmLauncher {
  public:
-  PortableGemm(Device& device, const GemmProblem& problem, const GemmConfig& config, const GemmLayout& layout)
+  PortableGemm(Device& device, const GemmProblem& problem, const PortableGemmConfig& config,
+               const GemmLayout& layout)
       : device_(device),
         tiles_(ceil_div(problem.m, config.block_m) * ceil_div(problem.n, config.block_n)),
         batches_(problem.g),
@@ -137,15 +139,18 @@ class PortableGemm final : public GemmLauncher {
 }  // namespace
 }  // namespace portable
 
-const GemmPlan kPortableGemmPlan{
+const GemmPlan<PortableGemmConfig> PortableGemmFamily::plan{
     .sources =
-        [](const Target& target, const GemmProblem& problem, const GemmConfig& config,
+        [](const Target& target, const GemmProblem& problem, const PortableGemmConfig& config,
            const GemmLayout& layout) {
           return std::vector{portable::source_of(target, problem, config, layout)};
         },
-    .prepare = [](Device& device, const GemmProblem& problem, const GemmConfig& config,
+    .prepare = [](Device& device, const GemmProblem& problem, const PortableGemmConfig& config,
                   const GemmLayout& layout) -> std::unique_ptr<GemmLauncher> {
       return std::make_unique<portable::PortableGemm>(device, problem, config, layout);
-    }};
+    },
+    .shared_bytes =
+        [](const Target& target, const GemmProblem& problem, const PortableGemmConfig& config,
+           const GemmLayout&) { return portable::gemm_resources(target, problem, config).shared_bytes; }};
 
 }  // namespace tiletune

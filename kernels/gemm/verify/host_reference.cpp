@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "kernels/verify/host_reference.hpp"
+#include "kernels/gemm/verify/host_reference.hpp"
 
 namespace tiletune {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/verify/host_reference.hpp"
+#include "kernels/gemm/verify/host_reference.hpp"
 
 namespace tiletune {
 namespace {
@@ -46,7 +46,7 @@ double largest_useful_rms(DataType out_type) {
 GemmVerifier::GemmVerifier(Workspace& workspace, const GemmProblem& problem, const GemmSetup& setup,
                            int copies)
     : Verifier(workspace, copies),
-      problem_(std::get<GemmProblem>(on_arch(Problem(problem), workspace.device().info().target.arch))),
+      problem_(on_arch(Problem(problem), workspace.device().info().target.arch).as<GemmProblem>()),
       setup_(setup),
       layout_(setup.layout.value_or(dense_layout(problem))),
       slabs_(slabs_of(problem, setup.most_reference_bytes)) {
@@ -134,8 +134,7 @@ GemmOperands GemmVerifier::operands(int copy) const {
 }
 
 Candidate GemmVerifier::bind(std::string_view perfconfig) const {
-  const std::shared_ptr<GemmLauncher> launcher =
-      prepare(workspace().device(), problem_, parse_gemm_config(perfconfig), layout_);
+  const std::shared_ptr<GemmLauncher> launcher = prepare(workspace().device(), problem_, perfconfig, layout_);
   return {launcher->scratch_bytes(),
           [this, launcher](int copy, const Scratch& scratch, Stream stream) {
             launcher->launch(operands(copy), scratch, stream);

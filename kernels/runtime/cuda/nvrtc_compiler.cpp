@@ -5,6 +5,7 @@
 
 #include "base/shared_library.hpp"
 #include "kernels/runtime/runtimes.hpp"
+#include "schemas/arch.hpp"
 
 namespace tiletune {
 namespace {
@@ -74,8 +75,7 @@ class NvrtcCompiler final : public Compiler {
  public:
   explicit NvrtcCompiler(const std::string& arch) {
     api_.version(&major_, &minor_);
-    // wgmma and setmaxnreg exist only in the "a" variant.
-    flags_ = {"--gpu-architecture=" + (arch == "sm_90" ? "sm_90a" : arch), "--std=c++20",
+    flags_ = {"--gpu-architecture=" + arch + std::string(arch_named(arch).compiler_suffix), "--std=c++20",
               "--device-as-default-execution-space", "--ptxas-options=-v", "--diag-suppress=177"};
     // NVRTC's own cache would return code without the report that we read.
     if (std::pair(major_, minor_) >= std::pair(12, 9)) flags_.emplace_back("--no-cache");

@@ -33,12 +33,11 @@ int figure_of(std::string_view image, std::string_view key) {
 std::string checked_target(const std::string& target_name) {
   const std::string arch = canonical_arch(target_name);
   const std::string name = lower_case(trimmed(target_name));
-  const bool has_sramecc =
-      arch.starts_with("gfx9") && arch >= "gfx906" && arch != "gfx909" && arch != "gfx90c";
-  const bool has_xnack = arch.starts_with("gfx9") || arch.starts_with("gfx101");
+  const Arch& features = arch_named(arch);
   std::string rest = name.substr(name.find(arch) + arch.size());
   std::string target = arch;
-  for (const auto& [feature, exists] : {std::pair{":sramecc", has_sramecc}, {":xnack", has_xnack}}) {
+  for (const auto& [feature, exists] :
+       {std::pair{":sramecc", features.has_sramecc}, {":xnack", features.has_xnack}}) {
     const size_t at = std::min(rest.find(feature + std::string("+")), rest.find(feature + std::string("-")));
     if (!exists || at == std::string::npos) continue;
     target += rest.substr(at, std::strlen(feature) + 1);

@@ -43,12 +43,10 @@ std::string partition_of(const std::filesystem::path& pci_device) {
   return memory.empty() ? compute : compute + "/" + memory;
 }
 
-// ROCm 6 does not report them. A chiplet has 38 compute units on MI300 and MI325, 20 on MI308 and 32 on
-// MI350.
+// ROCm 6 does not report them.
 int chiplets_from_size(const std::string& arch, int cus) {
-  if (arch == "gfx950") return std::max(cus / 32, 1);
-  if (!arch.starts_with("gfx94")) return 1;
-  return std::max(cus % 38 == 0 ? cus / 38 : cus / 20, 1);
+  const auto [usual, other] = arch_named(arch).cus_per_chiplet;
+  return usual == 0 ? 1 : std::max(cus / (cus % usual == 0 ? usual : other), 1);
 }
 
 std::string why_no_device() {

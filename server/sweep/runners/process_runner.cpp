@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "schemas/perfconfig.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "server/sweep/runners/protocol.hpp"
 
 namespace tiletune::sweep {
@@ -57,7 +57,7 @@ class ProcessRunner : public Runner {
     } catch (const BadReply& cause) {
       throw ProblemFault("asked for the space, " + failure(cause).reason, false);
     }
-    if (!space.configs.empty()) return in_newest_spelling(problem, std::move(space.configs));
+    if (!space.configs.empty()) return in_canonical_spelling(problem, std::move(space.configs));
     throw ProblemFault(space.reason.empty() ? "the runner has no config for it" : space.reason,
                        !space.failed);
   }
@@ -99,13 +99,14 @@ class ProcessRunner : public Runner {
 
   Seconds ask_timeout() const { return std::max(timeout_, kLeastAskTimeout); }
 
-  // rocMLIR's configs are stored as imports of them are, and the runner is asked in its own spelling.
-  std::vector<std::string> in_newest_spelling(const std::string& problem, std::vector<std::string> configs) {
-    if (info_->kernels == kBuiltinKernels || !has_version_tables(info_->kernels)) return configs;
+  // A config is stored under one text, and the runner is asked in its own spelling.
+  std::vector<std::string> in_canonical_spelling(const std::string& problem,
+                                                 std::vector<std::string> configs) {
+    if (!has_version_tables(info_->kernels)) return configs;
     const ConfigContext context = context_of(info_->kernels, info_->device.arch, parse_problem(problem));
     std::map<std::string, std::string>& spellings = spellings_[{context.op, context.type}];
     std::set<std::string> seen;
-    std::vector<std::string> newest;
+    std::vector<std::string> canonical;
     for (const std::string& config : configs) {
       std::string text;
       try {
@@ -115,9 +116,9 @@ class ProcessRunner : public Runner {
       }
       if (!seen.insert(text).second) continue;
       spellings[text] = config;
-      newest.push_back(text);
+      canonical.push_back(text);
     }
-    return newest;
+    return canonical;
   }
 
   std::string as_spelled(const std::string& problem, const std::string& config) const {
@@ -251,7 +252,7 @@ class ProcessRunner : public Runner {
   std::optional<bool> prepares_;
   std::string prepared_ever_;  // The latest problem that any of its processes has prepared.
   std::vector<Compilation> backlog_;
-  // By what gives a config its meaning, and by its newest spelling.
+  // By what gives a config its meaning, and by its canonical spelling.
   std::map<std::pair<Op, DataType>, std::map<std::string, std::string>> spellings_;
 
   std::unique_ptr<ChildProcess> process_;

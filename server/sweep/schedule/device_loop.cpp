@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "schemas/similarity.hpp"
 #include "server/sweep/runners/gpu_load.hpp"
 #include "server/sweep/runners/locks.hpp"
 #include "server/sweep/schedule/planner.hpp"
@@ -18,22 +19,13 @@ constexpr size_t kProblemsCompiledAhead = 32;
 // the whole space ahead wastes little, and the search no longer waits for each batch.
 constexpr int kSharersForWholeSpace = 3;
 constexpr int kMostInconclusive = 2;
-constexpr auto kBetweenLooks = 30s;
+constexpr auto kBetweenLoadChecks = 30s;
 constexpr auto kOwnLoadFades = 1s;
 
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
-}
-
-// Sizes are run-time arguments, so problems that differ only in them mostly share their compiled kernels.
-Problem without_sizes(Problem problem) {
-  if (auto* gemm = std::get_if<GemmProblem>(&problem)) gemm->g = gemm->m = gemm->n = gemm->k = 1;
-  if (auto* attention = std::get_if<AttentionProblem>(&problem)) {
-    attention->g = attention->seq_q = attention->seq_k = attention->heads_q = attention->heads_kv = 1;
-  }
-  return problem;
 }
 
 class DeviceLoop {
@@ -104,7 +96,7 @@ class DeviceLoop {
       if (backoff.waited() > kOwnLoadFades) show_waiting(*reason);
     }
     show_waiting("");
-    next_look_ = Clock::now() + kBetweenLooks;
+    next_look_ = Clock::now() + kBetweenLoadChecks;
   }
 
   void work_on(const TaskBoard::Ticket& ticket) {
@@ -174,9 +166,10 @@ class DeviceLoop {
     std::erase_if(spaces_, [&](const auto& entry) { return std::ranges::count(indices, entry.first) == 0; });
 
     const auto kernels_of = [&](size_t index) {
-      return without_sizes(parse_problem(board_.task(index).problem));
+      const Problem problem = parse_problem(board_.task(index).problem);
+      return std::pair(op_of(problem), compilation_key(problem));
     };
-    std::map<Problem, int> sharers;
+    std::map<std::pair<Op, std::vector<double>>, int> sharers;
     for (const size_t index : indices) ++sharers[kernels_of(index)];
     for (const size_t index : indices) {
       if (!foreseen_.insert(index).second) continue;

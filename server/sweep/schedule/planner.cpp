@@ -43,8 +43,10 @@ std::vector<SweepTask> Planner::tasks() {
 }
 
 Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
-  Job job{
-      .problem = parse_problem(task.problem), .space = std::move(space), .is_cross_pass = task.is_cross_pass};
+  Job job{.problem = parse_problem(task.problem),
+          .kernels = info_.kernels,
+          .space = std::move(space),
+          .is_cross_pass = task.is_cross_pass};
   const Op op = op_of(job.problem);
   job.stored = store_.results(info_.setup(op), job.problem);
   job.witnesses = [this, problem = job.problem] { return witnesses(problem); };

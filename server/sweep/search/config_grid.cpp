@@ -4,8 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "schemas/perfconfig.hpp"
-
 namespace tiletune::sweep {
 namespace {
 
@@ -14,10 +12,11 @@ constexpr size_t kMostBranches = 3;
 bool is_odd(int64_t value) { return value > 0 && !std::has_single_bit(static_cast<uint64_t>(value)); }
 
 // A config with fewer fields than others has 0 in the rest.
-std::vector<std::vector<int64_t>> columns_of(const std::vector<std::string>& space) {
+std::vector<std::vector<int64_t>> columns_of(const std::vector<std::string>& space,
+                                             const ValuesOf& values_of) {
   std::vector<std::vector<int64_t>> columns;
   for (size_t config = 0; config < space.size(); ++config) {
-    const std::vector<int64_t> values = perfconfig_integers(space[config]);
+    const std::vector<int64_t> values = values_of(space[config]);
     while (columns.size() < values.size()) columns.emplace_back(space.size());
     for (size_t field = 0; field < values.size(); ++field) columns[field][config] = values[field];
   }
@@ -26,8 +25,9 @@ std::vector<std::vector<int64_t>> columns_of(const std::vector<std::string>& spa
 
 }  // namespace
 
-ConfigGrid::ConfigGrid(const std::vector<std::string>& space) : odd_fields_(space.size()) {
-  for (const std::vector<int64_t>& column : columns_of(space)) {
+ConfigGrid::ConfigGrid(const std::vector<std::string>& space, const ValuesOf& values_of)
+    : odd_fields_(space.size()) {
+  for (const std::vector<int64_t>& column : columns_of(space, values_of)) {
     Axis axis{column};
     std::ranges::sort(axis.values);
     axis.values.erase(std::unique(axis.values.begin(), axis.values.end()), axis.values.end());

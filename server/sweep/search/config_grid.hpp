@@ -1,17 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tiletune::sweep {
+
+using ValuesOf = std::function<std::vector<int64_t>(std::string_view perfconfig)>;
 
 // The configs of a space as points on a grid. Each field that varies is an axis, on which a config lies at
 // the rank of its value.
 class ConfigGrid {
  public:
-  explicit ConfigGrid(const std::vector<std::string>& space);
+  ConfigGrid(const std::vector<std::string>& space, const ValuesOf& values_of);
 
   // The sum over the axes of the share of the axis that lies between them, where a step is at most a half,
   // plus a half where only one of the two values is a power of two.

@@ -32,8 +32,8 @@ double expected_improvement(double gain, double variance) {
 
 }  // namespace
 
-Surrogate::Surrogate(const std::vector<std::string>& space, uint64_t seed)
-    : grid_(space), model_(space.size()), random_(seed), is_taken_(space.size()) {}
+Surrogate::Surrogate(const std::vector<std::string>& space, uint64_t seed, const ValuesOf& values_of)
+    : grid_(space, values_of), model_(space.size()), random_(seed), is_taken_(space.size()) {}
 
 void Surrogate::observe(size_t config, std::optional<double> nanoseconds) {
   expect(config);

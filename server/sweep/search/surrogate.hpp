@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "schemas/perfconfig.hpp"
 #include "server/sweep/search/config_grid.hpp"
 #include "server/sweep/search/gaussian_process.hpp"
 
@@ -17,7 +18,8 @@ namespace tiletune::sweep {
 // integers in its text, so it serves any runner. Configs are named by their position in the space.
 class Surrogate {
  public:
-  Surrogate(const std::vector<std::string>& space, uint64_t seed);
+  Surrogate(const std::vector<std::string>& space, uint64_t seed,
+            const ValuesOf& values_of = perfconfig_integers);
 
   // A config that failed has no time.
   void observe(size_t config, std::optional<double> nanoseconds);

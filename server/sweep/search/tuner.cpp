@@ -6,6 +6,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "kernels/space/perfconfig.hpp"
 #include "server/sweep/search/surrogate.hpp"
 
 namespace tiletune::sweep {
@@ -225,7 +226,10 @@ class Tuner {
   }
 
   std::unique_ptr<Surrogate> make_surrogate(const Configs& pending) const {
-    auto surrogate = std::make_unique<Surrogate>(job_.space, options_.seed);
+    const auto values_of = [this](std::string_view perfconfig) {
+      return aligned_values(perfconfig, job_.kernels, op_of(job_.problem));
+    };
+    auto surrogate = std::make_unique<Surrogate>(job_.space, options_.seed, values_of);
     for (size_t config = 0; config < job_.space.size(); ++config) {
       if (timings_.entries()[config].tried)
         surrogate->observe(config, timings_.entries()[config].nanoseconds);

@@ -17,6 +17,7 @@ inline constexpr size_t kEarlierLeaders = 3;
 // A problem to tune, with all that the database knows of it.
 struct Job {
   Problem problem;
+  std::string kernels;
   std::vector<std::string> space;
   ProblemResults stored;
   ProblemResults twin;     // The same problem in the other 16-bit type.

@@ -5,7 +5,8 @@
 #include "kernels/runtime/device.hpp"
 #include "kernels/runtime/hip/clang.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/builtin_config.hpp"
+#include "schemas/ops/gemm.hpp"
+#include "tests/support/configs.hpp"
 #include "tests/support/files.hpp"
 
 namespace tiletune::testing {
@@ -17,7 +18,7 @@ constexpr int64_t kDepth = 1024;
 std::string split_config(const Target& target) {
   for (const std::string& perfconfig :
        config_space(target, parse_problem("-t f32 -g 1 -m 16 -n 16 -k 1024"))) {
-    if (parse_gemm_config(perfconfig).split_k > 1) return perfconfig;
+    if (tiletune::testing::field_of(gemm_op(), perfconfig, "split_k") > 1) return perfconfig;
   }
   throw std::logic_error("no config splits K");
 }

@@ -7,8 +7,9 @@
 #include <csignal>
 
 #include "db/store/store.hpp"
+#include "kernels/gemm/cpu/family.hpp"
 #include "kernels/runtime/runtimes.hpp"
-#include "schemas/builtin_config.hpp"
+#include "kernels/space/builtin_config.hpp"
 #include "tests/client/lib/small_gemm.hpp"
 #include "tests/support/files.hpp"
 
@@ -70,8 +71,8 @@ class Lookup : public ::testing::Test {
   }
 
   static std::string config(int block_m) {
-    return to_string(
-        GemmConfig{.block_m = block_m, .block_n = 64, .block_k = 64, .waves_m = 4, .waves_n = 2});
+    return to_string(CpuGemmConfig{
+        .block_m = block_m, .block_n = 64, .block_k = 64, .register_rows = 4, .register_vectors = 2});
   }
 
   std::string database_with(const std::string& winner) {

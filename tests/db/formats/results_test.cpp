@@ -4,6 +4,7 @@
 #include "db/formats/import.hpp"
 #include "db/store/builds.hpp"
 #include "db/store/forget.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/db/formats/resaved.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/refusal.hpp"
@@ -217,7 +218,7 @@ TEST(Export, KeepsWhatUpstreamsColumnsLack) {
   database.store.add(setup, {.source = "sweep"}, rows);
   for (const ResultFormat format : {winners, debug, snapshot}) {
     Database copy({database.exported(format, {{"mine"}})});
-    const Series* series = copy.store.catalog()->find(setup, Op::gemm, OriginKind::import);
+    const Series* series = copy.store.catalog()->find(setup, gemm_op(), OriginKind::import);
     ASSERT_NE(series, nullptr) << to_string(format);
     const auto configs = copy.store.results(*series, problem).configs;
     EXPECT_EQ(configs.at(0).perfconfig, perfconfig);

@@ -5,8 +5,12 @@
 #include "db/select/compare.hpp"
 #include "db/select/sources.hpp"
 #include "db/store/builds.hpp"
+#include "kernels/gemm/hopper/family.hpp"
+#include "kernels/space/builtin_config.hpp"
+#include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/builtin_config.hpp"
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/db/store/sample_data.hpp"
 
 namespace tiletune::testing {
@@ -29,7 +33,7 @@ class Select : public WithStore {
   }
 
   ConfigList list(DataType type, size_t size = kDefaultListSize) {
-    return selector.quick_tune(&store, query, Op::gemm, type, size).value_or(ConfigList{});
+    return selector.quick_tune(&store, query, gemm_op(), type, size).value_or(ConfigList{});
   }
 
   Selector selector;
@@ -99,9 +103,9 @@ TEST_F(Select, KeysOnTheHeadDimension) {
 
 TEST_F(Select, MarksEarlierBuildsStaleAndRollsBackWithAPin) {
   sweep(on_build("one"), {won(gemm(1), "v1:1", 100), won(gemm(2), "v1:1", 100)});
-  store.note_build(on_build("two"), Op::attention);
+  store.note_build(on_build("two"), attention_op());
   EXPECT_EQ(best(gemm(1)), "v1:1 exact");
-  store.note_build(on_build("two"), Op::gemm);
+  store.note_build(on_build("two"), gemm_op());
   EXPECT_EQ(best(gemm(1)), "v1:1 exact stale");
   EXPECT_TRUE(list(DataType::f16).from.stale);
   sweep(on_build("two"), {won(gemm(1), "v1:2", 300)});
@@ -184,7 +188,7 @@ TEST_F(Select, OffersOnlyBuiltInConfigsThatApply) {
   EXPECT_EQ(best(gemm(64)), *default_config(cpu, gemm(64)) + " default");
   EXPECT_EQ(selector.best(nullptr, query, gemm(64))->from.match, Match::by_default);
   EXPECT_EQ(
-      std::ranges::count(list(DataType::f16).perfconfigs, *universal_config(cpu, Op::gemm, DataType::f16)),
+      std::ranges::count(list(DataType::f16).perfconfigs, *universal_config(cpu, gemm_op(), DataType::f16)),
       1);
 
   const std::string for_a_gpu = *default_config(*target_for({"gfx942"}), gemm(64));
@@ -200,7 +204,8 @@ TEST_F(Select, EndsABuiltInListOfNarrowConfigsWithOneThatTakesAnyProblem) {
   query = {.device = {.arch = "sm_90", .cus = 114}};  // No embedded table fits it.
   const Target hopper = *target_for(query.device);
   Texts narrow;
-  for (GemmConfig config = parse_gemm_config(*default_config(hopper, gemm(4096, 4096))); narrow.size() < 3;) {
+  for (auto config = parse_config<HopperGemmConfig>(*default_config(hopper, gemm(4096, 4096)));
+       narrow.size() < 3;) {
     config.split_k *= 2;
     narrow.push_back(to_string(config));
     ASSERT_TRUE(why_inapplicable(hopper, GemmProblem{}, narrow.back()));
@@ -208,7 +213,7 @@ TEST_F(Select, EndsABuiltInListOfNarrowConfigsWithOneThatTakesAnyProblem) {
   for (int index = 0; index < 3; ++index) {
     sweep(on_build("one", query.device, "tiletune"), {won(gemm(4096 << index, 4096), narrow[index], 100)});
   }
-  const std::string universal = *universal_config(hopper, Op::gemm, DataType::f16);
+  const std::string universal = *universal_config(hopper, gemm_op(), DataType::f16);
   EXPECT_EQ(list(DataType::f16, 2).perfconfigs, (Texts{list(DataType::f16, 1).perfconfigs.at(0), universal}));
   EXPECT_EQ(list(DataType::f16).perfconfigs.at(3), universal);
 }
@@ -225,7 +230,7 @@ TEST_F(Select, ComparesBuildsBeyondNoise) {
   compare_builds(store, *history.find("one"), *history.find("two"), comparison);
   Texts changes;
   for (const Change& change : comparison.changes) {
-    changes.push_back(fmt::format("{} {} {}", std::get<GemmProblem>(parse_problem(change.problem)).m,
+    changes.push_back(fmt::format("{} {} {}", parse_problem(change.problem).as<GemmProblem>().m,
                                   to_string(change.verdict), change.ratio.value_or(0)));
   }
   EXPECT_EQ(changes, (Texts{"1 wrong 0", "2 slower 1.3", "3 faster 0.8"}));

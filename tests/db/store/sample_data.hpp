@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "db/store/store.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/support/files.hpp"
 
 // Invented measurements of an invented kernel set, for the tests of the store and the selector.

@@ -7,6 +7,7 @@
 #include "db/store/forget.hpp"
 #include "db/store/merge.hpp"
 #include "db/store/sweep_queue.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/db/store/sample_data.hpp"
 
 namespace tiletune::testing {
@@ -58,7 +59,7 @@ TEST_F(Merge, GivesOneResultInEveryOrderAndOnRepeating) {
 TEST_F(Merge, CopiesEverything) {
   std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed)
   fill_at_random(store, random);
-  store.note_build(on_build("unmeasured"), Op::gemm, {"block_m", "block_n"});
+  store.note_build(on_build("unmeasured"), gemm_op(), {"block_m", "block_n"});
   Store copy(folder / "copy.db");
   merge_database(copy, folder / "test.db");
   EXPECT_EQ(dump(copy), dump(store));
@@ -128,7 +129,7 @@ TEST_F(Prune, KeepsPinsLastAnswersAndWhatGuardsThem) {
   add(on_build("three"), sweep_origin("c"), {won(gemm(1), "v1:3", 100), went_wrong(gemm(2), "v1:1")});
   add(on_build("four"), sweep_origin("d"), {won(gemm(1), "v1:4", 100)});
   add(on_build("five"), sweep_origin("e"), {won(gemm(1), "v1:5", 100), won(gemm(3), "v1:5", 100)});
-  store.note_build(on_build("six"), Op::gemm);
+  store.note_build(on_build("six"), gemm_op());
   pin_build(store, std::nullopt, "two");
   const std::string before = dump(store);
   EXPECT_EQ(prune(store, {.keep = 1, .dry_run = true}).size(), 3);
@@ -170,7 +171,7 @@ TEST_F(Prune, ABuildThatComesBackIsAsOldAsItWas) {
   for (const char* build : {"one", "two"})
     add(on_build(build), sweep_origin(build), {won(gemm(1), "v1:1", 100)});
   prune(store, {.keep = 1});
-  store.note_build(on_build("one"), Op::gemm);
+  store.note_build(on_build("one"), gemm_op());
   EXPECT_EQ(store.catalog()->histories.at(0).builds.at(0).name, "two");
 }
 

@@ -9,6 +9,8 @@
 #include "db/train/report.hpp"
 #include "db/train/set_cover.hpp"
 #include "db/train/train.hpp"
+#include "kernels/space/perfconfig.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/db/train/made_up.hpp"
 
 namespace tiletune::testing {
@@ -65,7 +67,7 @@ TEST(StaticList, UnmeasuredDoesNotMeanSlow) {
 TEST(StaticList, AGuessDoesNotOutrunTheKernelsOwnEstimate) {
   const std::string wide = "v1:2,128,256,64,2,0,0,0,4,1,8,0,0,0,2,1,1,0,2";
   const std::string narrow = "v1:2,8,64,128,1,0,0,0,6,1,32,0,0,0,1,1,0,1,0";
-  Dataset dataset{.setup = {.device = {"sm_90", 132}}, .configs = {{wide}, {narrow}}};
+  Dataset dataset{.setup = {.device = {"sm_90", 132}}, .op = gemm_op(), .configs = {{wide}, {narrow}}};
   const auto add = [&](int m, std::vector<MeasuredConfig> results) {
     dataset.problems.push_back(
         {parse_problem(fmt::format("-t f16 -transB true -g 1 -m {} -n 4096 -k 4096", m)), true,
@@ -106,7 +108,7 @@ TEST(Ranking, ASeriesThatOutgrowsTheLimitLosesItsEarlyModel) {
 }
 
 TEST(Ranking, ABuiltInModelLearnsFromOtherTypesButNotFromF32OrALeftOutTwin) {
-  Dataset dataset;
+  Dataset dataset{.op = gemm_op()};
   for (const char* type : {"f32", "f16", "bf16", "i8", "e4m3"})
     dataset.problems.push_back({parse_problem(fmt::format("-t {} -g 1 -m 1 -n 1 -k 1", type)), true, {{}}});
   const auto teachers = [&](const TypeGroup& types) {

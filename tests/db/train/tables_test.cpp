@@ -8,6 +8,7 @@
 #include "db/select/learned/embedded_tables.hpp"
 #include "db/train/table_folder.hpp"
 #include "kernels/space/space.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/db/train/made_up.hpp"
 
 namespace tiletune::testing {
@@ -106,6 +107,7 @@ TEST_F(Tables, AConfigThatCannotBeBuiltFails) {
   const Problem problem = parse_problem("-t f32 -g 1 -m 64 -n 64 -k 64");
   const auto dataset = [&](const std::string& perfconfig) {
     return std::vector<Dataset>{{.setup = {.build = "0+gcc", .device = cpu},
+                                 .op = gemm_op(),
                                  .configs = {{perfconfig, perfconfig}},
                                  .problems = {{problem, true, {{0, Status::ok, 1}}}}}};
   };
@@ -121,7 +123,9 @@ TEST_F(Tables, TheBuiltinKernelsRankTheProblemsOwnSpace) {
     return parse_problem(fmt::format("-t f32 -g 1 -m {} -n 64 -k 64", m));
   };
   // Whatever the shape, the second config of its space is the fastest.
-  Dataset dataset{.setup = {.build = fmt::format("{}+gcc", kernel_revision(Op::gemm)), .device = cpu}};
+  Dataset dataset{
+      .setup = {.build = fmt::format("{}+gcc", kernel_revision(*target_for(cpu), gemm_op())), .device = cpu},
+      .op = gemm_op()};
   for (int m = 100; m < 120; ++m) {
     MeasuredProblem& measured = dataset.problems.emplace_back(MeasuredProblem{problem_of(m), true});
     auto space = leading_configs(*target_for(cpu), measured.problem, 4);
@@ -138,7 +142,7 @@ TEST_F(Tables, TheBuiltinKernelsRankTheProblemsOwnSpace) {
   const std::string text = read_tables(folder.path()).begin()->second;
   const std::vector<EmbeddedFile> files{{"cpu", text}};
   const Problem unseen = problem_of(121);
-  const auto answer = EmbeddedTables(files).answer({.device = cpu}, Op::gemm, DataType::f32, &unseen);
+  const auto answer = EmbeddedTables(files).answer({.device = cpu}, gemm_op(), DataType::f32, &unseen);
   EXPECT_EQ(answer->perfconfigs.at(0), leading_configs(*target_for(cpu), unseen, 2).at(1));
   EXPECT_FALSE(answer->from.stale);
 }
@@ -151,7 +155,7 @@ TEST_F(Tables, AnswersSayWhereTheyCameFrom) {
   const EmbeddedTables tables(files);
   const auto ask = [&](const DeviceKey& device, const std::string& flags, bool merge = true) {
     const Problem problem = parse_problem(flags + " -g 1 -k 256");
-    return tables.answer({.kernels = "rocmlir", .device = device, .merge = merge}, Op::gemm,
+    return tables.answer({.kernels = "rocmlir", .device = device, .merge = merge}, gemm_op(),
                          input_type(problem), &problem);
   };
   EXPECT_EQ(ask({"gfx942"}, "-t f16 -m 16 -n 64")->from.match, Match::exact);

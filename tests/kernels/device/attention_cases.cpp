@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "schemas/ops/attention.hpp"
 #include "tests/kernels/device/cases.hpp"
 
 namespace tiletune::testing {
@@ -50,7 +51,6 @@ AttentionProblem random_features(AttentionProblem p, bool plain, Dice& dice) {
 
 bool add_variations(const Target& target, const Spread& spread, const AttentionProblem& kind, bool plain,
                     Dice& dice, std::vector<Case>& cases) {
-  const AttentionSpace& space = attention_space(spread.family);
   const AttentionProblem features = random_features(kind, plain, dice);
   const int64_t queries = dice.length(spread.longest);
   const int64_t keys = dice.length(spread.longest);
@@ -61,7 +61,7 @@ bool add_variations(const Target& target, const Spread& spread, const AttentionP
                           sized(features, queries + far, keys + far / 32 * 16)};
   const AttentionProblem& fitted = shapes.at(dice.between(0, 2));
   const AttentionProblem donor = dice.among({fitted, sized(fitted, 4096, 4096), sized(fitted, 1, 8192)});
-  const auto config = draw_config(space, target, fitted, donor, dice);
+  const auto config = draw_config(spread.family, target, fitted, donor, dice);
   if (!config) return false;
   const Padding padding =
       dice.among({Padding::none, Padding::aligned, plain ? Padding::aligned : Padding::odd});
@@ -69,7 +69,7 @@ bool add_variations(const Target& target, const Spread& spread, const AttentionP
   const size_t before = cases.size();
   for (const AttentionProblem& problem : shapes) {
     const AttentionSetup setup = random_setup(problem, padding, seed);
-    if (space.why_not(target, problem, *config) || why_layout_refused(problem, *config, *setup.layout))
+    if (why_inapplicable(target, problem, *config) || why_layout_refused(problem, *config, *setup.layout))
       continue;
     cases.push_back(attention_case(target, problem, *config, setup));
   }
@@ -77,10 +77,6 @@ bool add_variations(const Target& target, const Spread& spread, const AttentionP
 }
 
 }  // namespace
-
-const AttentionSpace& attention_space(Family family) {
-  return *std::array{&kCpuAttentionSpace, &kPortableAttentionSpace, &kHopperAttentionSpace}.at(family);
-}
 
 std::vector<AttentionProblem> attention_kinds() {
   return {{f16, f16},   {bf16, bf16}, {f32, f32},       {i8, f16},
@@ -129,14 +125,14 @@ AttentionSetup random_setup(const AttentionProblem& p, Padding padding, uint64_t
   return setup;
 }
 
-Case attention_case(const Target& target, const AttentionProblem& problem, const AttentionConfig& config,
+Case attention_case(const Target& target, const AttentionProblem& problem, const std::string& config,
                     const AttentionSetup& setup, int launches) {
   return {
-      fmt::format("{} | {} | {}", to_string(config), to_string(Problem(problem)), setup_text(problem, setup)),
+      fmt::format("{} | {} | {}", config, to_string(Problem(problem)), setup_text(problem, setup)),
       [=] { return kernel_sources(target, problem, config, setup.layout.value_or(dense_layout(problem))); },
       [=](Workspace& workspace) {
         AttentionVerifier verifier(workspace, problem, setup);
-        return verifier.check(verifier.bind(to_string(config)), launches);
+        return verifier.check(verifier.bind(config), launches);
       }};
 }
 
@@ -156,14 +152,13 @@ std::vector<Case> attention_spread(const Target& target, const Spread& spread) {
 }
 
 std::vector<Case> attention_pitfalls(const Target& target, const Spread& spread) {
-  const AttentionSpace& space = attention_space(spread.family);
   std::vector<Case> cases;
   // The family's default, and the first that splits the keys.
   const auto add = [&](const AttentionProblem& problem, const AttentionSetup& setup = {}, int launches = 1) {
     std::array<bool, 2> added{};
-    for (const AttentionConfig& config : space.candidates(target, problem)) {
-      bool& done = added.at(config.split_kv > 1 ? 1 : 0);
-      if (done || space.why_not(target, problem, config)) continue;
+    for (const std::string& config : family_configs(spread.family, target, problem)) {
+      bool& done = added.at(field_of(attention_op(), config, "split_kv") > 1 ? 1 : 0);
+      if (done) continue;
       cases.push_back(attention_case(target, problem, config, setup, launches));
       done = true;
     }

@@ -1,6 +1,7 @@
 #include <cmath>
 
-#include "kernels/verify/host_reference.hpp"
+#include "kernels/attention/verify/host_reference.hpp"
+#include "schemas/ops/attention.hpp"
 #include "tests/kernels/device/mirror.hpp"
 #include "tests/kernels/device/tested_device.hpp"
 

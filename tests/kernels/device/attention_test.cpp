@@ -1,11 +1,14 @@
 #include "tests/kernels/device/tested_device.hpp"
 
+#include "schemas/ops/attention.hpp"
+
 namespace tiletune::testing {
 namespace {
 
 class Attention : public ::testing::TestWithParam<Family> {
   void SetUp() override {
-    if (!attention_space(GetParam()).runs_on(tested_target())) GTEST_SKIP() << "not this device's family";
+    if (!family_named(attention_op(), GetParam()).runs_on(tested_target()))
+      GTEST_SKIP() << "not this device's family";
   }
 };
 
@@ -14,7 +17,6 @@ TEST_P(Attention, Spread) { expect_right(attention_spread(tested_target(), teste
 TEST_P(Attention, Pitfalls) { expect_right(attention_pitfalls(tested_target(), tested_spread(GetParam()))); }
 
 TEST_P(Attention, ManySmallTermsOfOneSignAreNotLost) {
-  const AttentionSpace& space = attention_space(GetParam());
   const int64_t keys = tested_spread(GetParam()).longest >= 512 ? 16384 : 512;
   std::vector<Case> cases;
   for (const int dim : {64, 128}) {
@@ -25,8 +27,11 @@ TEST_P(Attention, ManySmallTermsOfOneSignAreNotLost) {
                                    .dim_qk = dim,
                                    .dim_v = dim};
     // Splitting the keys would shorten the sums, so the config is one for many queries.
-    for (const AttentionConfig& config : space.candidates(tested_target(), sized(problem, 65536, keys))) {
-      if (config.split_kv > 1 || space.why_not(tested_target(), problem, config)) continue;
+    for (const std::string& config :
+         family_configs(GetParam(), tested_target(), sized(problem, 65536, keys))) {
+      if (field_of(attention_op(), config, "split_kv") > 1 ||
+          why_inapplicable(tested_target(), problem, config))
+        continue;
       cases.push_back(attention_case(tested_target(), problem, config, {.flat_softmax = true}));
       break;
     }
@@ -35,8 +40,7 @@ TEST_P(Attention, ManySmallTermsOfOneSignAreNotLost) {
 }
 
 TEST_P(Attention, WholeRoundsAndASplitLastOneMakeOneResult) {
-  if (GetParam() != kHopperFamily) GTEST_SKIP() << "the other families split every tile";
-  const AttentionSpace& space = attention_space(GetParam());
+  if (GetParam() != "hopper") GTEST_SKIP() << "the other families split every tile";
   Dice dice(tested_spread(GetParam()).seed);
   std::vector<Case> cases;
   for (int round = 0; round < 16; ++round) {
@@ -51,9 +55,9 @@ TEST_P(Attention, WholeRoundsAndASplitLastOneMakeOneResult) {
                                    .heads_kv = dice.among({2, 6}),
                                    .dim_qk = 64,
                                    .dim_v = dice.among({64, 128})};
-    auto config = draw_config(space, tested_target(), problem, problem, dice);
+    auto config = draw_config(GetParam(), tested_target(), problem, problem, dice);
     ASSERT_TRUE(config);
-    config->split_kv = static_cast<int>(dice.between(2, 5));
+    config = with_field(attention_op(), *config, "split_kv", static_cast<int>(dice.between(2, 5)));
     cases.push_back(
         attention_case(tested_target(), problem, *config, random_setup(problem, Padding::aligned, round)));
   }
@@ -65,13 +69,12 @@ TEST_P(Attention, LongCausalContext) {
   const AttentionProblem problem =
       sized({.causal = true, .heads_q = 2, .heads_kv = 1, .dim_qk = 128, .dim_v = 128}, 131072, 131072);
   Dice dice(tested_spread(GetParam()).seed);
-  const auto config = draw_config(attention_space(GetParam()), tested_target(), problem, problem, dice);
+  const auto config = draw_config(GetParam(), tested_target(), problem, problem, dice);
   ASSERT_TRUE(config);
   expect_right({attention_case(tested_target(), problem, *config, {})});
 }
 
-INSTANTIATE_TEST_SUITE_P(Families, Attention, ::testing::Values(kCpuFamily, kPortableFamily, kHopperFamily),
-                         family_name);
+INSTANTIATE_TEST_SUITE_P(Families, Attention, ::testing::Values("cpu", "portable", "hopper"), family_name);
 
 }  // namespace
 }  // namespace tiletune::testing

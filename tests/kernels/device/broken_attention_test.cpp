@@ -1,4 +1,5 @@
 #include "kernels/space/space.hpp"
+#include "schemas/ops/attention.hpp"
 #include "tests/kernels/device/tested_device.hpp"
 
 namespace tiletune::testing {
@@ -15,8 +16,8 @@ struct Story {
 
 using Lie = std::function<void(Story&)>;
 
-AttentionConfig any_config(const AttentionProblem& problem) {
-  return parse_attention_config(universal_config(tested_target(), Op::attention, problem.type).value());
+std::string any_config(const AttentionProblem& problem) {
+  return universal_config(tested_target(), attention_op(), problem.type).value();
 }
 
 // Checks that the truth passes and that each lie is caught, and returns the faults.

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "kernels/space/space.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/kernels/device/tested_device.hpp"
 
 namespace tiletune::testing {
@@ -8,8 +9,8 @@ namespace {
 
 using enum DataType;
 
-GemmConfig any_config(const GemmProblem& problem) {
-  return parse_gemm_config(universal_config(tested_target(), Op::gemm, problem.a_type).value());
+std::string any_config(const GemmProblem& problem) {
+  return universal_config(tested_target(), gemm_op(), problem.a_type).value();
 }
 
 GemmProblem without_last_k(const GemmProblem& problem) {
@@ -31,7 +32,7 @@ class Saboteur {
  private:
   std::string fault_of(const GemmProblem& told,
                        const std::function<void(std::byte*, const Scratch&, size_t)>& damage) {
-    const GemmConfig config = any_config(told);
+    const std::string config = any_config(told);
     const auto launcher = prepare(tested_workspace().device(), told, config, verifier_.layout());
     const GemmOperands operands = verifier_.operands(0);
     const auto launch = [&](int, const Scratch& scratch, Stream stream) {

@@ -8,6 +8,17 @@ int64_t Dice::length(int64_t longest) {
   return between(1, longest);
 }
 
+std::optional<std::string> draw_config(Family family, const Target& target, const Problem& problem,
+                                       const Problem& donor, Dice& dice) {
+  std::vector<std::string> configs = family_configs(family, target, donor);
+  while (!configs.empty()) {
+    std::swap(configs[dice.between(0, std::ssize(configs) - 1)], configs.back());
+    if (!why_inapplicable(target, problem, configs.back())) return configs.back();
+    configs.pop_back();
+  }
+  return std::nullopt;
+}
+
 MatrixLayout padded_layout(Padding padding, DataType type, int64_t rows, int64_t columns) {
   if (padding == Padding::none) return {.ld = columns, .batch_stride = rows * columns};
   if (padding == Padding::aligned) {

@@ -4,7 +4,7 @@
 
 #include "kernels/attention/verify/verifier.hpp"
 #include "kernels/gemm/verify/verifier.hpp"
-#include "kernels/space/family_space.hpp"
+#include "tests/support/configs.hpp"
 
 namespace tiletune::testing {
 
@@ -16,7 +16,7 @@ struct Case {
 };
 
 struct Spread {
-  Family family = kCpuFamily;
+  Family family = "cpu";
   uint64_t seed = 1;
   int64_t longest = 200;  // The usual dimension's bound. A few are several times as long.
 };
@@ -47,24 +47,14 @@ enum class Padding { none, aligned, odd };
 MatrixLayout padded_layout(Padding padding, DataType type, int64_t rows, int64_t columns);
 
 // One of the candidates for `donor` that applies to `problem`, if any does.
-template <class ProblemType, class Config>
-std::optional<Config> draw_config(const FamilySpace<ProblemType, Config>& space, const Target& target,
-                                  const ProblemType& problem, const ProblemType& donor, Dice& dice) {
-  std::vector<Config> configs = space.candidates(target, donor);
-  while (!configs.empty()) {
-    std::swap(configs[dice.between(0, std::ssize(configs) - 1)], configs.back());
-    if (!space.why_not(target, problem, configs.back())) return configs.back();
-    configs.pop_back();
-  }
-  return std::nullopt;
-}
+std::optional<std::string> draw_config(Family family, const Target& target, const Problem& problem,
+                                       const Problem& donor, Dice& dice);
 
-const GemmSpace& gemm_space(Family family);
 // One problem of size 1 for each combination of types, scales and accumulation.
 std::vector<GemmProblem> gemm_kinds();
 GemmProblem sized(GemmProblem kind, int64_t g, int64_t m, int64_t n, int64_t k);
 GemmSetup random_setup(const GemmProblem& problem, Padding padding, uint64_t seed);
-Case gemm_case(const Target& target, const GemmProblem& problem, const GemmConfig& config,
+Case gemm_case(const Target& target, const GemmProblem& problem, const std::string& config,
                const GemmSetup& setup, int launches = 1);
 
 // Every kind and transpose, each with a random config and layout, on three shapes that share its source.
@@ -72,11 +62,10 @@ std::vector<Case> gemm_spread(const Target& target, const Spread& spread);
 // Cases on which other tuners have passed a wrong kernel or failed a right one.
 std::vector<Case> gemm_pitfalls(const Target& target, const Spread& spread);
 
-const AttentionSpace& attention_space(Family family);
 std::vector<AttentionProblem> attention_kinds();
 AttentionProblem sized(AttentionProblem kind, int64_t queries, int64_t keys);
 AttentionSetup random_setup(const AttentionProblem& problem, Padding padding, uint64_t seed);
-Case attention_case(const Target& target, const AttentionProblem& problem, const AttentionConfig& config,
+Case attention_case(const Target& target, const AttentionProblem& problem, const std::string& config,
                     const AttentionSetup& setup, int launches = 1);
 
 // Every type with random features, configs and layouts, each on three shapes.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "schemas/ops/gemm.hpp"
 #include "tests/kernels/device/cases.hpp"
 
 namespace tiletune::testing {
@@ -31,7 +32,6 @@ GemmProblem donor_for(const GemmProblem& problem, Dice& dice) {
 
 void add_variations(const Target& target, const Spread& spread, const GemmProblem& kind, Dice& dice,
                     std::vector<Case>& cases) {
-  const GemmSpace& space = gemm_space(spread.family);
   const int64_t g = dice.among({1, 1, 2, 3});
   const int64_t m = dice.length(spread.longest);
   const int64_t n = dice.length(spread.longest);
@@ -41,27 +41,28 @@ void add_variations(const Target& target, const Spread& spread, const GemmProble
   const std::array shapes{sized(kind, g, m, n, k), sized(kind, g, m + far, n + far, k % 64 + 64),
                           sized(kind, g, m % 128 + 16, n, k + 2 * far)};
   const GemmProblem& fitted = shapes.at(dice.between(0, 2));
-  auto config = draw_config(space, target, fitted, donor_for(fitted, dice), dice);
-  if (!config) config = draw_config(space, target, fitted, fitted, dice);
+  auto config = draw_config(spread.family, target, fitted, donor_for(fitted, dice), dice);
+  if (!config) config = draw_config(spread.family, target, fitted, fitted, dice);
   if (!config) return;
   const Padding padding = dice.among({Padding::none, Padding::aligned, Padding::aligned, Padding::odd});
   const auto seed = static_cast<uint64_t>(dice.between(1, 1'000'000));
   for (const GemmProblem& problem : shapes) {
-    if (space.why_not(target, problem, *config)) continue;
+    if (why_inapplicable(target, problem, *config)) continue;
     cases.push_back(gemm_case(target, problem, *config, random_setup(problem, padding, seed)));
   }
 }
 
 // The family's default, and the first that splits K in each way.
-std::vector<GemmConfig> telling_configs(const Target& target, Family family, const GemmProblem& problem) {
-  constexpr int kStreamK = 3;
-  const auto manner = [](const GemmConfig& config) {
-    return config.schedule == kStreamK ? 2 : (config.split_k > 1 ? 1 : 0);
+std::vector<std::string> telling_configs(const Target& target, Family family, const GemmProblem& problem) {
+  constexpr int kClusterSplit = 3;
+  const auto manner = [](const std::string& config) {
+    return field_of(gemm_op(), config, "schedule") == kClusterSplit
+               ? 2
+               : (field_of(gemm_op(), config, "split_k") > 1 ? 1 : 0);
   };
-  std::vector<GemmConfig> configs;
-  for (const GemmConfig& config : gemm_space(family).candidates(target, problem)) {
-    if (std::ranges::count(configs, manner(config), manner) == 0 &&
-        !gemm_space(family).why_not(target, problem, config)) {
+  std::vector<std::string> configs;
+  for (const std::string& config : family_configs(family, target, problem)) {
+    if (std::ranges::count(configs, manner(config), manner) == 0) {
       configs.push_back(config);
     }
   }
@@ -69,10 +70,6 @@ std::vector<GemmConfig> telling_configs(const Target& target, Family family, con
 }
 
 }  // namespace
-
-const GemmSpace& gemm_space(Family family) {
-  return *std::array{&kCpuGemmSpace, &kPortableGemmSpace, &kHopperGemmSpace}.at(family);
-}
 
 std::vector<GemmProblem> gemm_kinds() {
   return {{f16, f16, f16},
@@ -125,14 +122,14 @@ GemmSetup random_setup(const GemmProblem& p, Padding padding, uint64_t seed) {
   return setup;
 }
 
-Case gemm_case(const Target& target, const GemmProblem& problem, const GemmConfig& config,
+Case gemm_case(const Target& target, const GemmProblem& problem, const std::string& config,
                const GemmSetup& setup, int launches) {
   return {
-      fmt::format("{} | {} | {}", to_string(config), to_string(Problem(problem)), setup_text(setup)),
+      fmt::format("{} | {} | {}", config, to_string(Problem(problem)), setup_text(setup)),
       [=] { return kernel_sources(target, problem, config, setup.layout.value_or(dense_layout(problem))); },
       [=](Workspace& workspace) {
         GemmVerifier verifier(workspace, problem, setup);
-        return verifier.check(verifier.bind(to_string(config)), launches);
+        return verifier.check(verifier.bind(config), launches);
       }};
 }
 
@@ -152,7 +149,7 @@ std::vector<Case> gemm_spread(const Target& target, const Spread& spread) {
 std::vector<Case> gemm_pitfalls(const Target& target, const Spread& spread) {
   std::vector<Case> cases;
   const auto add = [&](const GemmProblem& problem, const GemmSetup& setup = {}, int launches = 1) {
-    for (const GemmConfig& config : telling_configs(target, spread.family, problem)) {
+    for (const std::string& config : telling_configs(target, spread.family, problem)) {
       cases.push_back(gemm_case(target, problem, config, setup, launches));
     }
   };

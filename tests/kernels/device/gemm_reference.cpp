@@ -3,7 +3,8 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/verify/host_reference.hpp"
+#include "kernels/gemm/verify/host_reference.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/kernels/device/mirror.hpp"
 #include "tests/kernels/device/tested_device.hpp"
 

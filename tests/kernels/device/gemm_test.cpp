@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "kernels/space/space.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/kernels/device/tested_device.hpp"
 
 namespace tiletune::testing {
@@ -8,7 +9,8 @@ namespace {
 
 class Gemm : public ::testing::TestWithParam<Family> {
   void SetUp() override {
-    if (!gemm_space(GetParam()).runs_on(tested_target())) GTEST_SKIP() << "not this device's family";
+    if (!family_named(gemm_op(), GetParam()).runs_on(tested_target()))
+      GTEST_SKIP() << "not this device's family";
   }
 };
 
@@ -23,13 +25,12 @@ TEST_P(Gemm, OffsetsPast32Bits) {
   }
   const GemmProblem problem = sized({.trans_b = true}, 1, 40960, 128256, 16);
   Dice dice(tested_spread(GetParam()).seed);
-  const auto config = draw_config(gemm_space(GetParam()), tested_target(), problem, problem, dice);
+  const auto config = draw_config(GetParam(), tested_target(), problem, problem, dice);
   ASSERT_TRUE(config);
   expect_right({gemm_case(tested_target(), problem, *config, {})});
 }
 
-INSTANTIATE_TEST_SUITE_P(Families, Gemm, ::testing::Values(kCpuFamily, kPortableFamily, kHopperFamily),
-                         family_name);
+INSTANTIATE_TEST_SUITE_P(Families, Gemm, ::testing::Values("cpu", "portable", "hopper"), family_name);
 
 TEST(GemmSizes, PastTheirLimitAreRefused) {
   constexpr int64_t kTooLong = int64_t{1} << 31;

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/text.hpp"
 #include "server/worker/compile_queue.hpp"
 
 namespace tiletune::testing {
@@ -124,7 +125,7 @@ Spread tested_spread(Family family) {
 }
 
 std::string family_name(const ::testing::TestParamInfo<Family>& family) {
-  return std::array{"Cpu", "Portable", "Hopper"}.at(family.param);
+  return upper_case(family.param.substr(0, 1)) + std::string(family.param.substr(1));
 }
 
 void expect_right(const std::vector<Case>& cases) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kernels/space/space.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/kernels/device/tested_device.hpp"
 
 namespace tiletune::testing {
@@ -14,7 +15,7 @@ TEST(Timer, EachSampleLaunchesOnEveryCopyAndLeavesTheKernelRight) {
   constexpr int kCopies = 16;
   constexpr int kSamples = 11;
   GemmVerifier verifier(tested_workspace(), sized({}, 1, 16, 16, 64), {}, kCopies);
-  const Candidate real = verifier.bind(universal_config(tested_target(), Op::gemm, DataType::f16).value());
+  const Candidate real = verifier.bind(universal_config(tested_target(), gemm_op(), DataType::f16).value());
   ASSERT_EQ(verifier.check(real).fault, std::nullopt);
   std::vector<int> launches(kCopies);
   const auto counting = [&](int copy, const Scratch& scratch, Stream stream) {

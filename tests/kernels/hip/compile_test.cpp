@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "kernels/gemm/portable/family.hpp"
 #include "kernels/gemm/portable/space/resources.hpp"
+#include "kernels/space/builtin_config.hpp"
 #include "kernels/space/space.hpp"
 #include "tests/kernels/hip/shell.hpp"
 
@@ -124,17 +126,20 @@ TEST_P(AmdCode, GemmHoldsItsInstructionAndWideLoads) {
   int transposes = GetParam().by_hiprtc ? 0 : 1;
   for (const Expectation& expected : GetParam().types) {
     const std::string large = gemm_line(expected.type, transposes++);
-    const int size = parse_gemm_config(default_config(target_, parse_problem(large)).value()).instruction;
+    const int size = parse_config<PortableGemmConfig>(default_config(target_, parse_problem(large)).value())
+                         .instruction_rows;
     expect_default(large, size == 32 ? expected.of_32 : expected.of_16);
 
     const std::string skinny = gemm_line(expected.type, transposes + 1, "-m 32 -n 1024 -k 4096");
     std::vector<std::string> space = config_space(target_, parse_problem(skinny));
     std::erase_if(space, [&](const std::string& each) {
-      return !expected.of_32.empty() && parse_gemm_config(each).instruction == size;
+      return !expected.of_32.empty() && parse_config<PortableGemmConfig>(each).instruction_rows == size;
     });
     ASSERT_FALSE(space.empty());
     compile_and_expect(skinny, space.back(),
-                       parse_gemm_config(space.back()).instruction == 32 ? expected.of_32 : expected.of_16);
+                       parse_config<PortableGemmConfig>(space.back()).instruction_rows == 32
+                           ? expected.of_32
+                           : expected.of_16);
   }
 }
 
@@ -178,7 +183,7 @@ TEST(Compile, ReportsSharedMemoryAndSpills) {
   if (!has_llvm()) GTEST_SKIP() << "this needs clang 22";
   const Cli cli({"TILETUNE_CLANG=" + kClang});
   // Single-byte loads take far more registers than this occupancy leaves.
-  const GemmConfig config{kPortableFamily, 64, 64, 64, 2, 2, 16, 1, 1, 1, 8, 0, 8, 1};
+  const PortableGemmConfig config{64, 64, 64, 2, 2, 16, 1, 1, 1, 8, 0, 8, 1};
   const Outcome outcome = cli.run({"compile", "--arch", "gfx942", "--out", cli.path_of("kernel.co"), "--json",
                                    "--problem", gemm_line("i8", 1, "-m 63 -n 63 -k 63"), to_string(config)});
   EXPECT_EQ(outcome.status, 0) << outcome.output;
@@ -197,7 +202,7 @@ TEST(Compile, NamesTheCauseOfARefusal) {
     EXPECT_FALSE(std::filesystem::exists(cli.path_of("kernel.co")));
   };
   const std::string line = gemm_line("f16", 1);
-  const std::string config = to_string(GemmConfig{kPortableFamily, 64, 64, 64, 2, 2, 32, 1, 1, 1, 8});
+  const std::string config = to_string(PortableGemmConfig{64, 64, 64, 2, 2, 32, 1, 1, 1, 8});
   expect("cpu", line, config, 2, "not a GPU arch");
   expect("gfx9999", line, config, 2, "not a GPU arch");
   expect("gfx942:bogus", line, config, 2, "gfx942 has no feature ':bogus'");

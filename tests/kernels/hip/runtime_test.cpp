@@ -2,7 +2,9 @@
 
 #include <cstring>
 
+#include "kernels/gemm/portable/family.hpp"
 #include "kernels/runtime/hip/describe.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "tests/emulator/host_module.hpp"
 #include "tests/kernels/device/cases.hpp"
 #include "tests/kernels/hip/shell.hpp"
@@ -102,9 +104,12 @@ TEST_F(StandIn, EachGpuKeepsItsOwnKernelsAndStreams) {
   Workspace first_bench(*first);
   const GemmProblem problem = sized({.trans_b = true}, 1, 200, 100, 64);
   const auto is_right = [&](Workspace& workspace) {
-    GemmConfig config = kPortableGemmSpace.universal(workspace.device().info().target, DataType::f16);
+    PortableGemmConfig config =
+        PortableGemmFamily::space.universal(workspace.device().info().target, DataType::f16);
     config.xcd_order = 1;
-    return !gemm_case(workspace.device().info().target, problem, config, {}).check(workspace).fault;
+    return !gemm_case(workspace.device().info().target, problem, to_string(config), {})
+                .check(workspace)
+                .fault;
   };
   {
     const CurrentDevice inner(*second);

@@ -1,1 +1,1 @@
-tiletune_test(hopper_test USES tiletune_kernels)
+tiletune_test(hopper_test USES tiletune_verify)

@@ -1,8 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "kernels/attention/launch.hpp"
-#include "kernels/gemm/launch.hpp"
 #include "kernels/space/space.hpp"
+#include "kernels/verify/harness.hpp"
 
 namespace tiletune {
 namespace {
@@ -10,11 +9,7 @@ namespace {
 std::vector<KernelSource> default_sources(const Problem& problem) {
   const Target target = target_for({.arch = "sm_90"}).value();
   const std::string config = default_config(target, problem).value();
-  if (const auto* gemm = std::get_if<GemmProblem>(&problem)) {
-    return kernel_sources(target, *gemm, parse_gemm_config(config), dense_layout(*gemm));
-  }
-  const auto& attention = std::get<AttentionProblem>(problem);
-  return kernel_sources(target, attention, parse_attention_config(config), dense_layout(attention));
+  return dense_kernels(target, problem, config).sources;
 }
 
 class HopperDefault : public ::testing::TestWithParam<const char*> {};

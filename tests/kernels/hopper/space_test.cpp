@@ -2,20 +2,23 @@
 
 #include <random>
 
-#include "kernels/attention/launch.hpp"
 #include "kernels/gemm/hopper/route.hpp"
+#include "kernels/gemm/launch.hpp"
 #include "kernels/space/space.hpp"
+#include "tests/support/configs.hpp"
 
 namespace tiletune {
 namespace {
 
+using testing::family_of;
+using testing::field_of;
+
 Target h100() { return target_for({.arch = "sm_90"}).value(); }
 
-int family_of_default(const std::string& line) {
+std::string_view family_of_default(const std::string& line) {
   const Problem problem = parse_problem(line);
   const std::string config = default_config(h100(), problem).value();
-  return op_of(problem) == Op::gemm ? parse_gemm_config(config).family
-                                    : parse_attention_config(config).family;
+  return family_of(op_of(problem), config);
 }
 
 constexpr const char* kCube = " -g 1 -m 4096 -n 4096 -k 4096";
@@ -23,24 +26,23 @@ constexpr const char* kHeads = " -g 2 -seq_len_q 2048 -seq_len_k 2048 -head_dim_
 
 TEST(HopperSpace, TakesWhatWgmmaComputesExactly) {
   for (const std::string type : {"f16", "bf16", "i8", "e4m3", "e5m2"}) {
-    EXPECT_EQ(family_of_default("-t " + type + kCube), kHopperFamily) << type;
+    EXPECT_EQ(family_of_default("-t " + type + kCube), "hopper") << type;
   }
   for (const std::string type : {"f32", "e4m3fnuz"}) {
-    EXPECT_EQ(family_of_default("-t " + type + kCube), kPortableFamily) << type;
+    EXPECT_EQ(family_of_default("-t " + type + kCube), "portable") << type;
   }
-  EXPECT_EQ(family_of_default(std::string("-t bf16") + kHeads), kHopperFamily);
+  EXPECT_EQ(family_of_default(std::string("-t bf16") + kHeads), "hopper");
 }
 
 TEST(HopperSpace, GivesWayWhereARepackWouldCostMoreThanTheProduct) {
   for (const char* line : {"-t f16 -g 1 -m 127 -n 41 -k 43", "-t bf16 -g 16 -m 197 -n 64 -k 197",
                            "-t i8 -g 1 -m 64 -n 64 -k 64"}) {
     const Problem problem = parse_problem(line);
-    EXPECT_EQ(parse_gemm_config(leading_configs(h100(), problem, SIZE_MAX).back()).family, kPortableFamily)
-        << line;
-    EXPECT_EQ(parse_gemm_config(config_space(h100(), problem).back()).family, kHopperFamily) << line;
+    EXPECT_EQ(family_of(gemm_op(), leading_configs(h100(), problem, SIZE_MAX).back()), "portable") << line;
+    EXPECT_EQ(family_of(gemm_op(), config_space(h100(), problem).back()), "hopper") << line;
   }
   for (const char* line : {"-t f16 -g 1 -m 127 -n 40 -k 48", "-t f16 -g 1 -m 4095 -n 4097 -k 4093"})
-    EXPECT_EQ(family_of_default(line), kHopperFamily) << line;
+    EXPECT_EQ(family_of_default(line), "hopper") << line;
 }
 
 TEST(HopperSpace, IsInTheOrderOfAnEstimateThatOtherConfigsLack) {
@@ -66,35 +68,25 @@ TEST(HopperSpace, SplitsTheKeysOfAShortLastRoundOnly) {
     const Problem problem =
         parse_problem("-t bf16 -seq_len_q 384 -seq_len_k 8192 -head_dim_qk 128 -head_dim_v 128 -g " +
                       std::to_string(heads));
-    return parse_attention_config(default_config(h100(), problem).value()).split_kv > 1;
+    return field_of(op_of(problem), default_config(h100(), problem).value(), "split_kv") > 1;
   };
   EXPECT_FALSE(splits(132));
   EXPECT_TRUE(splits(134));
 }
 
 // Perfconfigs come from users, so a field may hold anything that parses.
-template <class Config, size_t kCount>
-void expect_wild_fields_are_survived(const Problem& problem, const Config& sound,
-                                     const std::array<ConfigField<Config>, kCount>& fields) {
-  constexpr std::array kWild{0, 1, 3, 7, 65536, 1 << 20};
-  for (const auto& field : fields) {
-    for (const int value : kWild) {
-      Config config = sound;
-      config.*field.member = value;
-      const bool refused = why_inapplicable(h100(), problem, to_string(config)).has_value();
-      if (value > 7 && field.name != "group_m") {
-        EXPECT_TRUE(refused) << field.name << " " << value;
+TEST(HopperSpace, RefusesWildFields) {
+  for (const char* sizes : {kCube, kHeads}) {
+    const Problem problem = parse_problem(std::string("-t f16") + sizes);
+    const std::string sound = default_config(h100(), problem).value();
+    for (const FieldFacts& field : testing::family_named(op_of(problem), "hopper").fields) {
+      for (const int value : {0, 1, 3, 7, 65536, 1 << 20}) {
+        const std::string config = testing::with_field(op_of(problem), sound, field.name, value);
+        const bool refused = why_inapplicable(h100(), problem, config).has_value();
+        EXPECT_TRUE(refused || value <= 7 || field.name == "group_m") << field.name << " " << value;
       }
     }
   }
-}
-
-TEST(HopperSpace, RefusesWildFields) {
-  const Problem gemm = parse_problem(std::string("-t f16") + kCube);
-  expect_wild_fields_are_survived(gemm, parse_gemm_config(default_config(h100(), gemm).value()), kGemmFields);
-  const Problem attention = parse_problem(std::string("-t f16") + kHeads);
-  expect_wild_fields_are_survived(
-      attention, parse_attention_config(default_config(h100(), attention).value()), kAttentionFields);
 }
 
 TEST(HopperSpace, RefusesAnInstructionThatPtxasCannotPlace) {
@@ -120,8 +112,8 @@ TEST(HopperSpace, EveryCandidateHasBoxesThatTmaTakes) {
                               .n = length(),
                               .k = length()};
     for (const std::string& text : config_space(h100(), problem)) {
-      const GemmConfig config = parse_gemm_config(text);
-      if (config.family != kHopperFamily) continue;
+      if (family_of(gemm_op(), text) != "hopper") continue;
+      const auto config = parse_config<HopperGemmConfig>(text);
       const HopperRoute route(problem, config, dense_layout(problem));
       for (const HopperOperand* operand : {&route.rows, &route.columns}) {
         const cuda::TiledTensor& tensor = operand->tensor;
@@ -133,18 +125,17 @@ TEST(HopperSpace, EveryCandidateHasBoxesThatTmaTakes) {
 }
 
 TEST(HopperRoute, RepacksOnlyWhatItMust) {
-  const GemmConfig config{.family = kHopperFamily,
-                          .block_m = 128,
-                          .block_n = 128,
-                          .block_k = 128,
-                          .waves_m = 2,
-                          .stages = 3,
-                          .split_k = 1,
-                          .group_m = 1,
-                          .cluster_m = 1,
-                          .cluster_n = 1};
+  const HopperGemmConfig config{.block_m = 128,
+                                .block_n = 128,
+                                .block_k = 128,
+                                .consumers = 2,
+                                .stages = 3,
+                                .split_k = 1,
+                                .group_m = 1,
+                                .cluster_m = 1,
+                                .cluster_n = 1};
   const auto repacks = [&](const std::string& line, int b_alignment = 16) {
-    const auto problem = std::get<GemmProblem>(parse_problem(line));
+    const auto problem = parse_problem(line).as<GemmProblem>();
     GemmLayout layout = dense_layout(problem);
     layout.b.alignment = b_alignment;
     const HopperRoute route(problem, config, layout);

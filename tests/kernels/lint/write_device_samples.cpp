@@ -8,9 +8,8 @@
 #include <span>
 
 #include "base/embedded_file.hpp"
-#include "kernels/attention/launch.hpp"
-#include "kernels/gemm/launch.hpp"
 #include "kernels/space/space.hpp"
+#include "kernels/verify/harness.hpp"
 #include "kernels/verify/workspace.hpp"
 
 namespace tiletune {
@@ -42,10 +41,7 @@ std::vector<KernelSource> default_sources(const Sample& sample) {
   const Target target = target_for({.arch = sample.arch}).value();
   const Problem problem = on_arch(parse_problem(sample.problem), target.arch);
   const std::string config = default_config(target, problem).value();
-  if (const auto* gemm = std::get_if<GemmProblem>(&problem))
-    return kernel_sources(target, *gemm, parse_gemm_config(config), dense_layout(*gemm));
-  const auto& attention = std::get<AttentionProblem>(problem);
-  return kernel_sources(target, attention, parse_attention_config(config), dense_layout(attention));
+  return dense_kernels(target, problem, config).sources;
 }
 
 class SampleFolder {

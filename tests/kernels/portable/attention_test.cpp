@@ -1,3 +1,4 @@
+#include "kernels/attention/portable/family.hpp"
 #include "kernels/attention/portable/space/resources.hpp"
 #include "tests/kernels/portable/emulated.hpp"
 
@@ -36,21 +37,20 @@ AttentionProblem with_features(AttentionProblem p, uint64_t flags, Dice& dice) {
 }
 
 // Any config that applies, whether or not a space would offer it.
-AttentionConfig random_config(const Target& target, const AttentionProblem& problem, int size, int round,
-                              Dice& dice) {
+PortableAttentionConfig random_config(const Target& target, const AttentionProblem& problem, int size,
+                                      int round, Dice& dice) {
   const auto qk = portable::qk_instructions(target, problem.type, size);
   const auto pv = portable::pv_instructions(target, problem.value_type(), size);
   while (true) {
-    const AttentionConfig config{.family = kPortableFamily,
-                                 .block_q = dice.among({16, 32, 64, 128}),
-                                 .block_k = dice.among({16, 32, 64, 128}),
-                                 .block_dv = dice.among({0, 0, 32, 96}),
-                                 .waves = dice.among({1, 2, 4}),
-                                 .qk_instruction = qk[dice.between(0, std::ssize(qk) - 1)].code,
-                                 .pv_instruction = pv[round % pv.size()].code,
-                                 .stages = dice.among({1, 2, 3}),
-                                 .split_kv = dice.among({1, 1, 3, 10}),
-                                 .pack_heads = dice.among({0, 1})};
+    const PortableAttentionConfig config{.block_q = dice.among({16, 32, 64, 128}),
+                                         .block_k = dice.among({16, 32, 64, 128}),
+                                         .block_dv = dice.among({0, 0, 32, 96}),
+                                         .waves = dice.among({1, 2, 4}),
+                                         .qk_instruction = qk[dice.between(0, std::ssize(qk) - 1)].code,
+                                         .pv_instruction = pv[round % pv.size()].code,
+                                         .stages = dice.among({1, 2, 3}),
+                                         .split_kv = dice.among({1, 1, 3, 10}),
+                                         .pack_heads = dice.among({0, 1})};
     if (!portable::why_not(target, problem, config)) return config;
   }
 }
@@ -66,7 +66,7 @@ TEST_P(EmulatedAttention, MatchesTheReferenceWithEveryFeature) {
   uint64_t flags = dice.between(0, 63);
   for (size_t round = 0; round < rounds; ++round, flags = ~flags) {
     const AttentionProblem kind = with_features(kind_of(trait.type), flags, dice);
-    const AttentionConfig config = random_config(gpu.target(), kind, trait.size, round, dice);
+    const PortableAttentionConfig config = random_config(gpu.target(), kind, trait.size, round, dice);
     const Padding padding = dice.among({Padding::none, Padding::aligned, Padding::odd});
     const int64_t ragged = dice.among({0, 0, 5});
     const uint64_t seed = dice.between(1, 1'000'000);
@@ -80,7 +80,7 @@ TEST_P(EmulatedAttention, MatchesTheReferenceWithEveryFeature) {
     for (const AttentionProblem& problem : {windowed, causal, sized(kind, 5, 288 + ragged)}) {
       AttentionSetup setup = random_setup(problem, padding, seed);
       if (!problem.causal) setup.key_lengths.resize(problem.g, static_cast<int32_t>(problem.seq_k - 11));
-      gpu.expect_right(attention_case(gpu.target(), problem, config, setup));
+      gpu.expect_right(attention_case(gpu.target(), problem, to_string(config), setup));
     }
   }
 }
@@ -92,7 +92,7 @@ using EmulatedAttentionPitfalls = NeedsEmulator<>;
 
 TEST_F(EmulatedAttentionPitfalls, AreAvoidedOnGfx942) {
   EmulatedGpu gpu("gfx942");
-  for (const Case& each : attention_pitfalls(gpu.target(), {.family = kPortableFamily, .longest = 70}))
+  for (const Case& each : attention_pitfalls(gpu.target(), {.family = "portable", .longest = 70}))
     gpu.expect_right(each);
 }
 
@@ -102,15 +102,14 @@ TEST_F(EmulatedAttentionPitfalls, SmallWeightsSurviveOnGfx90a) {
   EmulatedGpu faulty("gfx90a",
                      emulator::replacing("portable_attention", "Type::f16 ? 15 : 0", "Type::f16 ? 0 : 0"));
   const AttentionProblem problem{.seq_q = 16, .seq_k = 32768, .dim_qk = 64, .dim_v = 64};
-  const AttentionConfig config{.family = kPortableFamily,
-                               .block_q = 16,
-                               .block_k = 64,
-                               .waves = 1,
-                               .qk_instruction = 16016,
-                               .pv_instruction = 16016,
-                               .stages = 1,
-                               .split_kv = 1};
-  const Case each = attention_case(sound.target(), problem, config, {});
+  const PortableAttentionConfig config{.block_q = 16,
+                                       .block_k = 64,
+                                       .waves = 1,
+                                       .qk_instruction = 16016,
+                                       .pv_instruction = 16016,
+                                       .stages = 1,
+                                       .split_kv = 1};
+  const Case each = attention_case(sound.target(), problem, to_string(config), {});
   sound.expect_right(each);
   EXPECT_TRUE(faulty.finds_wrong(each));
 }
@@ -122,10 +121,10 @@ TEST_F(EmulatedAttentionChunks, TakeTheWidestHeads) {
     EmulatedGpu gpu(arch);
     const AttentionProblem problem{
         .type = f32, .out_type = f32, .seq_q = 9, .seq_k = 40, .dim_qk = 500, .dim_v = 512};
-    const AttentionConfig config = kPortableAttentionSpace.universal(gpu.target(), f32);
+    const PortableAttentionConfig config = PortableAttentionFamily::space.universal(gpu.target(), f32);
     EXPECT_EQ(portable::attention_resources(gpu.target(), problem, config).queries,
               portable::Queries::in_chunks);
-    gpu.expect_right(attention_case(gpu.target(), problem, config, {}));
+    gpu.expect_right(attention_case(gpu.target(), problem, to_string(config), {}));
   }
 }
 
@@ -141,17 +140,16 @@ TEST_P(PlantedAttentionFault, IsCaught) {
                                  .seq_k = 64,
                                  .dim_qk = 64,
                                  .dim_v = 64};
-  const AttentionConfig config{.family = kPortableFamily,
-                               .block_q = 32,
-                               .block_k = 32,
-                               .waves = 2,
-                               .qk_instruction = 16032,
-                               .pv_instruction = 16032,
-                               .stages = 1,
-                               .split_kv = 1};
+  const PortableAttentionConfig config{.block_q = 32,
+                                       .block_k = 32,
+                                       .waves = 2,
+                                       .qk_instruction = 16032,
+                                       .pv_instruction = 16032,
+                                       .stages = 1,
+                                       .split_kv = 1};
   EmulatedGpu sound(fault.arch);
   EmulatedGpu faulty(fault.arch, emulator::replacing("portable_attention", fault.text, fault.replacement));
-  const Case each = attention_case(sound.target(), problem, config, {});
+  const Case each = attention_case(sound.target(), problem, to_string(config), {});
   sound.expect_right(each);
   EXPECT_TRUE(faulty.finds_wrong(each));
 }

@@ -1,3 +1,4 @@
+#include "kernels/gemm/portable/family.hpp"
 #include "kernels/gemm/portable/space/resources.hpp"
 #include "tests/kernels/portable/emulated.hpp"
 
@@ -28,21 +29,20 @@ std::vector<Trait> traits() {
 }
 
 // Any config that applies, whether or not a space would offer it.
-GemmConfig random_config(const Target& target, const GemmProblem& problem, int size, Dice& dice) {
+PortableGemmConfig random_config(const Target& target, const GemmProblem& problem, int size, Dice& dice) {
   while (true) {
-    const GemmConfig config{.family = kPortableFamily,
-                            .block_m = dice.among({16, 32, 48, 64, 96, 128}),
-                            .block_n = dice.among({16, 32, 48, 64, 96, 128}),
-                            .block_k = dice.among({8, 16, 32, 64, 96, 128}),
-                            .waves_m = dice.among({1, 2, 4}),
-                            .waves_n = dice.among({1, 2, 4}),
-                            .instruction = size,
-                            .kpack = dice.among({1, 2, 4}),
-                            .stages = dice.among({1, 2, 3, 4}),
-                            .split_k = dice.among({1, 1, 2, 5}),
-                            .group_m = dice.among({1, 3, 8}),
-                            .xcd_order = dice.among({0, 1}),
-                            .lds_layout = dice.among({0, 1, 2})};
+    const PortableGemmConfig config{.block_m = dice.among({16, 32, 48, 64, 96, 128}),
+                                    .block_n = dice.among({16, 32, 48, 64, 96, 128}),
+                                    .block_k = dice.among({8, 16, 32, 64, 96, 128}),
+                                    .waves_m = dice.among({1, 2, 4}),
+                                    .waves_n = dice.among({1, 2, 4}),
+                                    .instruction_rows = size,
+                                    .kpack = dice.among({1, 2, 4}),
+                                    .stages = dice.among({1, 2, 3, 4}),
+                                    .split_k = dice.among({1, 1, 2, 5}),
+                                    .group_m = dice.among({1, 3, 8}),
+                                    .xcd_order = dice.among({0, 1}),
+                                    .lds_layout = dice.among({0, 1, 2})};
     if (!portable::why_not(target, problem, config)) return config;
   }
 }
@@ -75,11 +75,12 @@ TEST_P(EmulatedGemm, MatchesTheReferenceOnAllTransposes) {
     const int64_t grain = dice.among({16, 16, 4});
     const auto shapes = ragged ? std::vector{sized(kind, 1, 127, 41, 43), sized(kind, 1, 1, 9, 299)}
                                : std::vector{sized(kind, 2, 128 + grain, 64 + grain, 320 + grain)};
-    const GemmConfig config = random_config(gpu.target(), shapes[0], GetParam().size, dice);
+    const PortableGemmConfig config = random_config(gpu.target(), shapes[0], GetParam().size, dice);
     const Padding padding = ragged ? Padding::odd : dice.among({Padding::none, Padding::aligned});
     const uint64_t seed = dice.between(1, 1'000'000);
     for (const GemmProblem& problem : shapes) {
-      gpu.expect_right(gemm_case(gpu.target(), problem, config, random_setup(problem, padding, seed)));
+      gpu.expect_right(
+          gemm_case(gpu.target(), problem, to_string(config), random_setup(problem, padding, seed)));
     }
   }
 }
@@ -91,7 +92,7 @@ using EmulatedGemmPitfalls = NeedsEmulator<>;
 
 TEST_F(EmulatedGemmPitfalls, AreAvoidedOnGfx942) {
   EmulatedGpu gpu("gfx942");
-  for (const Case& each : gemm_pitfalls(gpu.target(), {.family = kPortableFamily})) gpu.expect_right(each);
+  for (const Case& each : gemm_pitfalls(gpu.target(), {.family = "portable"})) gpu.expect_right(each);
 }
 
 class PlantedGemmFault : public NeedsEmulator<::testing::TestWithParam<Fault>> {};
@@ -101,7 +102,8 @@ TEST_P(PlantedGemmFault, IsCaught) {
   const GemmProblem problem = sized({.trans_b = true}, 1, 64, 64, 256);
   EmulatedGpu sound(fault.arch);
   EmulatedGpu faulty(fault.arch, emulator::replacing("portable_gemm", fault.text, fault.replacement));
-  const Case each = gemm_case(sound.target(), problem, kPortableGemmSpace.universal(sound.target(), f16), {});
+  const Case each = gemm_case(sound.target(), problem,
+                              to_string(PortableGemmFamily::space.universal(sound.target(), f16)), {});
   sound.expect_right(each);
   EXPECT_TRUE(faulty.finds_wrong(each));
 }

@@ -40,7 +40,7 @@ TEST(PortableSpaces, HaveADefaultAndAUniversalConfigForEveryProblem) {
     for (GemmProblem kind : gemm_kinds()) {
       kind.trans_a = dice.one_in(2);
       kind.trans_b = dice.one_in(2);
-      expect_covered(kPortableGemmSpace, target,
+      expect_covered(PortableGemmFamily::space, target,
                      sized(kind, any_length(dice), any_length(dice), any_length(dice), any_length(dice)),
                      kind.a_type);
     }
@@ -51,35 +51,34 @@ TEST(PortableSpaces, HaveADefaultAndAUniversalConfigForEveryProblem) {
         kind.g = any_length(dice);
         kind.heads_q = any_length(dice);
         kind.with_bias = dice.one_in(2);
-        expect_covered(kPortableAttentionSpace, target, sized(kind, any_length(dice), any_length(dice)),
-                       kind.type);
+        expect_covered(PortableAttentionFamily::space, target,
+                       sized(kind, any_length(dice), any_length(dice)), kind.type);
       }
     }
   }
 }
 
-template <class ProblemType, class Config, size_t kCount>
-void expect_wild_values_refused(const FamilySpace<ProblemType, Config>& space,
-                                const std::array<ConfigField<Config>, kCount>& fields) {
+template <class ProblemType, class Config>
+void expect_wild_values_refused(const FamilySpace<ProblemType, Config>& space) {
   for (const Target& target : targets()) {
-    for (const auto& field : std::span(fields).subspan(1)) {
+    for (const auto& field : space.fields) {
       for (const int value : {-1, 999, std::numeric_limits<int>::min(), std::numeric_limits<int>::max()}) {
         Config config = space.universal(target, DataType::f16);
         config.*field.member = value;
         EXPECT_TRUE(space.why_not(target, ProblemType{}, config))
-            << target.arch << ' ' << field.name << ' ' << value;
+            << target.arch << ' ' << field.facts.name << ' ' << value;
       }
     }
   }
 }
 
 TEST(PortableSpaces, RefuseWildValuesInEveryField) {
-  expect_wild_values_refused(kPortableGemmSpace, kGemmFields);
-  expect_wild_values_refused(kPortableAttentionSpace, kAttentionFields);
+  expect_wild_values_refused(PortableGemmFamily::space);
+  expect_wild_values_refused(PortableAttentionFamily::space);
 }
 
 TEST(PortableSpaces, RespectEachChipsSharedMemory) {
-  const GemmConfig two_large_stages{kPortableFamily, 256, 256, 64, 2, 4, 32, 1, 2, 1, 8, 0, 0, 1};
+  const PortableGemmConfig two_large_stages{256, 256, 64, 2, 4, 32, 1, 2, 1, 8, 0, 0, 1};
   const GemmProblem problem = sized({.trans_b = true}, 1, 4096, 4096, 4096);
   EXPECT_FALSE(portable::why_not(target_for({"gfx950"}).value(), problem, two_large_stages));
   EXPECT_EQ(portable::why_not(target_for({"gfx942"}).value(), problem, two_large_stages),
@@ -89,10 +88,10 @@ TEST(PortableSpaces, RespectEachChipsSharedMemory) {
 TEST(PortableSpaces, TuneEveryGemmFieldOnGfx942) {
   const auto configs =
       portable::gemm_candidates(target_for({"gfx942"}).value(), sized({}, 1, 2048, 3072, 8192));
-  for (const auto& field : std::span(kGemmFields).subspan(1, 13)) {
-    EXPECT_TRUE(std::ranges::any_of(configs, [&](const GemmConfig& each) {
+  for (const auto& field : PortableGemmFamily::space.fields) {
+    EXPECT_TRUE(std::ranges::any_of(configs, [&](const PortableGemmConfig& each) {
       return each.*field.member != configs[0].*field.member;
-    })) << field.name;
+    })) << field.facts.name;
   }
 }
 
@@ -104,7 +103,7 @@ TEST(PortableSpaces, TuneBothOfAttentionsInstructions) {
                                  .dim_qk = 64,
                                  .dim_v = 64};
   std::set<std::pair<int, int>> pairs;
-  for (const AttentionConfig& config :
+  for (const PortableAttentionConfig& config :
        portable::attention_candidates(target_for({"gfx942"}).value(), problem)) {
     pairs.emplace(config.qk_instruction, config.pv_instruction);
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "schemas/ops/gemm.hpp"
 #include "server/sweep/search/tuner.hpp"
 
 namespace tiletune::sweep::testing {

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "server/sweep/runners/gpu_load.hpp"
 #include "server/sweep/runners/protocol.hpp"
 #include "tests/support/files.hpp"
@@ -46,8 +48,8 @@ TEST(Protocol, ReadsADescription) {
       "device": {"arch": "gfx942:sramecc+:xnack-", "cus": 304}, "ops": {"attention": {"build": "8"}}})");
   EXPECT_EQ(info.device, (DeviceKey{"gfx942", 304}));
   EXPECT_EQ(info.target_name, "gfx942:sramecc+:xnack-");
-  EXPECT_EQ(info.of(Op::gemm), (OpBuild{"7", {"m"}}));
-  EXPECT_EQ(info.of(Op::attention), (OpBuild{"8", {"m"}}));
+  EXPECT_EQ(info.of(gemm_op()), (OpBuild{"7", {"m"}}));
+  EXPECT_EQ(info.of(attention_op()), (OpBuild{"8", {"m"}}));
   for (const char* line : {R"({"status": "unknown"})", R"({"kernels": "mine", "device": "gfx942"})",
                            R"({"kernels": "a\nb", "device": {"arch": "gfx942"}})",
                            R"({"kernels": "mine", "device": {"arch": "gfx942", "cus": -1}})",

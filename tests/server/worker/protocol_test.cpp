@@ -4,9 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "kernels/gemm/cpu/family.hpp"
 #include "kernels/runtime/runtimes.hpp"
+#include "kernels/space/builtin_config.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/builtin_config.hpp"
 #include "server/worker/worker.hpp"
 #include "tests/server/worker/fake_compiler.hpp"
 
@@ -92,7 +93,7 @@ TEST_F(Protocol, DescribesTheDeviceAndBothOperations) {
   EXPECT_EQ(reply["device"]["arch"], "cpu");
   EXPECT_EQ(reply["device"]["chiplets"], 1);
   EXPECT_EQ(reply["ops"]["gemm"]["build"], reply["build"]);
-  EXPECT_EQ(reply["ops"]["attention"]["fields"].size(), kAttentionFields.size());
+  EXPECT_EQ(reply["ops"]["attention"]["fields"].size(), 14);
   EXPECT_EQ(reply["method"], kTimingMethod);
 }
 
@@ -130,7 +131,7 @@ TEST_F(Protocol, SaysWhyItDeclines) {
   const json too_large = ask("prepare", "-t f16 -g 1 -m 100000000 -n 100000000 -k 1");
   EXPECT_EQ(too_large["status"], "inapplicable");
   EXPECT_HOLDS(too_large["reason"], "GiB");
-  EXPECT_EQ(ask("measure", kProblem, {{"perfconfig", to_string(GemmConfig{})}})["status"], "inapplicable");
+  EXPECT_EQ(ask("measure", kProblem, {{"perfconfig", to_string(CpuGemmConfig{})}})["status"], "inapplicable");
 }
 
 TEST_F(Protocol, OutOfMemoryIsBusyUntilItPasses) {

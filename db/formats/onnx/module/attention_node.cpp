@@ -1,6 +1,7 @@
 #include "db/formats/onnx/module/attention_node.hpp"
 
 #include "db/formats/onnx/module/product.hpp"
+#include "schemas/ops/attention.hpp"
 
 namespace tiletune::onnx_model {
 namespace {
@@ -33,7 +34,7 @@ std::optional<AttentionProblem> attention_of(const Node& node) {
   const int64_t past = heads_of(past_key, 0).value_or(Heads{}).length;
   const bool causal = node.integer("is_causal", 0) != 0;
   return AttentionProblem{.type = *type,
-                          .out_type = usual_output(Op::attention, *type),
+                          .out_type = usual_attention_output(*type),
                           .causal = causal,
                           .causal_align = causal && past > 0 ? CausalAlign::bottom : CausalAlign::top,
                           .g = query->batch,

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "db/formats/onnx/module/graph.hpp"
+#include "schemas/ops/attention.hpp"
 #include "schemas/problem.hpp"
 
 // The operator Attention of opset 23, which is newer than some ONNX libraries.

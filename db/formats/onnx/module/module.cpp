@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "db/formats/onnx/module/attention_node.hpp"
 #include "db/formats/onnx/module/product.hpp"
+#include "schemas/ops/attention.hpp"
 
 namespace tiletune::onnx_model {
 namespace {
@@ -113,7 +114,7 @@ std::optional<AttentionProblem> chained_attention(const Product& first, const Pr
   if (heads % repeats != 0 || (!shares_one_head && repeats != head_repeats(second.b.value))) repeats = 1;
   const bool keeps_output = size_of(gemm->a_type) == 1 && size_of(*out_type) == 2;
   return AttentionProblem{.type = gemm->a_type,
-                          .out_type = keeps_output ? *out_type : usual_output(Op::attention, gemm->a_type),
+                          .out_type = keeps_output ? *out_type : usual_attention_output(gemm->a_type),
                           .trans_q = first.a.transposed,
                           .trans_k = first.b.transposed,
                           .trans_v = second.b.transposed,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "schemas/ops/gemm.hpp"
 
 namespace tiletune::onnx_model {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "db/formats/onnx/module/graph.hpp"
+#include "schemas/ops/gemm.hpp"
 #include "schemas/problem.hpp"
 
 namespace tiletune::onnx_model {

@@ -1,33 +1,43 @@
+#include <array>
+
 #include <fmt/format.h>
 
+#include "kernels/attention/cpu/family.hpp"
 #include "kernels/space/cpu_tiles.hpp"
-#include "kernels/space/family_space.hpp"
 
 namespace tiletune {
 namespace {
 
-AttentionConfig config_of(int block_q, int block_k, RegisterTile qk, RegisterTile pv, int pack_heads) {
-  return {.family = kCpuFamily,
-          .block_q = block_q,
+constexpr auto kFields = std::to_array<Field<CpuAttentionConfig>>({
+    {&CpuAttentionConfig::block_q, {"block_q", "queries of a block", FieldRole::tile_rows}},
+    {&CpuAttentionConfig::block_k, {"block_k", "keys in one step", FieldRole::tile_depth}},
+    {&CpuAttentionConfig::qk_registers,
+     {"qk_registers", "register tile of the first product: 62 is 6 rows of 2 vectors", FieldRole::other,
+      "qk_instruction"}},
+    {&CpuAttentionConfig::pv_registers,
+     {"pv_registers", "register tile of the second product", FieldRole::other, "pv_instruction"}},
+    {&CpuAttentionConfig::pack_heads,
+     {"pack_heads", "1 puts query heads that share keys into one tile", FieldRole::packs_batches}},
+});
+
+CpuAttentionConfig config_of(int block_q, int block_k, RegisterTile qk, RegisterTile pv, int pack_heads) {
+  return {.block_q = block_q,
           .block_k = block_k,
-          .qk_instruction = instruction_of(qk),
-          .pv_instruction = instruction_of(pv),
+          .qk_registers = code_of(qk),
+          .pv_registers = code_of(pv),
           .pack_heads = pack_heads};
 }
 
-AttentionConfig universal(const Target&, DataType) {
+CpuAttentionConfig universal(const Target&, DataType) {
   return config_of(192, 128, kRegisterTiles[0], kRegisterTiles[0], 1);
 }
 
-std::optional<std::string> why_not(const Target&, const AttentionProblem&, const AttentionConfig& config) {
-  const RegisterTile qk = tile_of(config.qk_instruction);
-  const RegisterTile pv = tile_of(config.pv_instruction);
+std::optional<std::string> why_not(const Target&, const AttentionProblem&, const CpuAttentionConfig& config) {
+  const RegisterTile qk = tile_of(config.qk_registers);
+  const RegisterTile pv = tile_of(config.pv_registers);
   if (!is_register_tile(qk) || !is_register_tile(pv)) {
-    return fmt::format("the CPU family has no instruction {}; 62, for one, is 6 rows of 2 vectors",
-                       is_register_tile(qk) ? config.pv_instruction : config.qk_instruction);
-  }
-  if (config != config_of(config.block_q, config.block_k, qk, pv, config.pack_heads)) {
-    return "the CPU family uses only block_q, block_k, the instructions and pack_heads; the rest must be 0";
+    return fmt::format("the CPU family has no register tile {}; 62, for one, is 6 rows of 2 vectors",
+                       is_register_tile(qk) ? config.pv_registers : config.qk_registers);
   }
   if (std::min(config.block_q, config.block_k) < 1 ||
       std::max(config.block_q, config.block_k) > kDeepestCpuBlock) {
@@ -42,22 +52,22 @@ int64_t packed_rows(const AttentionProblem& problem) {
   return problem.seq_q * (problem.heads_q / problem.heads_kv);
 }
 
-double estimated_cost(const AttentionProblem& problem, const AttentionConfig& config) {
+double estimated_cost(const AttentionProblem& problem, const CpuAttentionConfig& config) {
   const int64_t rows = std::min<int64_t>(config.block_q, packed_rows(problem));
   const int64_t keys = std::min<int64_t>(config.block_k, problem.seq_k);
-  const auto product = [rows](int instruction, int64_t columns) {
-    const RegisterTile tile = tile_of(instruction);
+  const auto product = [rows](int code, int64_t columns) {
+    const RegisterTile tile = tile_of(code);
     const int64_t padded = round_up(columns, tile.vectors * kWidestVector);
     return relative_cost(tile, rows) * static_cast<double>(padded) / static_cast<double>(columns);
   };
   const double diagonal = problem.causal ? static_cast<double>(keys) / static_cast<double>(problem.seq_k) : 0;
   constexpr double kCachedFloats = 1 << 18;
-  return product(config.qk_instruction, keys) + product(config.pv_instruction, problem.dim_v) + diagonal +
+  return product(config.qk_registers, keys) + product(config.pv_registers, problem.dim_v) + diagonal +
          24.0 / rows + 24.0 / keys + 0.5 * rows * (keys + problem.dim_qk + problem.dim_v) / kCachedFloats;
 }
 
-std::vector<AttentionConfig> candidates(const Target&, const AttentionProblem& problem) {
-  std::vector<AttentionConfig> configs;
+std::vector<CpuAttentionConfig> candidates(const Target&, const AttentionProblem& problem) {
+  std::vector<CpuAttentionConfig> configs;
   const int64_t rows = packed_rows(problem);
   for (const RegisterTile qk : kRegisterTiles) {
     for (const RegisterTile pv : kRegisterTiles) {
@@ -78,8 +88,13 @@ std::vector<AttentionConfig> candidates(const Target&, const AttentionProblem& p
 
 }  // namespace
 
-const AttentionSpace kCpuAttentionSpace{
+const FamilySpace<AttentionProblem, CpuAttentionConfig> CpuAttentionFamily::space{
+    .number = 0,
+    .name = "cpu",
+    .fields = kFields,
+    .is_in_v1 = true,
     .runs_on = [](const Target& target) { return target.vendor == Vendor::cpu; },
+    .revision = [](const Target&) { return 2; },
     .why_not = why_not,
     .candidates = candidates,
     .universal = universal};

@@ -3,15 +3,40 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
+#include "kernels/attention/hopper/family.hpp"
 #include "kernels/attention/hopper/params.h"
-#include "kernels/space/family_space.hpp"
 #include "kernels/space/most_promising.hpp"
 
 namespace tiletune {
 namespace {
+
+constexpr auto kFields = std::to_array<Field<HopperAttentionConfig>>({
+    {&HopperAttentionConfig::block_q, {"block_q", "queries of a block", FieldRole::tile_rows}},
+    {&HopperAttentionConfig::block_k, {"block_k", "keys in one step", FieldRole::tile_depth}},
+    {&HopperAttentionConfig::consumers,
+     {"consumers", "warpgroups that multiply, each with 64 queries", FieldRole::workers, "waves"}},
+    {&HopperAttentionConfig::queries_in_registers,
+     {"queries_in_registers", "1 keeps the queries in registers, and 0 in shared memory", FieldRole::other,
+      "qk_instruction"}},
+    {&HopperAttentionConfig::stages, {"stages", "key steps that are in flight at once", FieldRole::stages}},
+    {&HopperAttentionConfig::split_kv,
+     {"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off", FieldRole::split}},
+    {&HopperAttentionConfig::pack_heads,
+     {"pack_heads", "1 puts query heads that share keys into one tile", FieldRole::packs_batches}},
+    {&HopperAttentionConfig::cluster,
+     {"cluster", "blocks that share keys and values by multicast", FieldRole::cluster_rows}},
+    {&HopperAttentionConfig::ping_pong,
+     {"ping_pong", "1 makes the warpgroups take turns", FieldRole::other, "schedule"}},
+    {&HopperAttentionConfig::overlap,
+     {"overlap", "1 runs the softmax under the previous step's second product"}},
+});
+
+// The second product always reads its weights from registers.
+constexpr std::array kV1Constants{V1Constant{"pv_instruction", 1}};
 
 using Reason = std::optional<std::string>;
 
@@ -21,16 +46,16 @@ constexpr int kProducerRegisters = 24;
 
 int panel_bytes(int64_t rows, int64_t row_bytes) { return static_cast<int>(rows * round_up(row_bytes, 128)); }
 
-HopperRegisters registers_for(const AttentionProblem& problem, const AttentionConfig& config,
+HopperRegisters registers_for(const AttentionProblem& problem, const HopperAttentionConfig& config,
                               int output_columns) {
   constexpr int kBesideTiles = 28;
   const int bytes = size_of(problem.type);
   const int weights = config.overlap != 0 ? config.block_k * bytes / 8 : 0;
-  const int64_t queries =
-      config.qk_instruction == kFromRegisters ? 4 * ceil_div(problem.dim_qk * bytes, 32) : 0;
+  const int64_t queries = config.queries_in_registers != 0 ? 4 * ceil_div(problem.dim_qk * bytes, 32) : 0;
   const int needed =
       static_cast<int>(config.block_k / 2 + weights + output_columns / 2 + queries) + kBesideTiles;
-  return share_registers(config.waves, needed, std::max(config.block_k, output_columns), kProducerRegisters);
+  return share_registers(config.consumers, needed, std::max(config.block_k, output_columns),
+                         kProducerRegisters);
 }
 
 Reason why_not_problem(const AttentionProblem& problem) {
@@ -49,28 +74,25 @@ Reason why_not_problem(const AttentionProblem& problem) {
   return std::nullopt;
 }
 
-Reason why_out_of_range(const AttentionProblem& problem, const AttentionConfig& config) {
+Reason why_out_of_range(const AttentionProblem& problem, const HopperAttentionConfig& config) {
   const auto is_flag = [](int value) { return value == 0 || value == 1; };
-  if (config.block_dv != 0 || config.waves_per_eu != 0)
-    return "the Hopper family does not use block_dv or waves_per_eu";
-  if (config.waves < 1 || config.waves > 4 || config.block_q != 64 * config.waves)
-    return "waves must be 1 to 4, and block_q 64 times that";
+  if (config.consumers < 1 || config.consumers > 4 || config.block_q != 64 * config.consumers)
+    return "consumers must be 1 to 4, and block_q 64 times that";
   const int step = 32 / size_of(problem.type);
   if (config.block_k < step || config.block_k > 256 || config.block_k % step != 0) {
     return fmt::format("block_k must be a multiple of {}, up to 256", step);
   }
-  if (!is_flag(config.qk_instruction) || config.pv_instruction != kFromRegisters)
-    return "qk_instruction must be 0 or 1, and pv_instruction 1";
+  if (!is_flag(config.queries_in_registers)) return "queries_in_registers must be 0 or 1";
   if (config.stages < 2 || config.stages > tt::hopper::kMostKeyStages) return "stages must be 2 to 8";
   if (config.split_kv < 1 || config.split_kv > kMostParts) return "split_kv must be 1 to 256";
   if (config.cluster != 1 && config.cluster != 2) return "cluster must be 1 or 2";
-  if (!is_flag(config.pack_heads) || !is_flag(config.schedule) || !is_flag(config.overlap))
-    return "pack_heads, schedule and overlap must be 0 or 1";
-  if (config.schedule == 1 && config.waves == 1) return "one warpgroup has no other to take turns with";
+  if (!is_flag(config.pack_heads) || !is_flag(config.ping_pong) || !is_flag(config.overlap))
+    return "pack_heads, ping_pong and overlap must be 0 or 1";
+  if (config.ping_pong == 1 && config.consumers == 1) return "one warpgroup has no other to take turns with";
   return std::nullopt;
 }
 
-Reason why_not(const Target& target, const AttentionProblem& problem, const AttentionConfig& config) {
+Reason why_not(const Target& target, const AttentionProblem& problem, const HopperAttentionConfig& config) {
   if (auto reason = why_not_problem(problem)) return reason;
   if (auto reason = why_out_of_range(problem, config)) return reason;
   if (config.pack_heads != 0 && problem.heads_q / problem.heads_kv > config.block_q)
@@ -86,19 +108,20 @@ Reason why_not(const Target& target, const AttentionProblem& problem, const Atte
   return std::nullopt;
 }
 
-int blocks_per_sm(const AttentionConfig& config, const HopperAttentionTile& tile) {
+int blocks_per_sm(const HopperAttentionConfig& config, const HopperAttentionTile& tile) {
   return tile.registers.resident_blocks(tile.shared_bytes(config.stages));
 }
 
-int64_t last_round_units(const Target& target, const AttentionConfig& config,
+int64_t last_round_units(const Target& target, const HopperAttentionConfig& config,
                          const HopperAttentionTile& tile) {
   return tile.units % std::max(1, target.cus * blocks_per_sm(config, tile) / config.cluster);
 }
 
 // A rough time in clock cycles. It orders the space, so it has only to keep good configs near the front.
-double estimate_cycles(const Target& target, const AttentionProblem& problem, const AttentionConfig& config) {
+double estimate_cycles(const Target& target, const AttentionProblem& problem,
+                       const HopperAttentionConfig& config) {
   const HopperAttentionTile tile(problem, config);
-  const double together = config.waves * blocks_per_sm(config, tile);
+  const double together = config.consumers * blocks_per_sm(config, tile);
   const auto row_bytes = static_cast<double>((problem.dim_qk + problem.dim_v) * size_of(problem.type));
   const double products = config.block_k * row_bytes / 64;
   const double softmax = config.block_k * 5.0 + 60;
@@ -106,7 +129,8 @@ double estimate_cycles(const Target& target, const AttentionProblem& problem, co
   const double exposed = (config.overlap != 0 ? 0.8 : 1.3) * softmax / std::pow(together, 1.3);
   const bool streams = tile.query_units * tile.head_slots == problem.heads_kv;
   const double loads = config.block_k * row_bytes / (streams ? 14 : 36 * config.cluster);
-  const double step = std::max(config.waves * (std::max(products, softmax) + exposed), loads) + 0.02 * loads;
+  const double step =
+      std::max(config.consumers * (std::max(products, softmax) + exposed), loads) + 0.02 * loads;
 
   auto keys = static_cast<double>(problem.seq_k);
   if (problem.causal && problem.causal_align == CausalAlign::top)
@@ -131,33 +155,31 @@ double estimate_cycles(const Target& target, const AttentionProblem& problem, co
 }
 
 // The choices that are compiled in, apart from whether keys are split.
-std::vector<AttentionConfig> compiled_choices(const AttentionProblem& problem) {
+std::vector<HopperAttentionConfig> compiled_choices(const AttentionProblem& problem) {
   const bool packs = problem.heads_q > problem.heads_kv && problem.heads_q <= 64 * problem.heads_kv;
-  std::vector<AttentionConfig> choices;
+  std::vector<HopperAttentionConfig> choices;
   const int64_t rows = problem.seq_q * (packs ? problem.heads_q / problem.heads_kv : 1);
-  for (const int waves : {2, 3, 4, 1}) {
-    if (64 * (waves - 1) >= rows) continue;
+  for (const int consumers : {2, 3, 4, 1}) {
+    if (64 * (consumers - 1) >= rows) continue;
     for (const int block_k : {128, 64, 80, 96, 192, 256, 48, 32}) {
       // Short steps suit only a few rows, where they leave room for the next kernel's block.
       if (block_k < 64 && rows > 64) continue;
-      for (const int schedule : {1, 0}) {
-        AttentionConfig config{.family = kHopperFamily,
-                               .block_q = 64 * waves,
-                               .block_k = block_k,
-                               .waves = waves,
-                               .qk_instruction = kFromSharedMemory,
-                               .pv_instruction = kFromRegisters,
-                               .stages = 2,
-                               .split_kv = 1,
-                               .pack_heads = packs ? 1 : 0,
-                               .cluster = 1,
-                               .schedule = schedule,
-                               .overlap = 1};
+      for (const int ping_pong : {1, 0}) {
+        HopperAttentionConfig config{.block_q = 64 * consumers,
+                                     .block_k = block_k,
+                                     .consumers = consumers,
+                                     .queries_in_registers = 0,
+                                     .stages = 2,
+                                     .split_kv = 1,
+                                     .pack_heads = packs ? 1 : 0,
+                                     .cluster = 1,
+                                     .ping_pong = ping_pong,
+                                     .overlap = 1};
         // Overlap always pays where its registers can be had.
         if (!HopperAttentionTile(problem, config).registers.fits) config.overlap = 0;
         choices.push_back(config);
-        config.qk_instruction = kFromRegisters;
-        if (waves == 2 && schedule == 1) choices.push_back(config);
+        config.queries_in_registers = 1;
+        if (consumers == 2 && ping_pong == 1) choices.push_back(config);
       }
     }
   }
@@ -165,7 +187,7 @@ std::vector<AttentionConfig> compiled_choices(const AttentionProblem& problem) {
 }
 
 // The parts that end a short last round soonest, or 1 where no split is worth timing.
-int best_split(const Target& target, const AttentionProblem& problem, AttentionConfig config) {
+int best_split(const Target& target, const AttentionProblem& problem, HopperAttentionConfig config) {
   const HopperAttentionTile tile(problem, config);
   const int64_t units = last_round_units(target, config, tile);
   // Under a causal mask the last round's items are short already.
@@ -183,8 +205,8 @@ int best_split(const Target& target, const AttentionProblem& problem, AttentionC
   return best;
 }
 
-std::vector<AttentionConfig> variants_of(const Target& target, const AttentionProblem& problem,
-                                         AttentionConfig config) {
+std::vector<HopperAttentionConfig> variants_of(const Target& target, const AttentionProblem& problem,
+                                               HopperAttentionConfig config) {
   if (why_not(target, problem, config)) return {};
   const HopperAttentionTile tile(problem, config);
   const auto deepest_within = [&](int64_t bytes) {
@@ -197,7 +219,7 @@ std::vector<AttentionConfig> variants_of(const Target& target, const AttentionPr
   if (const int halved = deepest_within(hopper_shared_bytes_each(2)); halved != deepest)
     depths.push_back(halved);
 
-  std::vector<AttentionConfig> variants;
+  std::vector<HopperAttentionConfig> variants;
   for (const int cluster : {1, 2}) {
     for (const int stages : depths) {
       config.split_kv = 1;
@@ -214,20 +236,20 @@ std::vector<AttentionConfig> variants_of(const Target& target, const AttentionPr
   return variants;
 }
 
-std::vector<AttentionConfig> candidates(const Target& target, const AttentionProblem& problem) {
+std::vector<HopperAttentionConfig> candidates(const Target& target, const AttentionProblem& problem) {
   constexpr size_t kMostSources = 16;
   const auto slowest_kept = [](double least) { return 1.3 * least; };
-  std::vector<std::vector<AttentionConfig>> sources;
-  for (const AttentionConfig& choice : compiled_choices(problem))
+  std::vector<std::vector<HopperAttentionConfig>> sources;
+  for (const HopperAttentionConfig& choice : compiled_choices(problem))
     sources.push_back(variants_of(target, problem, choice));
   return most_promising(
-      sources, [&](const AttentionConfig& config) { return estimate_cycles(target, problem, config); },
+      sources, [&](const HopperAttentionConfig& config) { return estimate_cycles(target, problem, config); },
       kMostSources, slowest_kept);
 }
 
 }  // namespace
 
-HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const AttentionConfig& config)
+HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const HopperAttentionConfig& config)
     : heads(config.pack_heads != 0 ? static_cast<int>(problem.heads_q / problem.heads_kv) : 1),
       queries(static_cast<int>(std::min<int64_t>(config.block_q / heads, problem.seq_q))),
       output_columns(static_cast<int>(problem.dim_v)),
@@ -242,7 +264,7 @@ HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const 
   stage_bytes = panel_bytes(config.block_k, problem.dim_qk * bytes) +
                 (bytes == 1 ? panel_bytes(problem.dim_v, config.block_k)
                             : panel_bytes(config.block_k, problem.dim_v * bytes));
-  if (config.qk_instruction == kFromSharedMemory && shared_bytes(2) + query_bytes <= kHopperBlockSharedBytes)
+  if (config.queries_in_registers == 0 && shared_bytes(2) + query_bytes <= kHopperBlockSharedBytes)
     query_stages = 2;
   if (is_fp8(problem.type) && !problem.return_lse) add_ones(problem, config);
   // Saturated, so that a caller can refuse a count that no grid holds.
@@ -252,7 +274,7 @@ HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const 
 
 // The second product can sum the weights for less than the softmax does, where there is room. Its sum is of
 // rounded weights, which suits the output, but is too coarse for a log-sum-exp.
-void HopperAttentionTile::add_ones(const AttentionProblem& problem, const AttentionConfig& config) {
+void HopperAttentionTile::add_ones(const AttentionProblem& problem, const HopperAttentionConfig& config) {
   const int columns = output_columns + tt::hopper::kRowsOfOnes;
   const int ones_bytes = panel_bytes(tt::hopper::kRowsOfOnes, config.block_k);
   constexpr int kSpareColumns = 8;  // ptxas spills where the ones take the last registers.
@@ -272,8 +294,14 @@ int HopperAttentionTile::shared_bytes(int stages) const {
          promoted_bytes;
 }
 
-const AttentionSpace kHopperAttentionSpace{
-    .runs_on = [](const Target& target) { return target.arch == "sm_90"; },
+const FamilySpace<AttentionProblem, HopperAttentionConfig> HopperAttentionFamily::space{
+    .number = 2,
+    .name = "hopper",
+    .fields = kFields,
+    .is_in_v1 = true,
+    .v1_constants = kV1Constants,
+    .runs_on = [](const Target& target) { return target.features().has_wgmma; },
+    .revision = [](const Target&) { return 2; },
     .why_not = why_not,
     .candidates = candidates,
     .estimate = estimate_cycles};

@@ -1,17 +1,13 @@
 #pragma once
 
+#include "kernels/attention/hopper/family.hpp"
 #include "kernels/space/hopper_registers.hpp"
-#include "schemas/builtin_config.hpp"
-#include "schemas/problem.hpp"
 
 namespace tiletune {
 
-// The Hopper family's qk_instruction and pv_instruction: where wgmma reads its left operand.
-enum HopperOperandSource : int { kFromSharedMemory = 0, kFromRegisters = 1 };
-
 // What follows from a Hopper attention config whose fields are in range.
 struct HopperAttentionTile {
-  HopperAttentionTile(const AttentionProblem& problem, const AttentionConfig& config);
+  HopperAttentionTile(const AttentionProblem& problem, const HopperAttentionConfig& config);
 
   int shared_bytes(int stages) const;
 
@@ -31,7 +27,7 @@ struct HopperAttentionTile {
   int64_t units;  // A unit is the tiles of one cluster.
 
  private:
-  void add_ones(const AttentionProblem& problem, const AttentionConfig& config);
+  void add_ones(const AttentionProblem& problem, const HopperAttentionConfig& config);
 };
 
 }  // namespace tiletune

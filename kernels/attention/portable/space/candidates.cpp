@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "kernels/attention/portable/space/resources.hpp"
-#include "kernels/space/family_space.hpp"
 
 // The portable attention's space: tilings crossed with the pairs of instructions, and ordered by a rough
 // estimate of their time.
@@ -22,12 +21,12 @@ constexpr Tiling kTilings[] = {
     {16, 128, 4}, {16, 256, 4},  {16, 32, 2},  {16, 64, 2},
 };
 
-double blocks_of(const AttentionProblem& problem, const AttentionConfig& config) {
+double blocks_of(const AttentionProblem& problem, const PortableAttentionConfig& config) {
   const AttentionGrid grid = attention_grid(problem, config);
   return static_cast<double>(grid.units) * static_cast<double>(grid.tiles()) * config.split_kv;
 }
 
-double keys_seen(const AttentionProblem& problem, const AttentionConfig& config) {
+double keys_seen(const AttentionProblem& problem, const PortableAttentionConfig& config) {
   int64_t keys = problem.seq_k;
   if (problem.causal && problem.causal_align == CausalAlign::top) keys = std::min(keys, problem.seq_q);
   if (problem.causal) keys -= std::min(keys, problem.seq_q) / 2;
@@ -38,7 +37,8 @@ double keys_seen(const AttentionProblem& problem, const AttentionConfig& config)
 
 // In the time of one multiply-add on one CU. A step costs its arithmetic, its loads and a latency, which
 // more stages or more blocks on a CU hide in part.
-double estimated_time(const Target& target, const AttentionProblem& problem, const AttentionConfig& config) {
+double estimated_time(const Target& target, const AttentionProblem& problem,
+                      const PortableAttentionConfig& config) {
   const AttentionResources needs = attention_resources(target, problem, config);
   const bool slow = needs.qk.size == 0 || problem.type == DataType::f32;
   const double element_cost = slow ? 12 : 64;
@@ -68,26 +68,29 @@ double estimated_time(const Target& target, const AttentionProblem& problem, con
 
 struct Ranked {
   double time;
-  std::vector<AttentionConfig> configs;  // They share one source.
+  std::vector<PortableAttentionConfig> configs;  // They share one source.
 };
 
 // A config with the splits of the keys that could fill the device, best first.
-Ranked with_splits(const Target& target, const AttentionProblem& problem, AttentionConfig config) {
-  std::vector<AttentionConfig> configs{config};
+Ranked with_splits(const Target& target, const AttentionProblem& problem, PortableAttentionConfig config) {
+  std::vector<PortableAttentionConfig> configs{config};
   for (const int parts : {2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128}) {
     config.split_kv = parts;
     if (blocks_of(problem, config) > 8 * target.cus || keys_seen(problem, config) < parts * config.block_k)
       break;
     configs.push_back(config);
   }
-  const auto time = [&](const AttentionConfig& each) { return estimated_time(target, problem, each); };
+  const auto time = [&](const PortableAttentionConfig& each) {
+    return estimated_time(target, problem, each);
+  };
   std::ranges::stable_sort(configs, {}, time);
   configs.resize(std::min<size_t>(configs.size(), 4));
   return {time(configs.front()), configs};
 }
 
 // What the estimate leaves free, after room for what it does not count.
-int spare_registers(const Target& target, const AttentionProblem& problem, const AttentionConfig& config) {
+int spare_registers(const Target& target, const AttentionProblem& problem,
+                    const PortableAttentionConfig& config) {
   const AttentionResources needs = attention_resources(target, problem, config);
   const int scores = config.block_q * config.block_k / needs.threads;
   const bool round = problem.dim_qk % 8 == 0 && problem.dim_v % 8 == 0 &&
@@ -106,7 +109,7 @@ int spare_registers(const Target& target, const AttentionProblem& problem, const
 }
 
 bool is_worth_compiling(const Target& target, const AttentionProblem& problem,
-                        const AttentionConfig& config) {
+                        const PortableAttentionConfig& config) {
   if (why_not(target, problem, config)) return false;
   // The code grows with a lane's scores, and with it the time to compile.
   const int scores = config.block_q * config.block_k / (config.waves * target.wave_size);
@@ -114,8 +117,9 @@ bool is_worth_compiling(const Target& target, const AttentionProblem& problem,
 }
 
 // The whole width of the output, or else the widest equal slices of it that fit.
-std::optional<AttentionConfig> with_widest_output(const Target& target, const AttentionProblem& problem,
-                                                  AttentionConfig config) {
+std::optional<PortableAttentionConfig> with_widest_output(const Target& target,
+                                                          const AttentionProblem& problem,
+                                                          PortableAttentionConfig config) {
   for (const int slices : {1, 2, 4, 8}) {
     config.block_dv = slices == 1 ? 0 : static_cast<int>(round_up(ceil_div(problem.dim_v, slices), 32));
     if (is_worth_compiling(target, problem, config)) return config;
@@ -130,8 +134,7 @@ void add_tilings(std::vector<Ranked>& ranked, const Target& target, const Attent
       if (stages == 3 && tiling.block_q > 32) continue;
       const bool packs = problem.heads_q > problem.heads_kv && problem.seq_q < 4 * tiling.block_q;
       const auto config = with_widest_output(target, problem,
-                                             {.family = kPortableFamily,
-                                              .block_q = tiling.block_q,
+                                             {.block_q = tiling.block_q,
                                               .block_k = tiling.block_k,
                                               .waves = tiling.waves,
                                               .qk_instruction = qk,
@@ -146,16 +149,17 @@ void add_tilings(std::vector<Ranked>& ranked, const Target& target, const Attent
 
 // Compiling takes time, and where the Hopper family applies it is faster at all but decoding.
 size_t tilings_to_keep(const Target& target, const AttentionProblem& problem) {
-  const bool second_choice = target.arch == "sm_90" && problem.seq_q > 16 &&
+  const bool second_choice = target.features().has_wgmma && problem.seq_q > 16 &&
                              (size_of(problem.type) == 2 || problem.type == DataType::e4m3) &&
                              problem.trans_k && !problem.with_bias && !problem.with_scale &&
                              problem.dim_qk <= 256;
-  return second_choice ? 2 : target.arch == "sm_90" ? 5 : 6;
+  return second_choice ? 2 : target.features().has_wgmma ? 5 : 6;
 }
 
 }  // namespace
 
-std::vector<AttentionConfig> attention_candidates(const Target& target, const AttentionProblem& problem) {
+std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
+                                                          const AttentionProblem& problem) {
   // Every pair of instructions keeps its best tilings, as the estimate cannot tell the pairs apart.
   const size_t kept = tilings_to_keep(target, problem);
   std::vector<Ranked> all;
@@ -171,16 +175,17 @@ std::vector<AttentionConfig> attention_candidates(const Target& target, const At
     }
   }
   std::ranges::stable_sort(all, {}, &Ranked::time);
-  std::vector<AttentionConfig> configs;
+  std::vector<PortableAttentionConfig> configs;
   for (const Ranked& each : all) configs.insert(configs.end(), each.configs.begin(), each.configs.end());
   for (size_t i = 0, count = is_cdna(target) ? configs.size() : 0; i < count; ++i) {
-    AttentionConfig config = configs[i];
+    PortableAttentionConfig config = configs[i];
     config.waves_per_eu = 2;
     if (config.waves <= 4 && is_worth_compiling(target, problem, config)) configs.push_back(config);
   }
-  if (configs.empty()) configs.push_back(kPortableAttentionSpace.universal(target, problem.type));
-  put_safe_default_first(
-      configs, [&](const AttentionConfig& config) { return spare_registers(target, problem, config); });
+  if (configs.empty()) configs.push_back(PortableAttentionFamily::space.universal(target, problem.type));
+  put_safe_default_first(configs, [&](const PortableAttentionConfig& config) {
+    return spare_registers(target, problem, config);
+  });
   return configs;
 }
 

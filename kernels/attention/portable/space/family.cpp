@@ -3,14 +3,37 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
+#include "kernels/attention/portable/family.hpp"
 #include "kernels/runtime/launcher.hpp"
-#include "kernels/space/family_space.hpp"
 
 namespace tiletune {
 namespace portable {
 namespace {
+
+// Apart, so that a change to one vendor's code leaves the other's times fresh.
+constexpr int kAmdRevision = 2;
+constexpr int kNvidiaRevision = 2;
+
+constexpr auto kFields = std::to_array<Field<PortableAttentionConfig>>({
+    {&PortableAttentionConfig::block_q, {"block_q", "queries of a block", FieldRole::tile_rows}},
+    {&PortableAttentionConfig::block_k, {"block_k", "keys in one step", FieldRole::tile_depth}},
+    {&PortableAttentionConfig::block_dv,
+     {"block_dv", "output columns of a block; 0 is all", FieldRole::tile_columns}},
+    {&PortableAttentionConfig::waves, {"waves", "waves of a block", FieldRole::workers}},
+    {&PortableAttentionConfig::qk_instruction,
+     {"qk_instruction", "matrix instruction of the first product, as 1000 x rows + depth; 0 is plain FMA"}},
+    {&PortableAttentionConfig::pv_instruction,
+     {"pv_instruction", "matrix instruction of the second product"}},
+    {&PortableAttentionConfig::stages, {"stages", "key steps that are in flight at once", FieldRole::stages}},
+    {&PortableAttentionConfig::split_kv,
+     {"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off", FieldRole::split}},
+    {&PortableAttentionConfig::pack_heads,
+     {"pack_heads", "1 puts query heads that share keys into one tile", FieldRole::packs_batches}},
+    {&PortableAttentionConfig::waves_per_eu, {"waves_per_eu", "occupancy to compile for; 0 is no hint"}},
+});
 
 constexpr int kWidenedCode = 100'000;
 constexpr int kRowsCode = 1000;
@@ -32,25 +55,25 @@ std::optional<Instruction> find(const std::vector<CodedInstruction>& all, int co
 }
 
 std::optional<Instruction> qk_of(const Target& target, const AttentionProblem& problem,
-                                 const AttentionConfig& config) {
+                                 const PortableAttentionConfig& config) {
   return find(qk_instructions(target, problem.type, size_in(config.qk_instruction)), config.qk_instruction);
 }
 
 // Only one of the first product's size finds the weights in its own lanes.
 std::optional<Instruction> pv_of(const Target& target, const AttentionProblem& problem,
-                                 const AttentionConfig& config) {
+                                 const PortableAttentionConfig& config) {
   return find(pv_instructions(target, problem.value_type(), size_in(config.qk_instruction)),
               config.pv_instruction);
 }
 
-int query_registers(const AttentionResources& needs, const AttentionConfig& config) {
+int query_registers(const AttentionResources& needs, const PortableAttentionConfig& config) {
   const int row_steps = config.block_q / (config.waves / needs.key_waves) / needs.qk.rows();
   return row_steps * needs.tile_depth / needs.qk.depth * needs.qk.lane_bytes() / 4;
 }
 
 // Fills in the shared memory and registers, given where the queries stay.
 void weigh(AttentionResources& needs, const Target& target, const AttentionProblem& problem,
-           const AttentionConfig& config) {
+           const PortableAttentionConfig& config) {
   const int layout = needs.qk.size == 0 ? kPadded : kSwizzled;
   const int q_bytes = tile_bytes(needs.qk, {config.block_q, needs.tile_depth, true, layout});
   const int k_bytes = tile_bytes(needs.qk, {config.block_k, needs.tile_depth, problem.trans_k, layout});
@@ -71,7 +94,7 @@ void weigh(AttentionResources& needs, const Target& target, const AttentionProbl
 }
 
 void place_queries(AttentionResources& needs, const Target& target, const AttentionProblem& problem,
-                   const AttentionConfig& config) {
+                   const PortableAttentionConfig& config) {
   constexpr int kMostQueryRegisters = 64;
   constexpr int kHeadroom = 48;
   const auto fits = [&](Queries place) {
@@ -92,7 +115,7 @@ void place_queries(AttentionResources& needs, const Target& target, const Attent
   }
 }
 
-std::optional<std::string> why_bad_field(const AttentionConfig& config) {
+std::optional<std::string> why_bad_field(const PortableAttentionConfig& config) {
   return why_out_of_range({
       {"block_q", config.block_q, 16, 512},
       {"block_k", config.block_k, 16, 512},
@@ -102,14 +125,11 @@ std::optional<std::string> why_bad_field(const AttentionConfig& config) {
       {"split_kv", config.split_kv, 1, 256},
       {"pack_heads", config.pack_heads, 0, 1},
       {"waves_per_eu", config.waves_per_eu, 0, 8},
-      {"cluster", config.cluster, 0, 0},
-      {"schedule", config.schedule, 0, 0},
-      {"overlap", config.overlap, 0, 0},
   });
 }
 
 std::optional<std::string> why_not_fitting(const Target& target, const AttentionProblem& problem,
-                                           const AttentionConfig& config) {
+                                           const PortableAttentionConfig& config) {
   const AttentionResources needs = attention_resources(target, problem, config);
   const int key_step = needs.key_waves * std::max(needs.qk.columns(), needs.pv.depth * needs.pv_pack);
   if (config.block_k % key_step != 0) return fmt::format("block_k must be a multiple of {}", key_step);
@@ -125,12 +145,11 @@ std::optional<std::string> why_not_fitting(const Target& target, const Attention
   return std::nullopt;
 }
 
-AttentionConfig universal(const Target& target, DataType type) {
+PortableAttentionConfig universal(const Target& target, DataType type) {
   const DataType values = AttentionProblem{.type = type}.value_type();
   const int size = qk_instructions(target, type, 16).empty() ? 0 : 16;
   // The shallowest instructions fit the smallest tiles.
-  return {.family = kPortableFamily,
-          .block_q = size == 0 ? 128 : 64,
+  return {.block_q = size == 0 ? 128 : 64,
           .block_k = 32,
           .block_dv = 64,
           .waves = 4,
@@ -161,7 +180,7 @@ std::vector<CodedInstruction> pv_instructions(const Target& target, DataType val
 }
 
 AttentionResources attention_resources(const Target& target, const AttentionProblem& problem,
-                                       const AttentionConfig& config) {
+                                       const PortableAttentionConfig& config) {
   AttentionResources needs{.qk = qk_of(target, problem, config).value(),
                            .pv = pv_of(target, problem, config).value()};
   needs.threads = config.waves * target.wave_size;
@@ -180,7 +199,7 @@ AttentionResources attention_resources(const Target& target, const AttentionProb
   return needs;
 }
 
-AttentionGrid attention_grid(const AttentionProblem& problem, const AttentionConfig& config) {
+AttentionGrid attention_grid(const AttentionProblem& problem, const PortableAttentionConfig& config) {
   const int64_t packed = config.pack_heads != 0 ? problem.heads_q / problem.heads_kv : 1;
   return {.packed = packed,
           .units = problem.g * (problem.heads_q / packed),
@@ -189,7 +208,7 @@ AttentionGrid attention_grid(const AttentionProblem& problem, const AttentionCon
 }
 
 std::optional<std::string> why_not(const Target& target, const AttentionProblem& problem,
-                                   const AttentionConfig& config) {
+                                   const PortableAttentionConfig& config) {
   if (auto reason = why_bad_field(config)) return reason;
   const auto qk = qk_of(target, problem, config);
   if (!qk)
@@ -211,8 +230,16 @@ std::optional<std::string> why_not(const Target& target, const AttentionProblem&
 
 }  // namespace portable
 
-const AttentionSpace kPortableAttentionSpace{
+const FamilySpace<AttentionProblem, PortableAttentionConfig> PortableAttentionFamily::space{
+    .number = 1,
+    .name = "portable",
+    .fields = portable::kFields,
+    .is_in_v1 = true,
     .runs_on = [](const Target& target) { return target.vendor != Vendor::cpu; },
+    .revision =
+        [](const Target& target) {
+          return target.vendor == Vendor::amd ? portable::kAmdRevision : portable::kNvidiaRevision;
+        },
     .why_not = portable::why_not,
     .candidates = portable::attention_candidates,
     .universal = portable::universal};

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "kernels/attention/portable/family.hpp"
 #include "kernels/space/portable_instruction.hpp"
-#include "schemas/builtin_config.hpp"
-#include "schemas/problem.hpp"
 
 namespace tiletune::portable {
 
@@ -45,10 +44,11 @@ struct AttentionGrid {
 };
 
 AttentionResources attention_resources(const Target& target, const AttentionProblem& problem,
-                                       const AttentionConfig& config);
-AttentionGrid attention_grid(const AttentionProblem& problem, const AttentionConfig& config);
+                                       const PortableAttentionConfig& config);
+AttentionGrid attention_grid(const AttentionProblem& problem, const PortableAttentionConfig& config);
 std::optional<std::string> why_not(const Target& target, const AttentionProblem& problem,
-                                   const AttentionConfig& config);
-std::vector<AttentionConfig> attention_candidates(const Target& target, const AttentionProblem& problem);
+                                   const PortableAttentionConfig& config);
+std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
+                                                          const AttentionProblem& problem);
 
 }  // namespace tiletune::portable

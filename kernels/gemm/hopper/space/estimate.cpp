@@ -23,7 +23,7 @@ int usable_sms(const Target& target, int cluster_blocks) {
 
 class Estimate {
  public:
-  Estimate(const Target& target, const GemmProblem& problem, const GemmConfig& config)
+  Estimate(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config)
       : problem_(problem),
         config_(config),
         tile_(problem, config),
@@ -40,7 +40,7 @@ class Estimate {
     busy_sms_ = std::min<double>(blocks, sms);
     blocks_at_once_ = shares_sm && waves_ > 1 ? 2 : 1;
     starts_early_ = (shares_sm && waves_ == 1) || 2 * blocks <= target.cus;
-    asked_bytes_ = input_bytes_ * std::min(1.0, config.kpack / steps_) *
+    asked_bytes_ = input_bytes_ * std::min(1.0, config.prefetch_steps / steps_) *
                    std::min(1.0, busy_sms_ * blocks_at_once_ / blocks);
     prefetched_bytes_ = repacks_ ? 0 : std::min(asked_bytes_, starts_early_ ? 2.7e6 : 2e6);
   }
@@ -59,7 +59,8 @@ class Estimate {
     constexpr double kMeetCluster = 280;
     constexpr double kWaitForAnSm = 360;
     constexpr double kPrefetchSlab = 76;
-    const double late = kWaitForAnSm + kPrefetchSlab * std::min<double>(config_.kpack, steps_) * tile_.slabs;
+    const double late =
+        kWaitForAnSm + kPrefetchSlab * std::min<double>(config_.prefetch_steps, steps_) * tile_.slabs;
     const double repack = 11'900 + input_bytes_ / 750;
     const double prefetch_in_the_way = 0.09 * (asked_bytes_ - prefetched_bytes_) / kMemoryRate;
     return kLaunch + (tile_.cluster_blocks > 1 ? kMeetCluster : 0) + (starts_early_ ? 0 : late) +
@@ -93,7 +94,7 @@ class Estimate {
     constexpr double kLatency = 250;
     const int bytes = config_.split_k > 1 ? 4 : size_of(problem_.out_type);
     const bool is_unaligned = config_.split_k == 1 && problem_.n * bytes % 16 != 0;
-    const double rate = (config_.store != 0 ? 51 : 30) / (config_.swap_ab != 0 ? 1.44 : 1) /
+    const double rate = (config_.store_buffers != 0 ? 51 : 30) / (config_.swap_ab != 0 ? 1.44 : 1) /
                         (is_unaligned ? 2.75 : 1) / (1 + 0.2 / warpgroups_);
     return kLatency + tile_.rows * tile_.columns * bytes / rate;
   }
@@ -105,7 +106,7 @@ class Estimate {
   }
 
   const GemmProblem& problem_;
-  const GemmConfig& config_;
+  const HopperGemmConfig& config_;
   HopperGemmTile tile_;
   double outputs_;
   double input_bytes_;
@@ -122,7 +123,7 @@ class Estimate {
 
 }  // namespace
 
-double estimate_cycles(const Target& target, const GemmProblem& problem, const GemmConfig& config) {
+double estimate_cycles(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config) {
   return Estimate(target, problem, config).cycles();
 }
 

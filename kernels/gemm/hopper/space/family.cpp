@@ -3,15 +3,43 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
+#include "kernels/gemm/hopper/family.hpp"
 #include "kernels/gemm/hopper/params.h"
-#include "kernels/space/family_space.hpp"
 #include "kernels/space/most_promising.hpp"
 
 namespace tiletune {
 namespace {
+
+constexpr auto kFields = std::to_array<Field<HopperGemmConfig>>({
+    {&HopperGemmConfig::block_m, {"block_m", "rows of a block's output tile", FieldRole::tile_rows}},
+    {&HopperGemmConfig::block_n, {"block_n", "columns of a block's output tile", FieldRole::tile_columns}},
+    {&HopperGemmConfig::block_k, {"block_k", "elements of K in one step", FieldRole::tile_depth}},
+    {&HopperGemmConfig::consumers, {"consumers", "warpgroups that multiply", FieldRole::workers, "waves_m"}},
+    {&HopperGemmConfig::promoted_columns,
+     {"promoted_columns", "columns of the fp8 sums that are promoted to f32 at once; 0 is the whole tile",
+      FieldRole::other, "instruction"}},
+    {&HopperGemmConfig::prefetch_steps,
+     {"prefetch_steps", "K steps that are prefetched into L2", FieldRole::other, "kpack"}},
+    {&HopperGemmConfig::stages, {"stages", "K steps that are in flight at once", FieldRole::stages}},
+    {&HopperGemmConfig::split_k,
+     {"split_k", "parts of K, added in a fixed order; 1 is off", FieldRole::split}},
+    {&HopperGemmConfig::group_m, {"group_m", "rows of tiles that are walked together, for cache reuse"}},
+    {&HopperGemmConfig::cluster_m,
+     {"cluster_m", "blocks along M that share loads by multicast", FieldRole::cluster_rows}},
+    {&HopperGemmConfig::cluster_n,
+     {"cluster_n", "blocks along N that share loads by multicast", FieldRole::cluster_columns}},
+    {&HopperGemmConfig::schedule,
+     {"schedule",
+      "0 a block per tile, 1 persistent, 2 ping-pong, 3 K split over a cluster, 4 turns at each step"}},
+    {&HopperGemmConfig::swap_ab, {"swap_ab", "1 computes the transposed product, which suits a small M"}},
+    {&HopperGemmConfig::store_buffers,
+     {"store_buffers", "shared memory buffers that a warp stores through; 0 stores from registers",
+      FieldRole::other, "store"}},
+});
 
 using Reason = std::optional<std::string>;
 
@@ -26,18 +54,17 @@ bool has_instruction(DataType type) {
   return size_of(type) == 2 || type == DataType::i8 || type == DataType::e4m3 || type == DataType::e5m2;
 }
 
-Reason why_out_of_range(const GemmProblem& problem, const GemmConfig& config) {
-  if (config.waves_n != 0 || config.xcd_order != 0 || config.waves_per_eu != 0 || config.lds_layout != 0) {
-    return "the Hopper family does not use waves_n, xcd_order, waves_per_eu or lds_layout";
-  }
-  if (config.instruction < 0 || config.instruction > 256) return "instruction must be 0 to 256";
-  if (config.kpack < 0 || config.kpack > kMostPrefetchedSteps) return "kpack must be 0 to 64";
+Reason why_out_of_range(const GemmProblem& problem, const HopperGemmConfig& config) {
+  if (config.promoted_columns < 0 || config.promoted_columns > 256)
+    return "promoted_columns must be 0 to 256";
+  if (config.prefetch_steps < 0 || config.prefetch_steps > kMostPrefetchedSteps)
+    return "prefetch_steps must be 0 to 64";
   const int slab = kHopperRowBytes / size_of(problem.a_type);
   if (std::min(config.block_m, config.block_n) < 8 || std::max(config.block_m, config.block_n) > 256)
     return "block_m and block_n must be 8 to 256";
   if (!is_one_of(config.block_k, {slab, 2 * slab, 4 * slab}))
     return fmt::format("block_k must be 1, 2 or 4 times {}", slab);
-  if (!is_one_of(config.waves_m, {1, 2, 3})) return "waves_m must be 1 to 3";
+  if (!is_one_of(config.consumers, {1, 2, 3})) return "consumers must be 1 to 3";
   if (config.stages < 2 || config.stages > tt::hopper::kMostStages) return "stages must be 2 to 32";
   if (config.split_k < 1 || config.split_k > kMostParts) return "split_k must be 1 to 64";
   if (config.group_m < 1) return "group_m must be positive";
@@ -47,21 +74,21 @@ Reason why_out_of_range(const GemmProblem& problem, const GemmConfig& config) {
   }
   if (!is_one_of(config.schedule, {0, 1, 2, 3, 4})) return "schedule must be 0 to 4";
   if (!is_one_of(config.swap_ab, {0, 1})) return "swap_ab must be 0 or 1";
-  if (!is_one_of(config.store, {0, 1, 2})) return "store must be 0 to 2";
+  if (!is_one_of(config.store_buffers, {0, 1, 2})) return "store_buffers must be 0 to 2";
   return std::nullopt;
 }
 
-Reason why_misshapen(const GemmProblem& problem, const GemmConfig& config, const HopperGemmTile& tile) {
+Reason why_misshapen(const GemmProblem& problem, const HopperGemmConfig& config, const HopperGemmTile& tile) {
   const bool ping_pong = config.schedule == kPingPongSchedule;
   if (ping_pong && tile.consumers != 2) return "ping-pong takes two consumer warpgroups";
   if (tile.rows % (ping_pong ? 64 : 64 * tile.consumers) != 0)
     return "each consumer warpgroup needs a multiple of 64 rows";
-  if (!promotes(problem) && (config.instruction != 0 || config.schedule == kTurnsSchedule)) {
-    return "instruction and schedule 4 are for 8-bit floats without fast accumulation";
+  if (!promotes(problem) && (config.promoted_columns != 0 || config.schedule == kTurnsSchedule)) {
+    return "promoted_columns and schedule 4 are for 8-bit floats without fast accumulation";
   }
-  if (config.instruction != 0 &&
-      (config.instruction >= tile.columns || tile.columns % config.instruction != 0)) {
-    return "instruction must divide the tile's columns into several pieces";
+  if (config.promoted_columns != 0 &&
+      (config.promoted_columns >= tile.columns || tile.columns % config.promoted_columns != 0)) {
+    return "promoted_columns must divide the tile's columns into several pieces";
   }
   const int step = problem.a_type == DataType::i8 && tile.columns > 32 ? 16 : 8;
   if (tile.columns % step != 0 || tile.instruction_columns % step != 0) {
@@ -72,19 +99,19 @@ Reason why_misshapen(const GemmProblem& problem, const GemmConfig& config, const
     return "the cluster does not divide a tile's loads into slices of 8 rows";
   }
   if (!tile.registers.fits) return "the accumulators do not fit in registers";
-  if (config.store != 0 &&
+  if (config.store_buffers != 0 &&
       (tile.columns % 16 != 0 || (problem.out_type == DataType::i8 && config.split_k == 1))) {
     return "a staged store needs a multiple of 16 columns, and an output of 16 or 32 bits";
   }
   if (config.schedule == kClusterSplitSchedule &&
       (config.split_k < 2 || config.split_k > tt::hopper::kMostClusterBlocks ||
-       config.cluster_m * config.cluster_n > 1 || config.store != 0)) {
-    return "a split over a cluster takes 2 to 8 parts, no multicast and store 0";
+       config.cluster_m * config.cluster_n > 1 || config.store_buffers != 0)) {
+    return "a split over a cluster takes 2 to 8 parts, no multicast and no store_buffers";
   }
   return std::nullopt;
 }
 
-Reason why_not(const Target& target, const GemmProblem& problem, const GemmConfig& config) {
+Reason why_not(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config) {
   if (!has_instruction(problem.a_type) || !has_instruction(problem.b_type)) {
     return fmt::format("wgmma has no exact product of {} and {}", to_string(problem.a_type),
                        to_string(problem.b_type));
@@ -116,11 +143,11 @@ struct Shape {
 };
 
 // Promotion takes the widest instruction that fits, and the widest that fits twice.
-void add_choice(const GemmProblem& problem, GemmConfig config, std::vector<GemmConfig>& choices) {
+void add_choice(const GemmProblem& problem, HopperGemmConfig config, std::vector<HopperGemmConfig>& choices) {
   if (!promotes(problem)) return choices.push_back(config);
   const int columns = HopperGemmTile(problem, config).columns;
   for (int pieces = 1; pieces == 1 || columns / pieces >= 64; pieces *= 2) {
-    config.instruction = pieces == 1 ? 0 : columns / pieces;
+    config.promoted_columns = pieces == 1 ? 0 : columns / pieces;
     const HopperGemmTile tile(problem, config);
     if (!tile.registers.fits) continue;
     choices.push_back(config);
@@ -135,7 +162,7 @@ void add_choice(const GemmProblem& problem, GemmConfig config, std::vector<GemmC
   }
 }
 
-std::vector<GemmConfig> compiled_choices(const GemmProblem& problem) {
+std::vector<HopperGemmConfig> compiled_choices(const GemmProblem& problem) {
   static const std::vector<Shape> shapes{
       {64, 1, kTilePerBlockSchedule, {8, 16, 32, 48, 64, 80, 96, 128, 160, 192, 256}},
       {128,
@@ -149,7 +176,7 @@ std::vector<GemmConfig> compiled_choices(const GemmProblem& problem) {
       {64, 1, kClusterSplitSchedule, {8, 16, 32, 64, 80, 96, 128, 160}},
       {128, 2, kClusterSplitSchedule, {16, 32, 64, 80, 96, 128, 160, 192, 256}},
   };
-  std::vector<GemmConfig> choices;
+  std::vector<HopperGemmConfig> choices;
   for (const Shape& shape : shapes) {
     for (const int columns : shape.columns) {
       for (const int swapped : {0, 1}) {
@@ -163,17 +190,16 @@ std::vector<GemmConfig> compiled_choices(const GemmProblem& problem) {
           if (slabs == 2 && shape.rows + columns > (promotes(problem) ? 256 : 192)) continue;
           if (slabs == 4 && (columns > 32 || shape.rows + columns > 144)) continue;
           add_choice(problem,
-                     {.family = kHopperFamily,
-                      .block_m = swapped != 0 ? columns : shape.rows,
+                     {.block_m = swapped != 0 ? columns : shape.rows,
                       .block_n = swapped != 0 ? shape.rows : columns,
                       .block_k = slabs * kHopperRowBytes / size_of(problem.a_type),
-                      .waves_m = shape.consumers,
+                      .consumers = shape.consumers,
                       .split_k = 1,
                       .cluster_m = 1,
                       .cluster_n = 1,
                       .schedule = shape.schedule,
                       .swap_ab = swapped,
-                      .store = can_stage ? 1 : 0},
+                      .store_buffers = can_stage ? 1 : 0},
                      choices);
         }
       }
@@ -183,7 +209,7 @@ std::vector<GemmConfig> compiled_choices(const GemmProblem& problem) {
 }
 
 // Splits that bring the tiles up to about one or two blocks for each SM.
-std::vector<int> splits_of(const Target& target, const GemmProblem& problem, const GemmConfig& choice) {
+std::vector<int> splits_of(const Target& target, const GemmProblem& problem, const HopperGemmConfig& choice) {
   const HopperGemmTile tile(problem, choice);
   const bool in_cluster = choice.schedule == kClusterSplitSchedule;
   std::vector<int> splits;
@@ -200,15 +226,15 @@ std::vector<int> splits_of(const Target& target, const GemmProblem& problem, con
 
 // The deepest ring with the SM to itself, and one that leaves room for a second block. A second staging
 // buffer is taken where it costs no stage.
-std::vector<GemmConfig> fill_shared_memory(const GemmConfig& config, const HopperGemmTile& tile,
-                                           int64_t steps) {
+std::vector<HopperGemmConfig> fill_shared_memory(const HopperGemmConfig& config, const HopperGemmTile& tile,
+                                                 int64_t steps) {
   const int useful = static_cast<int>(std::clamp<int64_t>(steps, 2, 16));
-  std::vector<GemmConfig> filled;
+  std::vector<HopperGemmConfig> filled;
   for (int blocks = 1; blocks <= tile.registers.blocks_per_sm; ++blocks) {
     const int room = hopper_shared_bytes_each(blocks) - tt::hopper::kBarrierBytes - tile.staging_bytes;
-    GemmConfig each = config;
+    HopperGemmConfig each = config;
     each.stages = std::min(room / tile.stage_bytes, useful);
-    if (room - each.stages * tile.stage_bytes >= tile.staging_bytes) each.store *= 2;
+    if (room - each.stages * tile.stage_bytes >= tile.staging_bytes) each.store_buffers *= 2;
     if (each.stages >= std::min(3, useful)) filled.push_back(each);
   }
   return filled;
@@ -216,8 +242,8 @@ std::vector<GemmConfig> fill_shared_memory(const GemmConfig& config, const Hoppe
 
 // Memory idles for a few microseconds between two kernels. A small problem can be fetched whole in that time,
 // and one that is bound by memory gains what is fetched of it. Any other loses more than it gains.
-std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem, const GemmConfig& config,
-                               const HopperGemmTile& tile) {
+std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem,
+                               const HopperGemmConfig& config, const HopperGemmTile& tile) {
   constexpr double kMostBytesFetchedWhole = 12e6;
   constexpr double kMostProductsPerByte = 70;  // Of 16-bit operands.
   const auto elements =
@@ -226,7 +252,7 @@ std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem,
   const int64_t steps = ceil_div(tile.k_steps, config.split_k);
   const int64_t most = std::min<int64_t>(steps, kMostPrefetchedSteps);
   if (bytes <= kMostBytesFetchedWhole) return {0, static_cast<int>(most)};
-  if (flops(problem) / 2 > kMostProductsPerByte * 2 * elements) return {0};
+  if (problem.flops() / 2 > kMostProductsPerByte * 2 * elements) return {0};
 
   const double rounds = std::max(1.0, static_cast<double>(tile.items * tile.cluster_blocks) / target.cus);
   const auto steps_for = [&](double wanted) {
@@ -235,37 +261,37 @@ std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem,
   return {steps_for(7e6), steps_for(16e6)};
 }
 
-void add_variants(const Target& target, const GemmProblem& problem, GemmConfig config,
-                  std::vector<GemmConfig>& variants) {
+void add_variants(const Target& target, const GemmProblem& problem, HopperGemmConfig config,
+                  std::vector<HopperGemmConfig>& variants) {
   const HopperGemmTile tile(problem, config);
   const int64_t waves = ceil_div(tile.items * tile.cluster_blocks, target.cus);
   if (config.schedule == kPingPongSchedule && waves == 1) return;
   // Large clusters leave SMs idle. At the power limit a short timing run hides that loss, as the other SMs
   // run faster.
-  const bool reaches_power_limit = flops(problem) * size_of(problem.a_type) > 1.5e11;
+  const bool reaches_power_limit = problem.flops() * size_of(problem.a_type) > 1.5e11;
   if (tile.cluster_blocks > 2 && waves > 3 && reaches_power_limit) return;
   if (config.schedule == kTilePerBlockSchedule && waves > 1 && config.split_k == 1)
     config.schedule = kPersistentSchedule;
   const int unit_rows = tile.rows * tile.cluster_rows;
-  for (GemmConfig variant :
+  for (HopperGemmConfig variant :
        fill_shared_memory(config, tile, waves * ceil_div(tile.k_steps, config.split_k))) {
     variant.group_m = std::max(1, 2048 / unit_rows);
     if (why_not(target, problem, variant)) continue;
     for (const int steps : prefetches_of(target, problem, variant, tile)) {
-      variant.kpack = steps;
+      variant.prefetch_steps = steps;
       variants.push_back(variant);
     }
     if (waves > 1 && tile.row_units * unit_rows > 1024 && tile.column_units > 1) {
-      variant.kpack = 0;
+      variant.prefetch_steps = 0;
       variant.group_m = std::max(1, 1024 / unit_rows);
       variants.push_back(variant);
     }
   }
 }
 
-std::vector<GemmConfig> variants_of(const Target& target, const GemmProblem& problem,
-                                    const GemmConfig& choice) {
-  std::vector<GemmConfig> variants;
+std::vector<HopperGemmConfig> variants_of(const Target& target, const GemmProblem& problem,
+                                          const HopperGemmConfig& choice) {
+  std::vector<HopperGemmConfig> variants;
   for (const int split : splits_of(target, problem, choice)) {
     for (const auto& [cluster_m, cluster_n] :
          {std::pair{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}}) {
@@ -276,7 +302,7 @@ std::vector<GemmConfig> variants_of(const Target& target, const GemmProblem& pro
       if (!fits(ceil_div(problem.m, choice.block_m), cluster_m) ||
           !fits(ceil_div(problem.n, choice.block_n), cluster_n))
         continue;
-      GemmConfig config = choice;
+      HopperGemmConfig config = choice;
       config.split_k = split;
       config.cluster_m = cluster_m;
       config.cluster_n = cluster_n;
@@ -286,16 +312,16 @@ std::vector<GemmConfig> variants_of(const Target& target, const GemmProblem& pro
   return variants;
 }
 
-std::vector<GemmConfig> candidates(const Target& target, const GemmProblem& problem) {
+std::vector<HopperGemmConfig> candidates(const Target& target, const GemmProblem& problem) {
   constexpr size_t kMostSources = 32;
   // A long run is estimated well, and its timing is too noisy to be given many near misses.
   const auto slowest_kept = [](double least) { return std::min(1.3 * least, 1.13 * least + 6000); };
   if (!has_instruction(problem.a_type) || !has_instruction(problem.b_type)) return {};
-  std::vector<std::vector<GemmConfig>> sources;
-  for (const GemmConfig& choice : compiled_choices(problem))
+  std::vector<std::vector<HopperGemmConfig>> sources;
+  for (const HopperGemmConfig& choice : compiled_choices(problem))
     sources.push_back(variants_of(target, problem, choice));
   return most_promising(
-      sources, [&](const GemmConfig& config) { return estimate_cycles(target, problem, config); },
+      sources, [&](const HopperGemmConfig& config) { return estimate_cycles(target, problem, config); },
       kMostSources, slowest_kept);
 }
 
@@ -314,13 +340,19 @@ bool needs_repack(const GemmProblem& problem) {
 bool is_too_small_to_repack(const GemmProblem& problem) {
   // On an H100 a repack adds 2 µs or more, in which narrow loads feed about this many multiply-adds.
   constexpr double kMostProducts = 64e6;
-  return needs_repack(problem) && flops(problem) / 2 <= kMostProducts;
+  return needs_repack(problem) && problem.flops() / 2 <= kMostProducts;
 }
 
-const GemmSpace kHopperGemmSpace{.runs_on = [](const Target& target) { return target.arch == "sm_90"; },
-                                 .why_not = why_not,
-                                 .candidates = candidates,
-                                 .gives_way = is_too_small_to_repack,
-                                 .estimate = estimate_cycles};
+const FamilySpace<GemmProblem, HopperGemmConfig> HopperGemmFamily::space{
+    .number = 2,
+    .name = "hopper",
+    .fields = kFields,
+    .is_in_v1 = true,
+    .runs_on = [](const Target& target) { return target.features().has_wgmma; },
+    .revision = [](const Target&) { return 2; },
+    .why_not = why_not,
+    .candidates = candidates,
+    .gives_way = is_too_small_to_repack,
+    .estimate = estimate_cycles};
 
 }  // namespace tiletune

@@ -11,7 +11,7 @@ constexpr int kProducerRegisters = 40;
 
 }  // namespace
 
-HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& config) {
+HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfig& config) {
   const bool swapped = config.swap_ab != 0;
   const bool cluster_split = config.schedule == kClusterSplitSchedule;
   const int bytes = size_of(problem.a_type);
@@ -24,7 +24,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
   cluster_columns = swapped ? config.cluster_m : config.cluster_n;
   cluster_blocks = cluster_split ? config.split_k : cluster_rows * cluster_columns;
   slabs = config.block_k * bytes / kHopperRowBytes;
-  consumers = config.waves_m;
+  consumers = config.consumers;
   rows_per_consumer = config.schedule == kPingPongSchedule ? rows : rows / consumers;
 
   const int sums = rows_per_consumer / 64 * columns / 2;
@@ -32,7 +32,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
     return share_registers(consumers, sums + more + kRegistersBesideSums, instruction_columns,
                            kProducerRegisters);
   };
-  instruction_columns = config.instruction != 0 ? config.instruction : columns;
+  instruction_columns = config.promoted_columns != 0 ? config.promoted_columns : columns;
   if (promotes(problem)) {
     const int rounds = slabs * rows_per_consumer / 64 * columns / instruction_columns;
     partials = rounds % 2 == 0 && registers_with(instruction_columns).fits ? 2 : 1;
@@ -40,7 +40,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const GemmConfig& con
   registers = registers_with(partials * instruction_columns / 2);
 
   stage_bytes = slabs * (rows + loaded_columns) * kHopperRowBytes;
-  staging_bytes = 4 * consumers * config.store * tt::hopper::kStagingBufferBytes;
+  staging_bytes = 4 * consumers * config.store_buffers * tt::hopper::kStagingBufferBytes;
   cluster_sum_bytes =
       cluster_split ? config.block_m * (config.block_n + tt::hopper::kClusterSumPadding) * 4 : 0;
 

@@ -2,9 +2,8 @@
 
 #include <cstdint>
 
+#include "kernels/gemm/hopper/family.hpp"
 #include "kernels/space/hopper_registers.hpp"
-#include "schemas/builtin_config.hpp"
-#include "schemas/problem.hpp"
 
 namespace tiletune {
 
@@ -29,7 +28,7 @@ bool is_too_small_to_repack(const GemmProblem& problem);
 // What follows from a Hopper gemm config whose fields are in range. Rows and columns are wgmma's, so with
 // swap_ab the rows run along N.
 struct HopperGemmTile {
-  HopperGemmTile(const GemmProblem& problem, const GemmConfig& config);
+  HopperGemmTile(const GemmProblem& problem, const HopperGemmConfig& config);
 
   int shared_bytes(int stages) const;
 
@@ -61,6 +60,6 @@ struct HopperGemmTile {
 };
 
 // A rough time in clock cycles. It orders the space, so it has only to keep good configs near the front.
-double estimate_cycles(const Target& target, const GemmProblem& problem, const GemmConfig& config);
+double estimate_cycles(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config);
 
 }  // namespace tiletune

@@ -55,15 +55,14 @@ std::span<const Tiling> tilings_for(const Target& target, const Instruction& ins
   return instruction.size == 0 ? std::span<const Tiling>(kAmdFmaTilings) : kAmdMatrixTilings;
 }
 
-GemmConfig config_of(const Target& target, const Instruction& instruction, const Tiling& tiling) {
+PortableGemmConfig config_of(const Target& target, const Instruction& instruction, const Tiling& tiling) {
   const bool plain = instruction.size == 0;
-  return {.family = kPortableFamily,
-          .block_m = tiling.block_m,
+  return {.block_m = tiling.block_m,
           .block_n = tiling.block_n,
           .block_k = plain ? tiling.depth : tiling.depth * 2 / size_of(instruction.left),
           .waves_m = tiling.waves_m,
           .waves_n = tiling.waves_n,
-          .instruction = instruction.size,
+          .instruction_rows = instruction.size,
           .kpack = std::max(16 / instruction.lane_bytes(), 1),
           .stages = tiling.stages == 0 ? 2 : tiling.stages,
           .split_k = 1,
@@ -74,7 +73,8 @@ GemmConfig config_of(const Target& target, const Instruction& instruction, const
 }
 
 // Each config as it is, and with each of the other values in one field.
-void vary(std::vector<GemmConfig>& configs, int GemmConfig::* field, std::initializer_list<int> values) {
+void vary(std::vector<PortableGemmConfig>& configs, int PortableGemmConfig::* field,
+          std::initializer_list<int> values) {
   const size_t count = configs.size();
   for (const int value : values) {
     for (size_t i = 0; i < count; ++i) {
@@ -85,15 +85,15 @@ void vary(std::vector<GemmConfig>& configs, int GemmConfig::* field, std::initia
   }
 }
 
-int64_t tiles_of(const GemmProblem& problem, const GemmConfig& config) {
+int64_t tiles_of(const GemmProblem& problem, const PortableGemmConfig& config) {
   constexpr int64_t kPlenty = int64_t{1} << 30;
   return std::min(ceil_div(problem.m, config.block_m) * ceil_div(problem.n, config.block_n), kPlenty) *
          problem.g;
 }
 
 // In the time of one multiply-add on one CU. A step costs its arithmetic, its loads and a fixed latency.
-double estimated_time(const Target& target, const GemmProblem& problem, const GemmConfig& config) {
-  const bool slow = config.instruction == 0 || problem.a_type == DataType::f32;
+double estimated_time(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config) {
+  const bool slow = config.instruction_rows == 0 || problem.a_type == DataType::f32;
   const double element_cost = slow ? 12 : 64;
   const double latency = slow ? 1e3 * config.block_k : 128e3;
   const double area = config.block_m * config.block_n;
@@ -106,22 +106,23 @@ double estimated_time(const Target& target, const GemmProblem& problem, const Ge
 }
 
 // A tiling with the splits of K that could fill the device, best first.
-std::vector<GemmConfig> with_splits(const Target& target, const GemmProblem& problem, GemmConfig config) {
-  std::vector<GemmConfig> configs{config};
+std::vector<PortableGemmConfig> with_splits(const Target& target, const GemmProblem& problem,
+                                            PortableGemmConfig config) {
+  std::vector<PortableGemmConfig> configs{config};
   const int64_t tiles = tiles_of(problem, config);
   for (const int parts : {2, 3, 4, 6, 8, 16, 32, 64}) {
     config.split_k = parts;
     if (tiles > 4 * target.cus / parts || problem.k < int64_t{4} * parts * config.block_k) break;
     configs.push_back(config);
   }
-  std::ranges::stable_sort(configs, {},
-                           [&](const GemmConfig& each) { return estimated_time(target, problem, each); });
+  std::ranges::stable_sort(
+      configs, {}, [&](const PortableGemmConfig& each) { return estimated_time(target, problem, each); });
   configs.resize(std::min<size_t>(configs.size(), 3));
   return configs;
 }
 
 // Large tiles need nearly every register, and narrow loads or a transposing copy would take the rest.
-int spare_registers(const Target& target, const GemmProblem& problem, const GemmConfig& config) {
+int spare_registers(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config) {
   const GemmResources needs = gemm_resources(target, problem, config);
   const auto is_ragged = [&](int64_t line) { return line * size_of(problem.a_type) % 16 != 0; };
   const bool narrow = is_ragged(problem.trans_a ? problem.m : problem.k) ||
@@ -134,19 +135,20 @@ int spare_registers(const Target& target, const GemmProblem& problem, const Gemm
 }
 
 // Takes stages away until the config fits.
-bool fit(const Target& target, const GemmProblem& problem, GemmConfig& config) {
+bool fit(const Target& target, const GemmProblem& problem, PortableGemmConfig& config) {
   config.block_k = std::max(config.block_k, 16 / size_of(problem.a_type));
   while (config.stages > 0 && why_not(target, problem, config)) --config.stages;
   return config.stages > 0 && spare_registers(target, problem, config) >= 0;
 }
 
-std::vector<std::vector<GemmConfig>> ranked_tilings(const Target& target, const GemmProblem& problem) {
-  std::vector<std::vector<GemmConfig>> ranked;
+std::vector<std::vector<PortableGemmConfig>> ranked_tilings(const Target& target,
+                                                            const GemmProblem& problem) {
+  std::vector<std::vector<PortableGemmConfig>> ranked;
   for (const int size : {16, 32, 0}) {
     const auto instructions = instructions_for(target, size, problem.a_type, problem.b_type);
     if (instructions.empty() || (size == 0 && !ranked.empty())) continue;
     for (const Tiling& tiling : tilings_for(target, instructions.front())) {
-      GemmConfig config = config_of(target, instructions.front(), tiling);
+      PortableGemmConfig config = config_of(target, instructions.front(), tiling);
       if (fit(target, problem, config)) ranked.push_back(with_splits(target, problem, config));
     }
   }
@@ -157,7 +159,7 @@ std::vector<std::vector<GemmConfig>> ranked_tilings(const Target& target, const 
 
 // On sm_90 the Hopper family is faster wherever it applies, tiny problems apart, and compiling takes time.
 size_t tilings_to_keep(const Target& target, const GemmProblem& problem) {
-  if (target.arch != "sm_90") return 20;
+  if (!target.features().has_wgmma) return 20;
   const bool leads = problem.a_type == DataType::f32 || problem.a_type >= DataType::e4m3fnuz ||
                      problem.b_type >= DataType::e4m3fnuz || is_too_small_to_repack(problem);
   return leads ? 7 : 3;
@@ -165,24 +167,24 @@ size_t tilings_to_keep(const Target& target, const GemmProblem& problem) {
 
 }  // namespace
 
-std::vector<GemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem) {
+std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem) {
   auto ranked = ranked_tilings(target, problem);
   ranked.resize(std::min(ranked.size(), tilings_to_keep(target, problem)));
-  std::vector<GemmConfig> configs;
+  std::vector<PortableGemmConfig> configs;
   for (const auto& splits : ranked) configs.insert(configs.end(), splits.begin(), splits.end());
 
   if (target.vendor == Vendor::amd) {
-    vary(configs, &GemmConfig::stages, {1, 2});
-    vary(configs, &GemmConfig::kpack, {1});
-    vary(configs, &GemmConfig::lds_layout, {problem.trans_a || !problem.trans_b ? kSkewed : kPadded});
-    vary(configs, &GemmConfig::waves_per_eu, {is_cdna(target) ? 2 : 6});
+    vary(configs, &PortableGemmConfig::stages, {1, 2});
+    vary(configs, &PortableGemmConfig::kpack, {1});
+    vary(configs, &PortableGemmConfig::lds_layout, {problem.trans_a || !problem.trans_b ? kSkewed : kPadded});
+    vary(configs, &PortableGemmConfig::waves_per_eu, {is_cdna(target) ? 2 : 6});
   }
-  std::erase_if(configs, [&](const GemmConfig& config) {
+  std::erase_if(configs, [&](const PortableGemmConfig& config) {
     return why_not(target, problem, config) || spare_registers(target, problem, config) < 0;
   });
   // The order of tiles matters only where they do not all run at once.
   for (size_t i = 0, count = configs.size(); i < count; ++i) {
-    GemmConfig config = configs[i];
+    PortableGemmConfig config = configs[i];
     if (tiles_of(problem, config) / problem.g <= target.cus) continue;
     config.group_m = target.chiplets > 1 ? 4 : 16;
     configs.push_back(config);
@@ -190,8 +192,8 @@ std::vector<GemmConfig> gemm_candidates(const Target& target, const GemmProblem&
     config.xcd_order = 0;
     if (target.chiplets > 1) configs.push_back(config);
   }
-  put_safe_default_first(configs,
-                         [&](const GemmConfig& config) { return spare_registers(target, problem, config); });
+  put_safe_default_first(
+      configs, [&](const PortableGemmConfig& config) { return spare_registers(target, problem, config); });
   return configs;
 }
 

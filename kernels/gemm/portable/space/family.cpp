@@ -3,17 +3,41 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
+#include "kernels/gemm/portable/family.hpp"
 #include "kernels/runtime/launcher.hpp"
-#include "kernels/space/family_space.hpp"
 
 namespace tiletune {
 namespace portable {
 namespace {
 
-std::optional<std::string> why_bad_field(const Target& target, const GemmConfig& config) {
-  const bool plain = config.instruction == 0;
+// Apart, so that a change to one vendor's code leaves the other's times fresh.
+constexpr int kAmdRevision = 2;
+constexpr int kNvidiaRevision = 2;
+
+constexpr auto kFields = std::to_array<Field<PortableGemmConfig>>({
+    {&PortableGemmConfig::block_m, {"block_m", "rows of a block's output tile", FieldRole::tile_rows}},
+    {&PortableGemmConfig::block_n, {"block_n", "columns of a block's output tile", FieldRole::tile_columns}},
+    {&PortableGemmConfig::block_k, {"block_k", "elements of K in one step", FieldRole::tile_depth}},
+    {&PortableGemmConfig::waves_m, {"waves_m", "waves along M", FieldRole::workers}},
+    {&PortableGemmConfig::waves_n, {"waves_n", "waves along N", FieldRole::workers}},
+    {&PortableGemmConfig::instruction_rows,
+     {"instruction_rows", "rows of the matrix instruction; 0 is plain FMA", FieldRole::other, "instruction"}},
+    {&PortableGemmConfig::kpack, {"kpack", "matrix instructions fed by one shared memory read"}},
+    {&PortableGemmConfig::stages, {"stages", "K steps that are in flight at once", FieldRole::stages}},
+    {&PortableGemmConfig::split_k,
+     {"split_k", "parts of K, added in a fixed order; 1 is off", FieldRole::split}},
+    {&PortableGemmConfig::group_m, {"group_m", "rows of tiles that are walked together, for cache reuse"}},
+    {&PortableGemmConfig::xcd_order, {"xcd_order", "1 keeps neighbouring tiles on one chiplet"}},
+    {&PortableGemmConfig::waves_per_eu, {"waves_per_eu", "occupancy to compile for; 0 is no hint"}},
+    {&PortableGemmConfig::lds_layout,
+     {"lds_layout", "against bank conflicts: 0 padded, 1 swizzled, 2 skewed"}},
+});
+
+std::optional<std::string> why_bad_field(const Target& target, const PortableGemmConfig& config) {
+  const bool plain = config.instruction_rows == 0;
   return why_out_of_range({
       {"block_m", config.block_m, 16, 512},
       {"block_n", config.block_n, 16, 512},
@@ -27,16 +51,11 @@ std::optional<std::string> why_bad_field(const Target& target, const GemmConfig&
       {"xcd_order", config.xcd_order, 0, 1},
       {"waves_per_eu", config.waves_per_eu, 0, 8},
       {"lds_layout", config.lds_layout, kPadded, plain ? kPadded : kSkewed},
-      {"cluster_m", config.cluster_m, 0, 0},
-      {"cluster_n", config.cluster_n, 0, 0},
-      {"schedule", config.schedule, 0, 0},
-      {"swap_ab", config.swap_ab, 0, 0},
-      {"store", config.store, 0, 0},
   });
 }
 
 std::optional<std::string> why_bad_tiling(const Instruction& instruction, const GemmProblem& problem,
-                                          const GemmConfig& config) {
+                                          const PortableGemmConfig& config) {
   const unsigned waves = config.waves_m * config.waves_n;
   if (!std::has_single_bit(waves) || waves > 16) return "a block must have 1, 2, 4, 8 or 16 waves";
   if (config.block_m % (config.waves_m * instruction.rows()) != 0 ||
@@ -56,20 +75,19 @@ std::optional<std::string> why_bad_tiling(const Instruction& instruction, const 
   return std::nullopt;
 }
 
-GemmConfig universal(const Target& target, DataType type) {
+PortableGemmConfig universal(const Target& target, DataType type) {
   const auto matrix = instructions_for(target, 16, type, type);
-  GemmConfig config{.family = kPortableFamily,
-                    .block_m = 64,
-                    .block_n = 64,
-                    .block_k = 16,
-                    .waves_m = 2,
-                    .waves_n = 2,
-                    .kpack = 1,
-                    .stages = 2,
-                    .split_k = 1,
-                    .group_m = 8};
+  PortableGemmConfig config{.block_m = 64,
+                            .block_n = 64,
+                            .block_k = 16,
+                            .waves_m = 2,
+                            .waves_n = 2,
+                            .kpack = 1,
+                            .stages = 2,
+                            .split_k = 1,
+                            .group_m = 8};
   if (matrix.empty()) return config;
-  config.instruction = 16;
+  config.instruction_rows = 16;
   config.block_k = std::max(type == DataType::f32 ? 16 : 64, matrix.front().depth);
   config.lds_layout = kSwizzled;
   return config;
@@ -77,9 +95,10 @@ GemmConfig universal(const Target& target, DataType type) {
 
 }  // namespace
 
-GemmResources gemm_resources(const Target& target, const GemmProblem& problem, const GemmConfig& config) {
+GemmResources gemm_resources(const Target& target, const GemmProblem& problem,
+                             const PortableGemmConfig& config) {
   const Instruction instruction =
-      instructions_for(target, config.instruction, problem.a_type, problem.b_type).at(0);
+      instructions_for(target, config.instruction_rows, problem.a_type, problem.b_type).at(0);
   const int threads = config.waves_m * config.waves_n * target.wave_size;
   const int read_bytes = instruction.lane_bytes() * config.kpack;
   const int stage_bytes =
@@ -101,11 +120,11 @@ GemmResources gemm_resources(const Target& target, const GemmProblem& problem, c
 }
 
 std::optional<std::string> why_not(const Target& target, const GemmProblem& problem,
-                                   const GemmConfig& config) {
+                                   const PortableGemmConfig& config) {
   if (auto reason = why_bad_field(target, config)) return reason;
-  const auto instructions = instructions_for(target, config.instruction, problem.a_type, problem.b_type);
+  const auto instructions = instructions_for(target, config.instruction_rows, problem.a_type, problem.b_type);
   if (instructions.empty()) {
-    return fmt::format("{} has no matrix instruction of {} rows for {}", target.arch, config.instruction,
+    return fmt::format("{} has no matrix instruction of {} rows for {}", target.arch, config.instruction_rows,
                        to_string(problem.a_type));
   }
   if (auto reason = why_bad_tiling(instructions.front(), problem, config)) return reason;
@@ -124,8 +143,16 @@ std::optional<std::string> why_not(const Target& target, const GemmProblem& prob
 
 }  // namespace portable
 
-const GemmSpace kPortableGemmSpace{
+const FamilySpace<GemmProblem, PortableGemmConfig> PortableGemmFamily::space{
+    .number = 1,
+    .name = "portable",
+    .fields = portable::kFields,
+    .is_in_v1 = true,
     .runs_on = [](const Target& target) { return target.vendor != Vendor::cpu; },
+    .revision =
+        [](const Target& target) {
+          return target.vendor == Vendor::amd ? portable::kAmdRevision : portable::kNvidiaRevision;
+        },
     .why_not = portable::why_not,
     .candidates = portable::gemm_candidates,
     .universal = portable::universal};

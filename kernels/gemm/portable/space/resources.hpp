@@ -1,8 +1,7 @@
 #pragma once
 
+#include "kernels/gemm/portable/family.hpp"
 #include "kernels/space/portable_instruction.hpp"
-#include "schemas/builtin_config.hpp"
-#include "schemas/problem.hpp"
 
 namespace tiletune::portable {
 
@@ -14,9 +13,10 @@ struct GemmResources {
   int registers = 0;  // An estimate; the compiler has the last word.
 };
 
-GemmResources gemm_resources(const Target& target, const GemmProblem& problem, const GemmConfig& config);
+GemmResources gemm_resources(const Target& target, const GemmProblem& problem,
+                             const PortableGemmConfig& config);
 std::optional<std::string> why_not(const Target& target, const GemmProblem& problem,
-                                   const GemmConfig& config);
-std::vector<GemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem);
+                                   const PortableGemmConfig& config);
+std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem);
 
 }  // namespace tiletune::portable

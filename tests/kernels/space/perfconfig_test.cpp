@@ -1,7 +1,9 @@
-#include "schemas/perfconfig.hpp"
 
+#include "kernels/space/perfconfig.hpp"
 #include "base/text.hpp"
-#include "schemas/builtin_config.hpp"
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/gemm.hpp"
+#include "schemas/rocmlir_perfconfig.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -10,9 +12,9 @@ namespace {
 
 using testing::refuses;
 
-const ConfigContext kMfma{"rocmlir", "gfx942"};
-const ConfigContext kWmma{"rocmlir", "gfx1100"};
-const ConfigContext kTriton{"rocmlir-triton", "gfx942"};
+const ConfigContext kMfma{"rocmlir", "gfx942", gemm_op()};
+const ConfigContext kWmma{"rocmlir", "gfx1100", gemm_op()};
+const ConfigContext kTriton{"rocmlir-triton", "gfx942", gemm_op()};
 
 std::vector<std::vector<std::string>> shared_rows(const std::string& name) {
   std::vector<std::vector<std::string>> rows;
@@ -30,9 +32,9 @@ TEST(Perfconfig, TheFamilyDecidesTheUpgrade) {
             "v4:128,128,8,32,128,16,16,1,1,2,0,0,1,1");
   EXPECT_EQ(canonical_perfconfig(" V2: 128, 128,8,32,16,16,1,1,0", kWmma),
             "v4:128,128,8,32,16,16,16,1,1,2,0,0,1,1");
-  EXPECT_EQ(canonical_perfconfig("64,64,32,16,2,2", {"rocmlir", "gfx1100", Op::gemm, DataType::f32}),
+  EXPECT_EQ(canonical_perfconfig("64,64,32,16,2,2", {"rocmlir", "gfx1100", gemm_op(), DataType::f32}),
             "v3:64,64,32,16,2,2,1,1,2");
-  EXPECT_EQ(canonical_perfconfig("attn:v1:128,64,256,2,64,32,8,1", {"rocmlir", "gfx942", Op::attention}),
+  EXPECT_EQ(canonical_perfconfig("attn:v1:128,64,256,2,64,32,8,1", {"rocmlir", "gfx942", attention_op()}),
             "attn:v3:128,64,256,2,64,128,32,8,1,1,2,0,1");
 }
 
@@ -43,7 +45,7 @@ TEST(Perfconfig, TritonSpellingsAreOneConfig) {
   EXPECT_TRUE(canonical_perfconfig("gemm:useFastAtomics=1", kTriton)
                   .ends_with("useOptimizeEpilogue=-1,useFastAtomics=1"));
   EXPECT_EQ(
-      canonical_perfconfig("attn:v1:64,48,16,1,1,4,0,1,1,0,0", {"rocmlir-triton", "gfx942", Op::attention}),
+      canonical_perfconfig("attn:v1:64,48,16,1,1,4,0,1,1,0,0", {"rocmlir-triton", "gfx942", attention_op()}),
       "attn:v6:64,48,0,16,1,1,4,0,1,1,0,0,-1,-1,-1,-1,-1,-1,-1");
 }
 
@@ -59,8 +61,8 @@ TEST(Perfconfig, MalformedOnesAreRefusedWithTheirCause) {
       {"gemm:kpack=1,kpack=2", kTriton, "twice"},
       {"gemm:kpack=", kTriton, "not an integer"},
       {"gemm:tile=1", kTriton, "not a field"},
-      {"v2:1", {}, "v2 is unknown"},
-      {"v1:1,-64,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0", {}, "block_m is -64"},
+      {"v3:1", {.op = gemm_op()}, "v3 is unknown"},
+      {"v1:1,-64,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0", {.op = gemm_op()}, "block_m is -64"},
       {"a\nb", {"mine"}, "control"}};
   for (const auto& each : cases) {
     EXPECT_TRUE(refuses([&] { parse_perfconfig(std::get<0>(each), std::get<1>(each)); }, {std::get<2>(each)}))
@@ -72,15 +74,6 @@ TEST(Perfconfig, AUsersIsKeptAsWritten) {
   const Perfconfig config = parse_perfconfig("v77:64, block_n=32,fast,-1", {"mine"});
   EXPECT_EQ(config.text, "v77:64, block_n=32,fast,-1");
   EXPECT_EQ(config.values, (std::vector<int64_t>{64, 32, -1}));
-}
-
-TEST(Perfconfig, BuiltinOnesReadBack) {
-  const GemmConfig gemm{.family = kHopperFamily, .block_m = 128, .split_k = 4, .store = 1};
-  EXPECT_EQ(parse_gemm_config(to_string(gemm).substr(3)), gemm);
-  EXPECT_EQ(parse_perfconfig(to_string(gemm), {}).family, "hopper");
-  EXPECT_FALSE(adds_with_atomics(to_string(gemm), {}));
-  const AttentionConfig attention{.block_q = 64, .overlap = 1};
-  EXPECT_EQ(parse_attention_config(to_string(attention)), attention);
 }
 
 TEST(Perfconfig, AnOlderSpellingMustSayTheSame) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +8,8 @@
 
 namespace tiletune {
 
-// Every version of one kind of perfconfig. A new version is a new row, and an `if_absent` for each new field.
+// Every version of one of rocMLIR's kinds of perfconfig. A new version is a new row, and an `if_absent` for
+// each new field.
 struct VersionTable {
   std::string_view family;
   std::string_view prefix;  // "", "attn:" or "gemm:".
@@ -19,16 +19,14 @@ struct VersionTable {
   // Derives what an old version implied, where `if_absent` cannot say it.
   void (*upgrade)(int version, std::vector<int64_t>& values) = nullptr;
   bool has_named_form = false;
-  int64_t least = std::numeric_limits<int64_t>::min();
-  int64_t most = std::numeric_limits<int64_t>::max();
 
   static constexpr int kDropped = -1;
 };
 
-// The tables that can apply in a context with known versions, the likeliest first. The field count decides.
+// The tables that can apply in a context, the likeliest first. The field count decides.
 std::vector<const VersionTable*> version_tables(const ConfigContext& context);
 
-// The newest version's values of a built-in perfconfig.
-std::vector<int64_t> builtin_values(std::string_view text, Op op);
+// rocmlirTriton's, which do not depend on the arch or the type.
+const VersionTable& triton_versions(bool is_fused_pair);
 
 }  // namespace tiletune

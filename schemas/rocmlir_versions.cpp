@@ -1,4 +1,4 @@
-#include "schemas/perfconfig_versions.hpp"
+#include "schemas/rocmlir_versions.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -6,8 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "schemas/builtin_config.hpp"
-#include "schemas/device_key.hpp"
+#include "schemas/operation.hpp"
 
 namespace tiletune {
 namespace {
@@ -128,49 +127,31 @@ VersionTable triton(bool attention) {
                        rows.back() + " useFastAtomics", rows);
 }
 
-template <class Fields>
-VersionTable builtin(std::string_view prefix, const Fields& fields) {
-  // The limit keeps the product of any three fields within 64 bits.
-  VersionTable table{.prefix = prefix, .versions = {{}}, .least = 0, .most = 1 << 20};
-  for (const auto& field : fields) {
-    table.versions[0].push_back(static_cast<int>(table.fields.size()));
-    table.fields.push_back({field.name, field.meaning});
-  }
-  return table;
-}
-
 std::vector<const VersionTable*> rocmlir_tables(const ConfigContext& context, bool fused) {
   static const std::array gemms{accel_gemm(false), accel_gemm(true)};
   static const std::array attentions{accel_attention(false), accel_attention(true)};
   static const VersionTable nonaccel = nonaccel_gemm();
-  const std::string arch = canonical_arch(context.arch);
-  const size_t mfma = arch.starts_with("gfx1") ? 0 : 1;
+  const Arch::Rocmlir& arch = arch_named(canonical_arch(context.arch)).rocmlir;
+  const size_t mfma = arch.matrix == RocmlirMatrix::mfma ? 1 : 0;
   if (fused) return {&attentions[mfma]};
-  if (arch == "gfx908" || arch == "gfx90a" || arch.starts_with("gfx94") || arch.starts_with("gfx95")) {
-    return {&gemms[mfma]};
-  }
-  if (arch.starts_with("gfx11") || arch.starts_with("gfx120")) {
-    if (context.type == DataType::f32) return {&nonaccel};
-    if (!is_fp8(context.type)) return {&gemms[mfma]};
-  }
-  // Elsewhere the compiler goes by hardware features that the name does not give.
+  if (arch.is_matrix_certain && arch.matrix == RocmlirMatrix::mfma) return {&gemms[mfma]};
+  if (arch.is_matrix_certain && context.type == DataType::f32) return {&nonaccel};
+  if (arch.is_matrix_certain && !is_fp8(context.type)) return {&gemms[mfma]};
   return {&gemms[mfma], &nonaccel};
 }
 
 }  // namespace
 
+const VersionTable& triton_versions(bool is_fused_pair) {
+  static const std::array tables{triton(false), triton(true)};
+  return tables[is_fused_pair ? 1 : 0];
+}
+
 std::vector<const VersionTable*> version_tables(const ConfigContext& context) {
-  const bool fused = context.op != Op::gemm && context.op != Op::conv;
-  if (context.kernels == kRocmlirKernels) return rocmlir_tables(context, fused);
-  if (context.kernels == kRocmlirTritonKernels) {
-    static const std::array tables{triton(false), triton(true)};
-    return {&tables[fused ? 1 : 0]};
-  }
-  if (context.op != Op::gemm && context.op != Op::attention) {
-    throw InputError("there is no built-in " + std::string(to_string(context.op)) + " kernel");
-  }
-  static const std::array tables{builtin("", kGemmFields), builtin("attn:", kAttentionFields)};
-  return {&tables[fused ? 1 : 0]};
+  const std::optional<RocmlirKernel>& kernel = context.op->facts.rocmlir;
+  if (!kernel) throw InputError("rocMLIR has no " + std::string(to_string(context.op)) + " kernel");
+  if (context.kernels == kRocmlirKernels) return rocmlir_tables(context, kernel->is_fused_pair);
+  return {&triton_versions(kernel->is_fused_pair)};
 }
 
 }  // namespace tiletune

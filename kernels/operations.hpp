@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/attention/kernels.hpp"
+#include "kernels/gemm/kernels.hpp"
+
+namespace tiletune {
+
+// The operations that have built-in kernels. Each has a `space()` and a `harness`.
+using BuiltinOperations = TypeList<GemmKernels, AttentionKernels>;
+
+}  // namespace tiletune

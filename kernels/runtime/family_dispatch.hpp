@@ -1,0 +1,79 @@
+#pragma once
+
+#include <stdexcept>
+#include <string_view>
+
+#include "kernels/runtime/family_plan.hpp"
+#include "kernels/space/builtin_config.hpp"
+#include "kernels/space/space.hpp"
+
+namespace tiletune {
+
+// Hands a perfconfig to its family's plan. `Kernels` is an entry of BuiltinOperations.
+template <class Kernels>
+class FamilyDispatch {
+ public:
+  template <class ProblemType, class Layout>
+  static std::optional<std::string> why_layout_refused(const ProblemType& problem,
+                                                       std::string_view perfconfig, const Layout& layout) {
+    const BuiltinConfig parsed = parse_builtin_config(perfconfig, problem.op());
+    if (parsed.flaw) return parsed.flaw;
+    return with_plan(typename Kernels::Families(), parsed, [&](const auto& plan, const auto& config) {
+      return plan.why_layout_refused != nullptr ? plan.why_layout_refused(problem, config, layout)
+                                                : std::nullopt;
+    });
+  }
+
+  // The rest throw InputError if the config cannot run the problem in this layout.
+
+  template <class ProblemType, class Layout>
+  static auto sources(const Target& target, const ProblemType& problem, std::string_view perfconfig,
+                      const Layout& layout) {
+    return if_launchable(
+        target, problem, perfconfig, layout,
+        [&](const auto& plan, const auto&... arguments) { return plan.sources(target, arguments...); });
+  }
+
+  template <class ProblemType, class Layout>
+  static int shared_bytes(const Target& target, const ProblemType& problem, std::string_view perfconfig,
+                          const Layout& layout) {
+    return if_launchable(target, problem, perfconfig, layout,
+                         [&](const auto& plan, const auto&... arguments) {
+                           return plan.shared_bytes != nullptr ? plan.shared_bytes(target, arguments...) : 0;
+                         });
+  }
+
+  template <class ProblemType, class Layout>
+  static auto prepare(Device& device, const ProblemType& problem, std::string_view perfconfig,
+                      const Layout& layout) {
+    return if_launchable(
+        device.info().target, problem, perfconfig, layout,
+        [&](const auto& plan, const auto&... arguments) { return plan.prepare(device, arguments...); });
+  }
+
+ private:
+  template <class Family, class... Later, class Call>
+  static auto with_plan(TypeList<Family, Later...> /*families*/, const BuiltinConfig& config,
+                        const Call& call) {
+    if (config.family->number == Family::space.number)
+      return call(Family::plan, config_from_values<Family>(config.values));
+    if constexpr (sizeof...(Later) > 0) return with_plan(TypeList<Later...>(), config, call);
+    throw std::logic_error("the config is of another operation");
+  }
+
+  template <class ProblemType, class Layout, class Call>
+  static auto if_launchable(const Target& target, const ProblemType& problem, std::string_view perfconfig,
+                            const Layout& layout, const Call& call) {
+    const Problem on_target = on_arch(problem, target.arch);
+    const BuiltinConfig parsed = parse_builtin_config(perfconfig, problem.op());
+    if (const auto reason = why_inapplicable(target, on_target, perfconfig))
+      throw InputError(canonical_text(parsed) + " does not apply: " + *reason);
+    const auto& resolved = on_target.as<ProblemType>();
+    if (const auto reason = why_layout_refused(resolved, perfconfig, layout)) throw InputError(*reason);
+    return with_plan(typename Kernels::Families(), parsed, [&](const auto& plan, const auto& config) {
+      return call(plan, resolved, config, layout);
+    });
+  }
+};
+
+}  // namespace tiletune

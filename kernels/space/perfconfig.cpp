@@ -1,0 +1,93 @@
+#include "kernels/space/perfconfig.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "kernels/space/builtin_config.hpp"
+#include "schemas/rocmlir_perfconfig.hpp"
+
+namespace tiletune {
+namespace {
+
+void check_is_one_line(std::string_view text) {
+  constexpr size_t kLongestPerfconfig = 4096;
+  if (text.empty()) throw InputError("the perfconfig is empty");
+  if (text.size() > kLongestPerfconfig) {
+    throw InputError(fmt::format("perfconfig {} is longer than {} bytes", excerpt(text), kLongestPerfconfig));
+  }
+  if (std::ranges::any_of(text, [](char c) { return static_cast<unsigned char>(c) < ' '; })) {
+    throw InputError(fmt::format("perfconfig {} holds a control character", excerpt(text)));
+  }
+}
+
+Perfconfig builtin_perfconfig(std::string_view text, Op op) {
+  const BuiltinConfig config = parse_builtin_config(text, op);
+  const int version = perfconfig_version(text);
+  return {.text = canonical_text(config),
+          .written_version = version,
+          .family = config.family != nullptr ? config.family->name : "",
+          .values = values_in_version(config, version),
+          .fields = &fields_in_version(config, version)};
+}
+
+std::optional<Perfconfig> parse_if_readable(std::string_view text, const ConfigContext& context) {
+  try {
+    return parse_perfconfig(text, context);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Perfconfig parse_perfconfig(std::string_view text, const ConfigContext& context) {
+  text = trimmed(text);
+  check_is_one_line(text);
+  if (context.kernels == kBuiltinKernels) return builtin_perfconfig(text, context.op);
+  if (!has_version_tables(context.kernels))
+    return {.text = std::string(text),
+            .written_version = perfconfig_version(text),
+            .values = perfconfig_integers(text)};
+  try {
+    return parse_rocmlir_perfconfig(text, context);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("perfconfig {}: {}", excerpt(text), error.what()));
+  }
+}
+
+std::string canonical_perfconfig(std::string_view text, const ConfigContext& context) {
+  return parse_perfconfig(text, context).text;
+}
+
+bool is_readable(std::string_view text, const ConfigContext& context) {
+  return parse_if_readable(text, context).has_value();
+}
+
+bool is_from_later_release(std::string_view text, std::string_view kernels, Op op) {
+  // v1 is frozen, so most rows need no parsing.
+  return kernels == kBuiltinKernels && perfconfig_version(text) > 1 && !is_readable(text, {.op = op});
+}
+
+std::optional<std::string> spelling_up_to(int highest, std::string_view text, const ConfigContext& context) {
+  if (perfconfig_version(text) <= highest) return std::string(text);
+  auto config = has_version_tables(context.kernels) ? parse_if_readable(text, context) : std::nullopt;
+  if (!config) return std::nullopt;
+  if (context.kernels != kBuiltinKernels) return older_rocmlir_spelling(highest, text, context);
+  return perfconfig_version(config->text) <= highest ? std::optional(std::move(config->text)) : std::nullopt;
+}
+
+bool adds_with_atomics(std::string_view text, const ConfigContext& context) {
+  if (context.kernels != kRocmlirKernels && context.kernels != kRocmlirTritonKernels) return false;
+  // A runner may use a version that is newer than this release, and such a config might.
+  const auto config = parse_if_readable(text, context);
+  return !config || split_factor(*config) > 1;
+}
+
+std::vector<int64_t> aligned_values(std::string_view text, std::string_view kernels, Op op) {
+  if (kernels != kBuiltinKernels || !is_readable(text, {.op = op})) return perfconfig_integers(text);
+  return aligned(parse_builtin_config(text, op)).values;
+}
+
+}  // namespace tiletune

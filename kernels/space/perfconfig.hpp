@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schemas/perfconfig.hpp"
+
+// Reads the perfconfigs of any kernel set: the built-in one, rocMLIR's two, and users' own.
+namespace tiletune {
+
+// Reads any known version. Throws InputError, naming the cause. A user's perfconfig is refused only if it is
+// empty, very long or holds control characters.
+Perfconfig parse_perfconfig(std::string_view text, const ConfigContext& context);
+std::string canonical_perfconfig(std::string_view text, const ConfigContext& context);
+// Another arch's config may have fields that mean nothing on this one.
+bool is_readable(std::string_view text, const ConfigContext& context);
+
+// Whether a stored config is a built-in one with a version, family or field that this release lacks.
+bool is_from_later_release(std::string_view text, std::string_view kernels, Op op);
+
+// The config for a compiler that knows versions up to `highest`: the text itself if it is old enough, else
+// an older version that says the same, if there is one.
+std::optional<std::string> spelling_up_to(int highest, std::string_view text, const ConfigContext& context);
+
+// Such configs add partial results in the output type, so an f16 result says nothing of bf16.
+bool adds_with_atomics(std::string_view text, const ConfigContext& context);
+
+// The config's integers, such that a position means the same in all configs of one set and operation.
+std::vector<int64_t> aligned_values(std::string_view text, std::string_view kernels, Op op);
+
+}  // namespace tiletune

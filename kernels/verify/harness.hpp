@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "kernels/runtime/family_dispatch.hpp"
+#include "kernels/verify/verifier.hpp"
+
+namespace tiletune {
+
+// What a config compiles to in the layout that a sweep times.
+struct DenseKernels {
+  std::vector<KernelSource> sources;  // The main kernel first. There are none on the CPU.
+  int shared_bytes = 0;               // Of a block of the main kernel.
+};
+
+// How a sweep runs and checks one operation's built-in kernels. It gets only problems that they do not
+// decline.
+struct OperationHarness {
+  Op (*op)();
+  ToolKernel reference;  // Computes the right result on a GPU. Empty if the kernels run only on the host.
+  std::unique_ptr<Verifier> (*make_verifier)(Workspace&, const Problem&, int copies);
+  DenseKernels (*dense_kernels)(const Target&, const Problem&, std::string_view perfconfig);
+};
+
+// For an operation whose `dense_layout(problem)` gives the layout that a sweep times.
+template <class Kernels, class ProblemType>
+DenseKernels dense_kernels_of(const Target& target, const Problem& problem, std::string_view perfconfig) {
+  const auto& details = problem.as<ProblemType>();
+  const auto layout = dense_layout(details);
+  return {FamilyDispatch<Kernels>::sources(target, details, perfconfig, layout),
+          FamilyDispatch<Kernels>::shared_bytes(target, details, perfconfig, layout)};
+}
+
+// Those of kernels/operations.hpp, and any that were added.
+std::span<const OperationHarness* const> operation_harnesses();
+
+// For a program that links tiletune with kernels of its own. Call it before any thread starts.
+void add_operation_harness(const OperationHarness& harness);
+
+// These go by the problem's operation.
+std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Problem& problem, int copies);
+DenseKernels dense_kernels(const Target& target, const Problem& problem, std::string_view perfconfig);
+
+}  // namespace tiletune

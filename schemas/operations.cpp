@@ -1,0 +1,105 @@
+// The list of operations, and finding one by its name.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "schemas/operation.hpp"
+#include "schemas/ops/attention.hpp"
+#include "schemas/ops/carried.hpp"
+#include "schemas/ops/gemm.hpp"
+
+namespace tiletune {
+namespace {
+
+// Exports are sorted in this order, so a new operation goes last.
+std::vector<Op>& operation_list() {
+  static std::vector<Op> list{gemm_op(), attention_op(), conv_op(), gemm_gemm_op(), conv_gemm_op()};
+  return list;
+}
+
+std::optional<Op> find_op(std::string_view name) {
+  const auto found = std::ranges::find(operations(), name, [](Op op) { return op->facts.name; });
+  return found != operations().end() ? std::optional(*found) : std::nullopt;
+}
+
+// Only a name. No line is parsed as it, so none of its problems has details to ask about.
+class UnknownOperation final : public OperationOf<Problem> {
+ public:
+  explicit UnknownOperation(std::string_view name) : OperationOf({.name = name}) {}
+
+ private:
+  [[noreturn]] static void refuse() { throw std::logic_error("an unknown operation has no problems"); }
+
+  bool recognizes(const FlagLine&) const override { return false; }
+  std::vector<Problem> parse(ProblemLine&) const override { refuse(); }
+  std::string text_of(const Problem&) const override { refuse(); }
+  DataType input_type_of(const Problem&) const override { refuse(); }
+  void replace_types(Problem&, const TypeMap&) const override { refuse(); }
+  Work work_of(const Problem&) const override { refuse(); }
+  Attributes attributes_of(const Problem&) const override { refuse(); }
+};
+
+const Operation& no_operation() {
+  static const UnknownOperation none("");
+  return none;
+}
+
+}  // namespace
+
+std::span<const Op> operations() { return operation_list(); }
+
+void add_operation(Op op) {
+  if (find_op(op->facts.name))
+    throw std::logic_error(fmt::format("two operations are named {}", op->facts.name));
+  operation_list().push_back(op);
+}
+
+Op::Op() : operation_(&no_operation()) {}
+
+std::strong_ordering Op::operator<=>(const Op& other) const {
+  const auto key = [](Op op) {
+    return std::pair(std::ranges::find(operations(), op) - operations().begin(), op->facts.name);
+  };
+  return key(*this) <=> key(other);
+}
+
+std::string_view to_string(Op op) { return op->facts.name; }
+
+bool is_known(Op op) { return std::ranges::count(operations(), op) > 0; }
+
+Op parse_op(std::string_view text) {
+  std::string name = lower_case(trimmed(text));
+  std::ranges::replace(name, '-', '_');
+  if (const auto op = find_op(name)) return *op;
+  std::vector<std::string_view> names;
+  for (const Op op : operations()) names.push_back(to_string(op));
+  throw InputError(
+      fmt::format("{} is not an operation; use one of {}", excerpt(text), fmt::join(names, ", ")));
+}
+
+Op stored_op(std::string_view name) {
+  if (const auto op = find_op(name)) return *op;
+  static std::mutex mutex;
+  static std::map<std::string, std::optional<UnknownOperation>> unknown;
+  const std::lock_guard lock(mutex);
+  auto& [own_name, operation] = *unknown.try_emplace(std::string(name)).first;
+  if (!operation) operation.emplace(own_name);
+  return Op(*operation);
+}
+
+Tile Operation::guess_tile(const FieldByName& field) const {
+  Tile tile{.rows = field({"block_m", "mPerBlock", "mPerBlockG0", "block_size_m", "tile_m", "bm"}),
+            .columns = field({"block_n", "nPerBlock", "nPerBlockG0", "block_size_n", "tile_n", "bn"}),
+            .depth = field({"block_k", "kPerBlock", "block_size_k", "tile_k", "bk"})};
+  if (tile.depth == 0) tile.depth = field({"kpackPerBlock"}) * std::max(field({"kpack"}), 1.0);
+  return tile;
+}
+
+}  // namespace tiletune

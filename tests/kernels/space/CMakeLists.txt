@@ -1,0 +1,1 @@
+tiletune_test(space_test USES tiletune_space)
