@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-namespace tiletune::sweep {
+namespace tiletune {
 
 // An owned file descriptor.
 class Descriptor {
@@ -43,4 +43,4 @@ struct Pipe {
   Descriptor write;
 };
 
-}  // namespace tiletune::sweep
+}  // namespace tiletune

@@ -1,20 +1,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "base/environment.hpp"
 #include "client/cli/command.hpp"
 #include "client/remote/remote.hpp"
 #include "server/service/service.hpp"
 
 namespace tiletune {
 namespace {
-
-std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
-}
 
 [[noreturn]] void throw_refusal(const Response& response) {
   const auto body = nlohmann::json::parse(response.body, nullptr, false);
@@ -58,7 +53,8 @@ Params Invocation::params() const {
 
 std::optional<std::string> Invocation::server() const {
   if (has("--server")) return value("--server");
-  return has("--db") ? std::nullopt : environment("TILETUNE_SERVER");
+  const std::string named(environment_variable("TILETUNE_SERVER"));
+  return has("--db") || named.empty() ? std::nullopt : std::optional(named);
 }
 
 std::filesystem::path Invocation::database() const {
@@ -68,8 +64,9 @@ std::filesystem::path Invocation::database() const {
 }
 
 std::string Invocation::token() const {
-  const auto file = has("--token-file") ? value("--token-file") : environment("TILETUNE_TOKEN_FILE");
-  return file ? read_token_file(*file) : "";
+  if (const auto file = value("--token-file")) return read_token_file(*file);
+  const std::string named(environment_variable("TILETUNE_TOKEN_FILE"));
+  return named.empty() ? "" : read_token_file(named);
 }
 
 Service& Invocation::local_service() {

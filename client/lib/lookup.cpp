@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "base/environment.hpp"
 #include "client/remote/remote.hpp"
 #include "db/store/store.hpp"
 #include "kernels/space/space.hpp"
@@ -19,11 +20,6 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kDaemonTimeout = std::chrono::seconds(2);
 // A model has hundreds of shapes, which must not each wait for a daemon that is down.
 constexpr auto kDaemonRest = std::chrono::seconds(30);
-
-std::string_view setting(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 class Daemon {
  public:
@@ -115,7 +111,9 @@ struct Sources {
 
 }  // namespace
 
-Places places_from_environment() { return {setting("TILETUNE_SERVER"), setting("TILETUNE_DB")}; }
+Places places_from_environment() {
+  return {environment_variable("TILETUNE_SERVER"), environment_variable("TILETUNE_DB")};
+}
 
 Choice first_answer(const Places& places, const Query& query, const Problem& problem) {
   // Never destroyed, so that a plan can be made while the process exits.

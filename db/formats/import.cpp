@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "db/formats/io/content_hash.hpp"
-#include "db/formats/io/scratch_file.hpp"
 #include "db/store/foreign_entries.hpp"
 #include "db/store/merge.hpp"
 
@@ -43,12 +43,13 @@ class RowHasher {
 
 ImportResult import_database(Store& store, const Input& input) {
   // SQLite reads only files, and the input may be gzipped.
-  const ScratchFile copy;
-  copy.fill_from(input);
+  const TemporaryFolder folder(std::filesystem::temp_directory_path() / "tiletune-import");
+  const std::filesystem::path copy = folder / "copy";
+  write_gunzipped(input, copy);
   try {
     sql::Transaction transaction(store.connection());
-    const MergeResult merged = merge_database(store, copy.path());
-    Store other(copy.path(), sql::Access::read_only);
+    const MergeResult merged = merge_database(store, copy);
+    Store other(copy, sql::Access::read_only);
     ImportResult result{.id = merged.import_id,
                         .format = ResultFormat::database,
                         .counts = merged.counts,
@@ -59,8 +60,8 @@ ImportResult import_database(Store& store, const Input& input) {
     return result;
   } catch (const InputError& error) {
     std::string_view cause = error.what();
-    if (!cause.starts_with(copy.path().string())) throw;
-    throw InputError(input.name + std::string(cause.substr(copy.path().string().size())));
+    if (!cause.starts_with(copy.string())) throw;
+    throw InputError(input.name + std::string(cause.substr(copy.string().size())));
   }
 }
 

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/files.hpp"
 #include "db/store/changes.hpp"
 
 namespace tiletune::sql {
@@ -205,10 +206,7 @@ void Connection::shrink_log() { truncate_log(handle_); }
 
 void Connection::copy_to(const fs::path& destination) {
   integer("PRAGMA schema_version");  // So that a fault of this file is not reported as the copy's.
-  const fs::path partial = destination.string() + ".partial";
-  std::error_code error;
-  fs::remove(partial, error);
-  try {
+  replace_file_with(destination, [this](const fs::path& partial) {
     Connection copy(partial, Access::read_write);
     copy.run_script("PRAGMA journal_mode = OFF");
     sqlite3_backup* backup = sqlite3_backup_init(copy.handle_, "main", handle_, "main");
@@ -216,11 +214,7 @@ void Connection::copy_to(const fs::path& destination) {
     const int code = sqlite3_backup_step(backup, -1);
     sqlite3_backup_finish(backup);
     if (code != SQLITE_DONE) copy.fail(code);
-  } catch (const StorageError&) {
-    fs::remove(partial, error);
-    throw;
-  }
-  fs::rename(partial, destination);
+  });
 }
 
 void Connection::fail(int code) const {

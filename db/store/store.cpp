@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <random>
 
+#include "base/environment.hpp"
 #include "db/store/measurement_writer.hpp"
 #include "db/store/migrate.hpp"
 #include "db/store/rows.hpp"
@@ -17,11 +17,6 @@ namespace tiletune {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::optional<fs::path> path_from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? std::optional<fs::path>(value) : std::nullopt;
-}
 
 fs::path with_folder(fs::path path, sql::Access access) {
   std::error_code reported_on_opening;
@@ -56,9 +51,11 @@ ProblemResults known_results(sql::Connection& db, const Series& series, int64_t 
 }  // namespace
 
 fs::path default_database_path() {
-  if (auto named = path_from_environment("TILETUNE_DB")) return *named;
-  if (const auto data = path_from_environment("XDG_DATA_HOME")) return *data / "tiletune/tiletune.db";
-  if (const auto home = path_from_environment("HOME")) return *home / ".local/share/tiletune/tiletune.db";
+  if (fs::path named = environment_variable("TILETUNE_DB"); !named.empty()) return named;
+  if (const fs::path data = environment_variable("XDG_DATA_HOME"); !data.empty())
+    return data / "tiletune/tiletune.db";
+  if (const fs::path home = environment_variable("HOME"); !home.empty())
+    return home / ".local/share/tiletune/tiletune.db";
   throw InputError("neither HOME nor XDG_DATA_HOME is set; name a database with --db or TILETUNE_DB");
 }
 

@@ -9,7 +9,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "base/loaded_library.hpp"
+#include "base/shared_library.hpp"
 #include "base/text.hpp"
 
 namespace tiletune {
@@ -125,7 +125,7 @@ size_t used_columns(const std::vector<Features>& rows) {
 }
 
 Forest boost(const Examples& examples, const std::function<bool()>& is_cancelled) {
-  static const LoadedLibrary xgboost(
+  static const SharedLibrary xgboost(
       {"libxgboost.so.0", "libxgboost.so.2", "libxgboost.so.3", "libxgboost.so"},
       "training a model needs XGBoost (Debian: libxgboost0)");
   const auto check = [](int code) {

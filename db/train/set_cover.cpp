@@ -8,7 +8,7 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "base/loaded_library.hpp"
+#include "base/shared_library.hpp"
 
 namespace tiletune {
 
@@ -29,7 +29,7 @@ std::vector<uint32_t> fewest_members(std::vector<std::vector<uint32_t>> sets) {
   const std::vector<double> ones(rows.size(), 1);
   const int columns = static_cast<int>(sets_of_member.size());
 
-  static const LoadedLibrary cbc({"libCbcSolver.so.3", "libCbcSolver.so.3.1", "libCbcSolver.so"},
+  static const SharedLibrary cbc({"libCbcSolver.so.3", "libCbcSolver.so.3.1", "libCbcSolver.so"},
                                  "an exact cover needs CBC (Debian: coinor-libcbc3)");
   static std::mutex one_solver;  // CBC keeps its state in globals.
   const std::lock_guard lock(one_solver);

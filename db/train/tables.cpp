@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "db/formats/io/content_hash.hpp"
 #include "db/formats/io/input.hpp"
 #include "db/select/learned/embedded_tables.hpp"

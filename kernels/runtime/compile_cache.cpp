@@ -1,12 +1,10 @@
 #include "kernels/runtime/compile_cache.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <fstream>
 #include <future>
 #include <map>
@@ -14,6 +12,9 @@
 #include <optional>
 #include <sstream>
 #include <vector>
+
+#include "base/environment.hpp"
+#include "base/files.hpp"
 
 namespace tiletune {
 namespace {
@@ -50,18 +51,14 @@ std::optional<CodeObject> read_entry(const fs::path& path) {
 // A cache that cannot be written costs time, not results, so failures are ignored.
 void write_entry(const fs::path& path, const CodeObject& code) {
   static std::atomic<unsigned> writes = 0;
-  const unsigned write = writes++;
   const std::string body = fmt::format("{} {} {} {:d}\n{}", code.registers, code.static_shared_bytes,
                                        code.spilled_bytes, code.serialized, code.image);
-  const fs::path partial = fmt::format("{}.{}-{}{}", path.string(), getpid(), write, kExtension);
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  std::ofstream file(partial, std::ios::binary);
-  file << hash(body) << '\n' << body;
-  file.close();
-  if (file) fs::rename(partial, path, error);
-  if (!file || error) fs::remove(partial, error);
-  if (write % kWritesBetweenTrims == 0) trim_compile_cache(kCacheLimitBytes);
+  try {
+    fs::create_directories(path.parent_path());
+    replace_file(path, hash(body) + '\n' + body);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a full disk still gets its trim.
+  }
+  if (writes++ % kWritesBetweenTrims == 0) trim_compile_cache(kCacheLimitBytes);
 }
 
 CodeObject read_or_compile(const Compiler& compiler, const KernelSource& source, const std::string& key) {
@@ -74,17 +71,19 @@ CodeObject read_or_compile(const Compiler& compiler, const KernelSource& source,
   return code;
 }
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
+// An entry, or the part of one that a killed process left. The folder may hold other programs' files too.
+bool is_cache_file(const fs::path& path) {
+  return (path.extension() == kPartialExtension ? path.stem().stem() : path).extension() == kExtension;
 }
 
 }  // namespace
 
 fs::path compile_cache_directory() {
-  if (auto named = environment("TILETUNE_CACHE"); !named.empty()) return named;
-  if (const auto xdg = environment("XDG_CACHE_HOME"); !xdg.empty()) return xdg + "/tiletune/kernels";
-  if (const auto home = environment("HOME"); !home.empty()) return home + "/.cache/tiletune/kernels";
+  if (const fs::path named = environment_variable("TILETUNE_CACHE"); !named.empty()) return named;
+  if (const fs::path xdg = environment_variable("XDG_CACHE_HOME"); !xdg.empty())
+    return xdg / "tiletune/kernels";
+  if (const fs::path home = environment_variable("HOME"); !home.empty())
+    return home / ".cache/tiletune/kernels";
   return {};
 }
 
@@ -102,7 +101,7 @@ uintmax_t trim_compile_cache(uintmax_t most_bytes) {
   std::vector<Entry> entries;
   std::error_code error;
   for (const auto& file : fs::directory_iterator(compile_cache_directory(), error)) {
-    if (file.path().extension() != kExtension) continue;
+    if (!is_cache_file(file.path())) continue;
     Entry entry{file.last_write_time(error), file.file_size(error), file.path()};
     if (!error) entries.push_back(std::move(entry));
   }

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "server/service/limits.hpp"
 
 namespace tiletune {
@@ -14,18 +12,12 @@ BodyReceiver::BodyReceiver(Request& request, Body kind, const fs::path& database
     : request_(request), kind_(kind) {
   if (kind != Body::file) return;
   // Beside the database, as /tmp is often held in memory.
-  std::string pattern = database.string() + ".upload-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) {
-    throw ServiceError(500, fmt::format("cannot create {}; make its folder writable", pattern));
+  try {
+    request_.body_file = folder_.emplace(database.string() + ".upload") / "body";
+  } catch (const std::system_error& error) {
+    throw ServiceError(500, fmt::format("{}; make its folder writable", error.what()));
   }
-  folder_ = pattern;
-  request_.body_file = folder_ / "body";
   file_.open(request_.body_file, std::ios::binary);
-}
-
-BodyReceiver::~BodyReceiver() {
-  std::error_code ignored;
-  if (!folder_.empty()) fs::remove_all(folder_, ignored);
 }
 
 void BodyReceiver::check_size(Body kind, int64_t bytes) {

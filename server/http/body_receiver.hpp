@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string_view>
 
+#include "base/files.hpp"
 #include "server/service/route.hpp"
 
 namespace tiletune {
@@ -15,7 +17,6 @@ class BodyReceiver {
   BodyReceiver(Request& request, Body kind, const std::filesystem::path& database);
   BodyReceiver(const BodyReceiver&) = delete;
   BodyReceiver& operator=(const BodyReceiver&) = delete;
-  ~BodyReceiver();
 
   static void check_size(Body kind, int64_t bytes);
 
@@ -29,7 +30,7 @@ class BodyReceiver {
   Request& request_;
   Body kind_;
   int64_t bytes_ = 0;
-  std::filesystem::path folder_;
+  std::optional<TemporaryFolder> folder_;
   std::ofstream file_;
 };
 

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "base/files.hpp"
+
 namespace tiletune::testing {
 
 // ctest names the checkout. A test program started by hand is run from it.
@@ -33,30 +35,14 @@ inline std::string read_file(const std::filesystem::path& path) {
   return text.str();
 }
 
-class TemporaryDirectory {
+class TemporaryDirectory : public TemporaryFolder {
  public:
-  TemporaryDirectory() {
-    std::string pattern = (std::filesystem::temp_directory_path() / "tiletune-test-XXXXXX").string();
-    if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);
-    path_ = pattern;
-  }
-  TemporaryDirectory(const TemporaryDirectory&) = delete;
-  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
-  ~TemporaryDirectory() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+  TemporaryDirectory() : TemporaryFolder(std::filesystem::temp_directory_path() / "tiletune-test") {}
 
   std::filesystem::path write(const std::string& name, const std::string& content) const {
-    std::ofstream(path_ / name, std::ios::binary) << content;
-    return path_ / name;
+    std::ofstream(path() / name, std::ios::binary) << content;
+    return path() / name;
   }
-
- private:
-  std::filesystem::path path_;
 };
 
 }  // namespace tiletune::testing

@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/table.hpp"
 #include "db/formats/io/line_reader.hpp"
-#include "db/formats/io/scratch_file.hpp"
 #include "db/formats/problem_list.hpp"
 #include "db/store/sqlite.hpp"
 
@@ -54,21 +54,24 @@ int run_explain(Invocation& invocation) {
 }
 
 // A file that the service can read. A database in use has rows in its log, so SQLite copies it.
-std::filesystem::path readable_copy(const std::string& path, std::optional<ScratchFile>& scratch) {
+std::filesystem::path readable_copy(const std::string& path, std::optional<TemporaryFolder>& scratch) {
   const Input input = file_input(path);
-  if (path == "-" || !std::filesystem::is_regular_file(path)) {
-    scratch.emplace().fill_from(input);
-    return scratch->path();
-  }
+  const bool is_pipe = path == "-" || !std::filesystem::is_regular_file(path);
   std::string head(15, '\0');
-  input.open()->read(head.data(), std::ssize(head));
-  if (head != "SQLite format 3") return path;
+  if (!is_pipe) input.open()->read(head.data(), std::ssize(head));
+  if (!is_pipe && head != "SQLite format 3") return path;
+  std::filesystem::path copy =
+      scratch.emplace(std::filesystem::temp_directory_path() / "tiletune-import") / "copy";
+  if (is_pipe) {
+    write_gunzipped(input, copy);
+    return copy;
+  }
   try {
-    sql::Connection(path, sql::Access::read_only).copy_to(scratch.emplace().path());
+    sql::Connection(path, sql::Access::read_only).copy_to(copy);
   } catch (const StorageError& error) {
     throw InputError(error.what());
   }
-  return scratch->path();
+  return copy;
 }
 
 void print_import(const std::string& path, const json& reply) {
@@ -107,7 +110,7 @@ int run_import(Invocation& invocation) {
   int64_t added = 0;
   for (const std::string& path : invocation.values("FILE")) {
     try {
-      std::optional<ScratchFile> scratch;
+      std::optional<TemporaryFolder> scratch;
       Request request{.method = "POST",
                       .path = "/v1/results",
                       .params = invocation.params(),

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/files.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
@@ -43,7 +44,7 @@ class ScratchFolder {
 
 int run_slurm_task(Invocation& invocation) {
   const sweep::JobFolder folder{*invocation.value("FOLDER")};
-  json request = json::parse(sweep::read_if_there(folder.request()).value_or(""), nullptr, false);
+  json request = json::parse(read_if_there(folder.request()).value_or(""), nullptr, false);
   if (!request.is_object())
     throw InputError(folder.request().string() + " is not there; do all nodes see --work-dir?");
   request["shard"] = *invocation.value("--shard");

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/descriptor.hpp"
+#include "base/process.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
@@ -78,13 +80,13 @@ std::string request_body(const Invocation& invocation) {
 // The new process has a group of its own, so the terminal's signals do not reach it.
 void resume_in_background(Invocation& invocation, const std::string& id) {
   Service& service = invocation.local_service();
-  sweep::Program program{{std::filesystem::read_symlink("/proc/self/exe"), "sweep", "--resume=" + id,
-                          "--db=" + service.options().database.string()}};
+  Program program{{std::filesystem::read_symlink("/proc/self/exe"), "sweep", "--resume=" + id,
+                   "--db=" + service.options().database.string()}};
   for (const std::string& argument : sweep::device_arguments(invocation))
     program.arguments.push_back(argument);
   service.part<sweep::Scheduler>().stop();
-  const sweep::Descriptor nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
-  sweep::spawn(program, nowhere.get(), nowhere.get(), nowhere.get(), 0);
+  const Descriptor nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
+  spawn(program, nowhere.get(), nowhere.get(), nowhere.get(), kNewProcessGroup);
 }
 
 int detach(Invocation& invocation, const std::string& body) {

@@ -1,6 +1,7 @@
 // tables: generates or checks the embedded tables, or a user's QuickTuningPerfconfigs.inc.
 
 #include "db/train/tables.hpp"
+#include "base/files.hpp"
 
 #include <fmt/format.h>
 

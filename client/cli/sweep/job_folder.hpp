@@ -1,12 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <fstream>
-#include <optional>
-#include <sstream>
 #include <string>
-
-#include "db/formats/io/input.hpp"
 
 namespace tiletune::sweep {
 
@@ -27,13 +22,5 @@ struct JobFolder {
 
   static std::string name_of(size_t shard) { return "shard-" + std::to_string(shard); }
 };
-
-inline std::optional<std::string> read_if_there(const std::filesystem::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) return std::nullopt;
-  std::ostringstream text;
-  text << file.rdbuf();
-  return text.str();
-}
 
 }  // namespace tiletune::sweep

@@ -2,35 +2,19 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
-#include "client/cli/sweep/job_folder.hpp"
-#include "server/sweep/runners/child_process.hpp"
 
 namespace tiletune::sweep {
 namespace {
 
-struct Finished {
-  bool succeeded;
-  std::string output;
-  std::string errors;
-};
-
-Finished run(const Program& program) {
-  const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-  const Descriptor output(memfd_create("output", MFD_CLOEXEC));
-  const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
-  int status = 0;
-  waitpid(spawn(program, nothing.get(), output.get(), errors.get(), 0), &status, 0);
-  const auto text_of = [](const Descriptor& file) {
-    return std::string(trimmed(read_if_there(fmt::format("/proc/self/fd/{}", file.get())).value_or("")));
-  };
-  return {status == 0, text_of(output), text_of(errors)};
+FinishedProgram run(const Program& program) {
+  const FinishedProgram finished = run_to_end(program, "", kNewProcessGroup);
+  return {finished.succeeded, std::string(trimmed(finished.output)), std::string(trimmed(finished.errors))};
 }
 
 // Ends with the job's number.
@@ -81,7 +65,7 @@ std::string submit_array(const std::filesystem::path& script, const std::vector<
   sbatch.arguments.insert(sbatch.arguments.end(), options.passed.begin(), options.passed.end());
   sbatch.arguments.push_back(fmt::format("--array={}{}", fmt::join(tasks, ","), options.throttle));
   sbatch.arguments.push_back(script);
-  const Finished result = run(sbatch);
+  const FinishedProgram result = run(sbatch);
   const std::string job(split(result.output, '\n').back());
   if (!result.succeeded || !to_integer(split(job, ';').front())) {
     throw std::runtime_error(fmt::format("sbatch did not take the job: {}",
@@ -91,7 +75,7 @@ std::string submit_array(const std::filesystem::path& script, const std::vector<
 }
 
 std::optional<bool> is_in_queue(const std::string& job) {
-  const Finished result = run(about_job({"squeue", "--noheader", "--format=task %i"}, job, "--jobs="));
+  const FinishedProgram result = run(about_job({"squeue", "--noheader", "--format=task %i"}, job, "--jobs="));
   if (result.succeeded) return result.output.find("task ") != std::string::npos;
   // Slurm forgets a job some minutes after its end.
   return result.errors.find("Invalid job id") != std::string::npos ? std::optional(false) : std::nullopt;

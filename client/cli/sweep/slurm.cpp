@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"

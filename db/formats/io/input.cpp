@@ -1,7 +1,6 @@
 #include "db/formats/io/input.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -133,18 +132,13 @@ std::string gzipped(std::string_view text) {
   return packed;
 }
 
-void replace_file(const std::filesystem::path& path, std::string_view content) {
-  const std::filesystem::path target = std::filesystem::weakly_canonical(path);
-  const std::filesystem::path partial = fmt::format("{}.{}.partial", target.string(), getpid());
-  std::ofstream file(partial, std::ios::binary);
-  file << content;
+void write_gunzipped(const Input& input, const std::filesystem::path& path) {
+  std::ofstream file(path, std::ios::binary);
+  ByteReader bytes(input);
+  for (auto block = bytes.next(); !block.empty() && file; block = bytes.next()) file << block;
   file.close();
-  std::error_code error(file ? 0 : errno, std::generic_category());
-  if (file) std::filesystem::rename(partial, target, error);
-  if (file && !error) return;
-  std::error_code ignored;
-  std::filesystem::remove(partial, ignored);
-  throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(), error.message()));
+  if (!file)
+    throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
 }
 
 }  // namespace tiletune

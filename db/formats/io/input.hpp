@@ -45,7 +45,7 @@ class ByteReader {
 // The same text always gives the same bytes.
 std::string gzipped(std::string_view text);
 
-// The file appears whole or not at all.
-void replace_file(const std::filesystem::path& path, std::string_view content);
+// Copies the input's bytes into a file, gunzipped if they are gzip.
+void write_gunzipped(const Input& input, const std::filesystem::path& path);
 
 }  // namespace tiletune

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/loaded_library.hpp"
+#include "base/shared_library.hpp"
 #include "base/text.hpp"
 #include "db/formats/onnx/module/module.hpp"
 
@@ -26,11 +26,11 @@ std::map<std::string, int64_t> parse_dims(const std::vector<std::string>& dims) 
 }
 
 // The module lies beside the program in a build tree, and under the library folder once installed.
-LoadedLibrary load_module() {
+SharedLibrary load_module() {
   const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   std::filesystem::path module = folder / "tiletune-onnx.so";
   if (!std::filesystem::exists(module)) module = folder / TILETUNE_MODULE_DIR / module.filename();
-  return {{module.string()}, "reading models needs tiletune's ONNX module and the ONNX library"};
+  return SharedLibrary({module.string()}, "reading models needs tiletune's ONNX module and the ONNX library");
 }
 
 }  // namespace
@@ -45,7 +45,7 @@ bool is_onnx_model(const Input& input) {
 std::vector<Problem> read_onnx_model(const Input& input, const ProblemFileOptions& options) {
   const std::string model = ByteReader(input).rest();
   const OnnxRequest request{model, parse_dims(options.dims)};
-  static const LoadedLibrary module = load_module();
+  static const SharedLibrary module = load_module();
   OnnxReply reply;
   TILETUNE_FUNCTION(module, tiletune_onnx_problems)(&request, &reply);
   if (!reply.error.empty()) throw InputError(fmt::format("{}: {}", input.name, reply.error));

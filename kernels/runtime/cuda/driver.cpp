@@ -17,7 +17,7 @@ void check_with(const Driver& api, Status status, const char* action) {
   throw DeviceError(message);
 }
 
-Driver load_driver() {
+Driver load_driver() try {
   const SharedLibrary library({"libcuda.so.1"});
   Driver api{};
   library.bind(api.init, "cuInit");
@@ -59,6 +59,8 @@ Driver load_driver() {
   if (status == kNoDevice) throw DeviceError("the CUDA driver is installed, but finds no GPU");
   check_with(api, status, "start");
   return api;
+} catch (const LibraryError& error) {
+  throw DeviceError(error.what());
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/shared_library.hpp"
 #include "kernels/runtime/runtimes.hpp"
 #include "schemas/arch.hpp"
@@ -27,7 +27,8 @@ struct Nvrtc {
 std::vector<std::string> library_names() {
   std::vector<std::string> folders{""};
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* home = std::getenv(variable)) folders.push_back(std::string(home) + "/lib64/");
+    if (const auto home = environment_variable(variable); !home.empty())
+      folders.push_back(std::string(home) + "/lib64/");
   }
   folders.emplace_back("/usr/local/cuda/lib64/");
   std::vector<std::string> names;
@@ -51,7 +52,7 @@ Nvrtc load_nvrtc() try {
   library.bind(api.cubin_size, "nvrtcGetCUBINSize");
   library.bind(api.cubin, "nvrtcGetCUBIN");
   return api;
-} catch (const DeviceError& error) {
+} catch (const LibraryError& error) {
   throw CompileError(
       fmt::format("NVIDIA kernels need NVRTC from CUDA 12 or 13 (set CUDA_HOME): {}", error.what()));
 }

@@ -9,7 +9,7 @@
 namespace tiletune::hip {
 namespace {
 
-Api load() {
+Api load() try {
   const SharedLibrary library(library_names("libamdhip64"));
   if (library.find("hipGetDevicePropertiesR0600") == nullptr) {
     throw DeviceError("the installed HIP runtime is older than ROCm 6");
@@ -43,6 +43,8 @@ Api load() {
   library.bind(api.get_function, "hipModuleGetFunction");
   library.bind(api.launch, "hipModuleLaunchKernel");
   return api;
+} catch (const LibraryError& error) {
+  throw DeviceError(error.what());
 }
 
 std::vector<std::string> loaded_libraries() {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernels/runtime/hip/clang.hpp"
@@ -112,8 +113,7 @@ std::unique_ptr<Compiler> make_clang_compiler(const std::string& target) {
 
 std::unique_ptr<Compiler> make_amd_compiler(const std::string& target_name) {
   const std::string target = hip::checked_target(target_name);
-  if (const char* named = std::getenv("TILETUNE_CLANG"); named != nullptr && *named != '\0')
-    return hip::make_clang_compiler(target);
+  if (!environment_variable("TILETUNE_CLANG").empty()) return hip::make_clang_compiler(target);
   try {
     return hip::make_hiprtc_compiler(target);
   } catch (const CompileError& without_hiprtc) {

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "base/environment.hpp"
 #include "kernels/runtime/runtimes.hpp"
 
 namespace tiletune {
@@ -52,8 +53,8 @@ int chiplets_from_size(const std::string& arch, int cus) {
 std::string why_no_device() {
   const std::string finding = "the HIP runtime is installed, but finds no GPU";
   for (const char* variable : {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
-    if (const char* value = std::getenv(variable))
-      return fmt::format("{} ({} is '{}')", finding, variable, value);
+    if (is_in_environment(variable))
+      return fmt::format("{} ({} is '{}')", finding, variable, environment_variable(variable));
   }
   if (access("/dev/kfd", F_OK) != 0) return finding + " (there is no /dev/kfd)";
   if (access("/dev/kfd", R_OK | W_OK) != 0)

@@ -71,10 +71,10 @@ Hiprtc load_hiprtc() try {
   Dl_info place{};
   dladdr(library.find("hiprtcCompileProgram"), &place);
   api.release = release_of(place.dli_fname);
-  if (api.release.starts_with("5.")) throw DeviceError("the installed hiprtc is older than ROCm 6");
+  if (api.release.starts_with("5.")) throw CompileError("the installed hiprtc is older than ROCm 6");
   api.arches = known_arches(library, std::filesystem::path(place.dli_fname).parent_path());
   return api;
-} catch (const DeviceError& error) {
+} catch (const LibraryError& error) {
   throw CompileError(error.what());
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -27,24 +26,6 @@ constexpr auto kLongestDeath = 60s;
 // It outlasts the signals that a scheduler sends to every process of a job.
 const Program kGuardian{{"/bin/sh", "-c", "trap '' HUP INT TERM; read -r _; kill -KILL 0"}};
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-std::vector<std::string> environment_of(const Program& program) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    if (!program.environment.contains(text.substr(0, text.find('=')))) entries.push_back(text);
-  }
-  for (const auto& [name, value] : program.environment) entries.push_back(fmt::format("{}={}", name, value));
-  return entries;
-}
-
 // kill() also finds zombies, which stay for good in a container whose first process reaps nothing.
 bool group_is_alive(pid_t group) {
   if (kill(-group, 0) != 0) return false;
@@ -64,41 +45,9 @@ void set_nonblocking(const Descriptor& descriptor) { fcntl(descriptor.get(), F_S
 
 }  // namespace
 
-pid_t spawn(const Program& program, int input, int output, int errors, pid_t group) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  // Libraries open sockets without close-on-exec, and a child must not keep the daemon's port.
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setpgroup(&attributes, group);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  std::vector<std::string> arguments = program.arguments;
-  std::vector<std::string> environment = environment_of(program);
-  pid_t process = 0;
-  if (arguments.at(0) == kOwnProgram) arguments[0] = "tiletune";  // As ps shows it.
-  const int error = posix_spawnp(&process, program.arguments[0].c_str(), &actions, &attributes,
-                                 pointers_to(arguments).data(), pointers_to(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start " + arguments[0]);
-  return process;
-}
-
 ChildProcess::ChildProcess(const Program& program) {
   const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  guardian_ = spawn(kGuardian, lifeline_.read.get(), nowhere.get(), nowhere.get(), 0);
+  guardian_ = spawn(kGuardian, lifeline_.read.get(), nowhere.get(), nowhere.get(), kNewProcessGroup);
   try {
     program_ = spawn(program, input_.read.get(), output_.write.get(), errors_.write.get(), guardian_);
   } catch (...) {

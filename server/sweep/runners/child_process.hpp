@@ -3,28 +3,15 @@
 #include <sys/types.h>
 
 #include <chrono>
-#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/descriptor.hpp"
+#include "base/process.hpp"
 
 namespace tiletune::sweep {
-
-inline constexpr const char* kOwnProgram = "/proc/self/exe";
-
-struct Program {
-  std::vector<std::string> arguments;
-  std::map<std::string, std::string> environment;  // Set on top of this process's.
-
-  bool operator==(const Program&) const = default;
-};
-
-// Starts a program with the given standard streams. `group` is the process group to join, 0 for a new one.
-pid_t spawn(const Program& program, int input, int output, int errors, pid_t group);
 
 // A program that is spoken to in lines. It and all that it starts end with this object, and also when this
 // process is killed outright. What it writes to standard error is passed on.

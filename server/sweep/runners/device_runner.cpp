@@ -7,17 +7,13 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "kernels/runtime/device.hpp"
 #include "server/sweep/runners/process_runner.hpp"
 
 namespace tiletune::sweep {
 namespace {
-
-std::string environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string missing_device(const std::string& id, const std::vector<RuntimeReport>& reports) {
   std::vector<std::string> known;
@@ -54,8 +50,8 @@ std::vector<DeviceInfo> chosen_devices(const std::vector<std::string>& ids) {
 std::map<std::string, std::string> seeing_only(const std::string& id) {
   const std::vector<std::string_view> parts = split(id, ':');
   if (parts.size() != 2) return {{"CUDA_VISIBLE_DEVICES", "-1"}, {"HIP_VISIBLE_DEVICES", "-1"}};
-  std::string visible = parts[0] == "hip" ? environment_value("HIP_VISIBLE_DEVICES") : "";
-  if (visible.empty()) visible = environment_value("CUDA_VISIBLE_DEVICES");
+  std::string visible(parts[0] == "hip" ? environment_variable("HIP_VISIBLE_DEVICES") : "");
+  if (visible.empty()) visible = environment_variable("CUDA_VISIBLE_DEVICES");
   const std::vector<std::string_view> entries = split(visible, ',');
   const auto index = static_cast<size_t>(to_integer(parts[1]).value_or(0));
   const std::string entry(!visible.empty() && index < entries.size() ? trimmed(entries[index]) : parts[1]);
@@ -123,9 +119,9 @@ std::string DeviceRunner::lock_identity() const {
   if (!plain.empty()) return spec.partition.empty() ? plain : plain + "/" + spec.partition;
   // Without a UUID, the same command that is shown the same GPUs is the same device.
   return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", spec.device, fmt::join(spec.program.arguments, " "),
-                     spec.twins_before, environment_value("CUDA_VISIBLE_DEVICES"),
-                     environment_value("HIP_VISIBLE_DEVICES"), environment_value("ROCR_VISIBLE_DEVICES"),
-                     environment_value("SLURM_JOB_ID"));
+                     spec.twins_before, environment_variable("CUDA_VISIBLE_DEVICES"),
+                     environment_variable("HIP_VISIBLE_DEVICES"),
+                     environment_variable("ROCR_VISIBLE_DEVICES"), environment_variable("SLURM_JOB_ID"));
 }
 
 bool DeviceRunner::is_chosen_by(const SweepOptions& options) const {

@@ -6,7 +6,6 @@
 
 #include "base/shared_library.hpp"
 #include "base/text.hpp"
-#include "kernels/runtime/device.hpp"
 
 namespace tiletune::sweep {
 namespace {
@@ -34,7 +33,7 @@ std::optional<Nvml> load_nvml(const std::string& name) {
     library.bind(nvml.compute_processes, "nvmlDeviceGetComputeRunningProcesses_v3");
     library.bind(nvml.utilization, "nvmlDeviceGetUtilizationRates");
     return initialize() == 0 ? std::optional(nvml) : std::nullopt;
-  } catch (const DeviceError&) {
+  } catch (const LibraryError&) {
     return std::nullopt;
   }
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "server/sweep/runners/runner.hpp"
 
 namespace tiletune::sweep {
@@ -21,8 +22,7 @@ uint64_t stable_hash(const std::string& text) {
 
 // Not TMPDIR, which differs between users and jobs.
 std::filesystem::path device_lock_path(const std::string& identity) {
-  const char* named = std::getenv("TILETUNE_LOCK_DIR");
-  const std::filesystem::path folder = named != nullptr && *named != '\0' ? named : "/tmp";
+  const std::filesystem::path folder = environment_variable("TILETUNE_LOCK_DIR", "/tmp");
   return folder / fmt::format("tiletune-device-{:016x}.lock", stable_hash(identity));
 }
 

@@ -110,5 +110,17 @@ TEST_F(CompileCache, TrimsWhatWasUsedLongestAgoAndNothingElse) {
   EXPECT_TRUE(fs::exists(foreign));
 }
 
+TEST_F(CompileCache, TrimsWhatAKilledWriterLeft) {
+  const fs::path foreign = directory.write("download.partial", "text");
+  fs::path abandoned;
+  replace_file_with(entry_of(kernel),
+                    [&](const fs::path& partial) { std::ofstream(abandoned = partial) << "half"; });
+  fs::rename(entry_of(kernel), abandoned);
+
+  EXPECT_EQ(trim_compile_cache(0), 4);
+  EXPECT_FALSE(fs::exists(abandoned));
+  EXPECT_TRUE(fs::exists(foreign));
+}
+
 }  // namespace
 }  // namespace tiletune

@@ -1,0 +1,1 @@
+tiletune_test(base_test USES tiletune_base Threads::Threads)
