@@ -45,6 +45,15 @@ std::vector<std::string_view> split_words(std::string_view text) {
   return words;
 }
 
+std::string joined_with_or(const std::vector<std::string_view>& words) {
+  std::string text;
+  for (size_t index = 0; index < words.size(); ++index) {
+    if (index > 0) text += index + 1 < words.size() ? ", " : " or ";
+    text += words[index];
+  }
+  return text;
+}
+
 std::optional<int64_t> to_integer(std::string_view text) {
   text = trimmed(text);
   int64_t value = 0;

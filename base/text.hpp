@@ -28,6 +28,9 @@ bool same_letters(std::string_view left, std::string_view right);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::vector<std::string_view> split_words(std::string_view text);
 
+// "a, b or c".
+std::string joined_with_or(const std::vector<std::string_view>& words);
+
 // The whole text as a number, with blanks allowed around it.
 std::optional<int64_t> to_integer(std::string_view text);
 // true, false, 1 or 0, in any letter case.

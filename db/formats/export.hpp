@@ -39,8 +39,10 @@ struct Omissions {
 
 using TextSink = std::function<void(std::string_view)>;
 
-// Any format but `database`. The text depends only on what is stored, not on the order of storing.
-Omissions export_results(Store& store, ResultFormat format, const ExportOptions& options,
+struct FileFormat;
+
+// The format must have a `write`. The text depends only on what is stored, not on the order of storing.
+Omissions export_results(Store& store, const FileFormat& format, const ExportOptions& options,
                          const TextSink& sink);
 
 }  // namespace tiletune

@@ -130,4 +130,12 @@ void for_each_exported_problem(Store& store, const std::vector<Series>& series, 
   }
 }
 
+Omissions for_each_exported_problem(Store& store, const ExportOptions& options,
+                                    const std::function<void(const ExportedProblem&)>& visit) {
+  Omissions omissions;
+  for (const auto& series : find_series(store, options.filter))
+    for_each_exported_problem(store, series, options, omissions, visit);
+  return omissions;
+}
+
 }  // namespace tiletune

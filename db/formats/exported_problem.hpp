@@ -32,4 +32,8 @@ void for_each_exported_problem(Store& store, const std::vector<Series>& series, 
                                Omissions& omissions,
                                const std::function<void(const ExportedProblem&)>& visit);
 
+// The same for every device and operation that the options choose.
+Omissions for_each_exported_problem(Store& store, const ExportOptions& options,
+                                    const std::function<void(const ExportedProblem&)>& visit);
+
 }  // namespace tiletune

@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/formats/io/content_hash.hpp"
 #include "db/store/foreign_entries.hpp"
-#include "db/store/merge.hpp"
 
 namespace tiletune {
 namespace {
@@ -41,77 +42,39 @@ class RowHasher {
   Setup setup_;
 };
 
-ImportResult import_database(Store& store, const Input& input) {
-  // SQLite reads only files, and the input may be gzipped.
-  const TemporaryFolder folder(std::filesystem::temp_directory_path() / "tiletune-import");
-  const std::filesystem::path copy = folder / "copy";
-  write_gunzipped(input, copy);
-  try {
-    sql::Transaction transaction(store.connection());
-    const MergeResult merged = merge_database(store, copy);
-    Store other(copy, sql::Access::read_only);
-    ImportResult result{.id = merged.import_id,
-                        .format = ResultFormat::database,
-                        .counts = merged.counts,
-                        .retracted = merged.retracted};
-    result.foreign_entries = copy_foreign_entries(other, store);
-    for (const History& history : other.catalog()->histories) result.kernel_sets.insert(history.kernels);
-    transaction.commit();
-    return result;
-  } catch (const InputError& error) {
-    std::string_view cause = error.what();
-    if (!cause.starts_with(copy.string())) throw;
-    throw InputError(input.name + std::string(cause.substr(copy.string().size())));
-  }
-}
-
 // The first pass finds every fault, and the ID, before the database is locked.
-ImportResult survey(const Input& input, ResultFormat format, const ImportOptions& options) {
-  ImportResult result{.format = format};
+ImportResult survey(const Input& input, const FileFormat& format, const ImportOptions& options) {
+  ImportResult result;
   RowHasher hasher;
   const auto note_bad_row = [&](const std::string& message) {
     if (!options.skip_bad) throw InputError(message);
     if (++result.bad_count <= static_cast<int64_t>(ImportResult::kMostListed))
       result.bad_rows.push_back(message);
   };
-  read_results(input, format, options.labels,
-               {.row =
-                    [&](const ResultRow& row) {
-                      hasher.add(row);
-                      result.kernel_sets.insert(row.setup.kernels);
-                    },
-                .bad_row = note_bad_row,
-                .empty_row = [&] { ++result.counts.timeless; },
-                .foreign_entry =
-                    [&](const std::string& key, const std::string& solution) {
-                      hasher.hash.add(key).add(solution);
-                      ++result.foreign_entries;
-                    }});
+  format.read_results(input, options.labels,
+                      {.row =
+                           [&](const ResultRow& row) {
+                             hasher.add(row);
+                             result.kernel_sets.insert(row.setup.kernels);
+                           },
+                       .bad_row = note_bad_row,
+                       .empty_row = [&] { ++result.counts.timeless; },
+                       .foreign_entry =
+                           [&](const std::string& key, const std::string& solution) {
+                             hasher.hash.add(key).add(solution);
+                             ++result.foreign_entries;
+                           }});
   result.id = hasher.hash.hex();
   return result;
 }
 
-}  // namespace
-
-ImportResult import_results(Store& store, const Input& input, const ImportOptions& options) {
-  const auto format = recognize_results(input);
-  if (!format) {
-    throw InputError(
-        input.name +
-        ": is not a winners file, a .debug file, a MIGraphX problem cache, a snapshot or a tiletune "
-        "database (a table needs a header with PerfConfig)");
-  }
-  if (format == ResultFormat::database) {
-    if (options.labels.kernels || options.labels.build || options.labels.device_name)
-      throw InputError(input.name + ": a database keeps its own kernel sets, builds and names");
-    return import_database(store, input);
-  }
-
-  ImportResult result = survey(input, *format, options);
+ImportResult import_rows(Store& store, const Input& input, const FileFormat& format,
+                         const ImportOptions& options) {
+  ImportResult result = survey(input, format, options);
   MeasurementWriter writer(store);
   Origin origin{.kind = OriginKind::import, .source = result.id};
-  read_results(
-      input, *format, options.labels,
+  format.read_results(
+      input, options.labels,
       {.row =
            [&](const ResultRow& row) {
              origin.target_name = row.target_name;
@@ -131,6 +94,34 @@ ImportResult import_results(Store& store, const Input& input, const ImportOption
   const int64_t empty_rows = result.counts.timeless;
   result.counts = writer.commit();
   result.counts.timeless += empty_rows;
+  return result;
+}
+
+std::string why_unrecognized(std::span<const FileFormat> formats) {
+  std::vector<std::string_view> descriptions;
+  std::string hints;
+  for (const FileFormat& format : formats) {
+    if (!format.is_imported()) continue;
+    descriptions.push_back(format.description);
+    if (!format.hint.empty()) hints += fmt::format(" ({})", format.hint);
+  }
+  return "is not " + joined_with_or(descriptions) + hints;
+}
+
+}  // namespace
+
+ImportResult import_results(Store& store, const Input& input, const ImportOptions& options) {
+  return import_results(store, input, options, file_formats());
+}
+
+ImportResult import_results(Store& store, const Input& input, const ImportOptions& options,
+                            std::span<const FileFormat> formats) {
+  const FileFormat* format =
+      recognize_format(input, formats, [](const FileFormat& each) { return each.is_imported(); });
+  if (format == nullptr) throw InputError(fmt::format("{}: {}", input.name, why_unrecognized(formats)));
+  ImportResult result = format->merge != nullptr ? format->merge(store, input, options)
+                                                 : import_rows(store, input, *format, options);
+  result.format = format->name;
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,7 @@ struct ImportResult {
   static constexpr size_t kMostListed = 1000;
 
   std::string id;  // For `forget --import`. Files that say the same have the same one.
-  ResultFormat format = ResultFormat::winners;
+  std::string format;
   std::set<std::string> kernel_sets;
   WriteCounts counts;
   int64_t retracted = 0;  // By a merged database.
@@ -30,5 +31,11 @@ struct ImportResult {
 
 // Stores the whole file or, throwing InputError, none of it.
 ImportResult import_results(Store& store, const Input& input, const ImportOptions& options = {});
+
+struct FileFormat;
+
+// The same for a file in one of these formats.
+ImportResult import_results(Store& store, const Input& input, const ImportOptions& options,
+                            std::span<const FileFormat> formats);
 
 }  // namespace tiletune

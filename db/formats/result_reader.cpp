@@ -3,13 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
-#include "db/formats/io/line_reader.hpp"
-#include "db/formats/migraphx/problem_cache.hpp"
-#include "db/formats/rocmlir/result_table.hpp"
-#include "db/formats/snapshot/snapshot.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "schemas/rocmlir_perfconfig.hpp"
 
@@ -29,36 +25,6 @@ std::string tidied(std::string_view perfconfig, const Perfconfig& parsed) {
 }
 
 }  // namespace
-
-std::string_view to_string(ResultFormat format) {
-  constexpr std::array<std::string_view, 5> kNames{"tsv", "debug", "migraphx", "snapshot", "database"};
-  return kNames.at(static_cast<size_t>(format));
-}
-
-std::optional<ResultFormat> recognize_results(const Input& input) {
-  LineReader lines(input);
-  const std::string_view head = trimmed(lines.head());
-  if (head.starts_with("SQLite format 3")) return ResultFormat::database;
-  if (head.starts_with(kSnapshotTitle)) return ResultFormat::snapshot;
-  if (head.starts_with('[')) {
-    const std::string_view inside = trimmed(head.substr(1));
-    if (inside.empty() || inside.starts_with('[') || inside.starts_with(']')) return ResultFormat::migraphx;
-  }
-  return recognize_table(lines);
-}
-
-void read_results(const Input& input, ResultFormat format, const ResultLabels& labels,
-                  const ResultVisitor& visitor) {
-  if (format == ResultFormat::migraphx) {
-    read_migraphx_cache(input, labels, visitor);
-  } else if (format == ResultFormat::snapshot) {
-    read_snapshot_rows(input, labels, visitor);
-  } else if (format == ResultFormat::database) {
-    throw InputError(input.name + ": is a database; only import reads those");
-  } else {
-    read_result_table(input, labels, visitor);
-  }
-}
 
 void set_perfconfig(ResultRow& row, std::string_view text, std::string_view kernels) {
   row.setup.kernels = kernels.empty() ? rocmlir_kernels_of(text) : kernels;

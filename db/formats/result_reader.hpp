@@ -11,10 +11,6 @@
 
 namespace tiletune {
 
-enum class ResultFormat { winners, debug, migraphx, snapshot, database };
-
-std::string_view to_string(ResultFormat format);
-
 // What a file does not say, or what is to replace it.
 struct ResultLabels {
   std::optional<std::string> kernels;  // Otherwise the perfconfig's syntax decides.
@@ -40,13 +36,6 @@ struct ResultVisitor {
   // The names that a runner gave its perfconfigs' fields.
   std::function<void(const Setup&, Op, const std::vector<std::string>&)> fields = [](auto&, Op, auto&) {};
 };
-
-// By content. There is none for anything else, such as a problem list.
-std::optional<ResultFormat> recognize_results(const Input& input);
-
-// Reads any format but `database`. Damage to the file as a whole throws InputError.
-void read_results(const Input& input, ResultFormat format, const ResultLabels& labels,
-                  const ResultVisitor& visitor);
 
 // For the readers: fills in the row's perfconfig and, unless it is given, its kernel set. The row already has
 // its problem and its device.

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "db/formats/import.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/store/foreign_entries.hpp"
 #include "db/train/inc_lists.hpp"
 #include "kernels/space/builtin_config.hpp"
@@ -22,9 +22,6 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::string_view kIncFormat = "rocmlir-inc";
-constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
-
 Response post_results(Service& service, const Request& request) {
   const Params& params = request.params;
   Input input = request.body_file.empty() ? memory_input("", request.body) : file_input(request.body_file);
@@ -35,7 +32,7 @@ Response post_results(Service& service, const Request& request) {
                               .skip_bad = params.flag("skip_bad")};
   const ImportResult result = import_results(*service.store(), input, options);
   return json_response({{"id", result.id},
-                        {"format", to_string(result.format)},
+                        {"format", result.format},
                         {"kernels", result.kernel_sets},
                         {"added", result.counts.added},
                         {"known", result.counts.known},
@@ -47,13 +44,10 @@ Response post_results(Service& service, const Request& request) {
                         {"bad_rows", result.bad_rows}});
 }
 
-ResultFormat parse_format(const std::string& name) {
-  for (const auto format :
-       {ResultFormat::winners, ResultFormat::debug, ResultFormat::migraphx, ResultFormat::snapshot}) {
-    if (name == to_string(format)) return format;
-  }
-  throw InputError(
-      fmt::format("format: {} is not tsv, debug, migraphx, rocmlir-inc or snapshot", excerpt(name)));
+std::vector<std::string_view> usual_kernels_of(const FileFormat& format) {
+  std::vector<std::string_view> kernels = format.usual_kernels;
+  kernels.push_back(kOnlyKernels);
+  return kernels;
 }
 
 ExportOptions read_export_options(Store* store, const Params& params,
@@ -80,14 +74,12 @@ Response omissions_response(const Omissions& omissions) {
 }
 
 // A POST's body is the file to update.
-Response export_inc(Service& service, const Request& request) {
+Response export_inc(Service& service, const Request& request, const FileFormat& format) {
   const Params& params = request.params;
   std::optional<IncFile> file;
   if (request.method == "POST")
     file.emplace(memory_input(params.text("file").value_or("the body"), request.body));
-  const auto usual_kernels =
-      file ? std::vector{kernels_of(*file)}
-           : std::vector{kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels, kOnlyKernels};
+  const auto usual_kernels = file ? std::vector{kernels_of(*file)} : usual_kernels_of(format);
   const StoreLease store = service.store_if_any();
   const IncOptions options{
       .exported = read_export_options(store.get(), params, usual_kernels),
@@ -100,32 +92,29 @@ Response export_inc(Service& service, const Request& request) {
   if (!file) file.emplace(options.exported.filter.kernels == kRocmlirTritonKernels);
   const Omissions omissions = update_inc(*store, service.selector(), options, *file);
   if (params.flag("omissions")) return omissions_response(omissions);
-  return {.content_type = std::string(kPlainText), .body = file->text()};
+  return {.content_type = std::string(format.content_type), .body = file->text()};
 }
 
 Response export_file(Service& service, const Request& request) {
   const Params& params = request.params;
-  if (params.required("format") == kIncFormat) return export_inc(service, request);
-  const ResultFormat format = parse_format(params.required("format"));
-  if (request.method == "POST") throw InputError("format: only rocmlir-inc updates a file");
+  const FileFormat& format = exported_format(params.required("format"));
+  if (format.name == kIncFormatName) return export_inc(service, request, format);
+  if (request.method == "POST")
+    throw InputError(fmt::format("format: only {} updates a file", kIncFormatName));
   for (const std::string_view name : {"size", "cover", "no_splitk"}) {
-    if (params.contains(name)) throw InputError(fmt::format("{}: only rocmlir-inc holds lists", name));
+    if (params.contains(name)) throw InputError(fmt::format("{}: only {} holds lists", name, kIncFormatName));
   }
-  if (format == ResultFormat::snapshot && params.contains("max_version"))
-    throw InputError("max_version: a snapshot holds every config");
-  const bool is_cache = format == ResultFormat::migraphx;
-  const auto usual_kernels =
-      is_cache ? std::vector{kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels, kOnlyKernels}
-               : std::vector{kBuiltinKernels, kOnlyKernels};
+  if (!format.takes_max_version && params.contains("max_version"))
+    throw InputError(fmt::format("max_version: {} holds every config", format.description));
   const StoreLease store = service.store_if_any();
-  const bool is_all_foreign =
-      is_cache && store && store->catalog()->histories.empty() && !foreign_entries(*store, "").empty();
+  const bool is_all_foreign = format.holds_foreign_entries && store && store->catalog()->histories.empty() &&
+                              !foreign_entries(*store, "").empty();
   const ExportOptions options =
-      is_all_foreign ? ExportOptions() : read_export_options(store.get(), params, usual_kernels);
+      is_all_foreign ? ExportOptions() : read_export_options(store.get(), params, usual_kernels_of(format));
   if (params.flag("omissions"))
     return omissions_response(export_results(*store, format, options, [](std::string_view) {}));
-  return {.content_type = is_cache ? "application/json" : std::string(kPlainText),
-          .stream = [&service, format, options](const Sink& sink) {
+  return {.content_type = std::string(format.content_type),
+          .stream = [&service, &format, options](const Sink& sink) {
             constexpr size_t kBlockBytes = 1 << 16;
             std::string block;
             export_results(*service.store(), format, options, [&](std::string_view text) {

@@ -4,8 +4,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "db/formats/onnx/onnx_model.hpp"
-#include "db/formats/result_reader.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/formats/rocmlir/inc_file.hpp"
 #include "db/select/learned/ranker.hpp"
 #include "kernels/space/perfconfig.hpp"
@@ -53,15 +52,20 @@ void fuzz_perfconfig(const std::string& text) {
   }
 }
 
-void fuzz_list(const std::string& text) {
-  if (const Input input = memory_input("list", text); !is_onnx_model(input)) read_problems(input);
+const FileFormat& format_named(std::string_view name) {
+  return *std::ranges::find(file_formats(), name, &FileFormat::name);
 }
 
-template <ResultFormat kFormat>
-void fuzz_results(const std::string& text) {
-  read_results(memory_input("results", text), kFormat, {},
-               {.row = [](const ResultRow& row) { check_reads_back(row.measurement.problem); },
-                .bad_row = [](const std::string&) {}});
+void fuzz_list(const std::string& text) {
+  if (const Input input = memory_input("list", text); !format_named("onnx").recognize(input))
+    read_problems(input);
+}
+
+void fuzz_results(std::string_view format, const std::string& text) {
+  format_named(format).read_results(
+      memory_input("results", text), {},
+      {.row = [](const ResultRow& row) { check_reads_back(row.measurement.problem); },
+       .bad_row = [](const std::string&) {}});
 }
 
 void fuzz_inc(const std::string& text) {
@@ -76,16 +80,17 @@ void fuzz_ranker(const std::string& text) {
 }
 
 void fuzz_onnx(const std::string& bytes) {
-  read_onnx_model(memory_input("model", bytes), {.dims = {"batch=2", "sequence=3", "h=4", "w=5"}});
+  format_named("onnx").read_problems(memory_input("model", bytes),
+                                     {.dims = {"batch=2", "sequence=3", "h=4", "w=5"}});
 }
 
 const std::map<std::string, void (*)(const std::string&)> kTargets{
     {"problem", fuzz_problem},
     {"perfconfig", fuzz_perfconfig},
     {"list", fuzz_list},
-    {"table", fuzz_results<ResultFormat::debug>},
-    {"migraphx", fuzz_results<ResultFormat::migraphx>},
-    {"snapshot", fuzz_results<ResultFormat::snapshot>},
+    {"table", [](const std::string& text) { fuzz_results("debug", text); }},
+    {"migraphx", [](const std::string& text) { fuzz_results("migraphx", text); }},
+    {"snapshot", [](const std::string& text) { fuzz_results("snapshot", text); }},
     {"inc", fuzz_inc},
     {"ranker", fuzz_ranker},
     {"onnx", fuzz_onnx}};

@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <istream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/table.hpp"
+#include "db/formats/database/database_file.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/formats/io/line_reader.hpp"
 #include "db/formats/problem_list.hpp"
 #include "db/store/sqlite.hpp"
@@ -57,9 +58,7 @@ int run_explain(Invocation& invocation) {
 std::filesystem::path readable_copy(const std::string& path, std::optional<TemporaryFolder>& scratch) {
   const Input input = file_input(path);
   const bool is_pipe = path == "-" || !std::filesystem::is_regular_file(path);
-  std::string head(15, '\0');
-  if (!is_pipe) input.open()->read(head.data(), std::ssize(head));
-  if (!is_pipe && head != "SQLite format 3") return path;
+  if (!is_pipe && !is_sqlite_file(input)) return path;
   std::filesystem::path copy =
       scratch.emplace(std::filesystem::temp_directory_path() / "tiletune-import") / "copy";
   if (is_pipe) {
@@ -202,13 +201,15 @@ const AddCommand kImport({
     .run = run_import,
 });
 
+const std::string kExportedFormats = exported_format_names();
+
 const AddCommand kExport({
     .name = "export",
     .summary = "Write results to standard output, as rocMLIR or MIGraphX reads them",
     .examples = {"tiletune export --format tsv --kernels rocmlir --arch gfx942 > gemm.tsv",
                  "tiletune export --format rocmlir-inc --update QuickTuningPerfconfigs.inc > new.inc"},
     .groups = kServiceOptions | kKernelsOption | kAnyDeviceOptions | kBuildOption | kMergeOption,
-    .options = {{"--format", "FORMAT", "tsv, debug, migraphx, rocmlir-inc or snapshot", true},
+    .options = {{"--format", "FORMAT", kExportedFormats, true},
                 {"--op", "OP", "only this operation"},
                 {"--max-version", "N", "spell configs for a compiler that knows versions up to N"},
                 {"--target-name", "NAME",

@@ -1,12 +1,17 @@
-#include "db/formats/migraphx/problem_cache.hpp"
+// MIGraphX's problem cache. A row's problem_spelling is the whole key, which MIGraphX matches as exact text.
 
 #include <fmt/format.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "db/formats/exported_problem.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/formats/io/line_reader.hpp"
 #include "db/formats/rocmlir/problem_key.hpp"
+#include "db/store/foreign_entries.hpp"
+#include "schemas/perfconfig.hpp"
 
 namespace tiletune {
 namespace {
@@ -76,7 +81,13 @@ ResultRow row_of(const json& problem, const json& solution, const ResultLabels& 
   return row;
 }
 
-}  // namespace
+bool is_migraphx_cache(const Input& input) {
+  const LineReader lines(input);
+  const std::string_view head = trimmed(lines.head());
+  if (!head.starts_with('[')) return false;
+  const std::string_view inside = trimmed(head.substr(1));
+  return inside.empty() || inside.starts_with('[') || inside.starts_with(']');
+}
 
 void read_migraphx_cache(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor) {
   const std::string text = LineReader(input).whole();
@@ -112,15 +123,55 @@ void read_migraphx_cache(const Input& input, const ResultLabels& labels, const R
   for (const auto& [key, solution] : foreign) visitor.foreign_entry(key, solution);
 }
 
-std::string migraphx_cache_text(const std::map<std::string, std::string>& solutions,
-                                const std::map<std::string, std::string>& foreign) {
+// Where several devices give one key, a sweep's winner counts, and then the first.
+struct Solutions {
+  std::map<std::string, std::string> swept;
+  std::map<std::string, std::string> imported;
+};
+
+// Every key that was imported for the problem, as MIGraphX matches them exactly; else those that it would
+// write.
+void add_solutions(const ExportedProblem& exported, const ExportOptions& options, Solutions& solutions) {
+  if (!exported.has_winner) return;
+  const DeviceKey& device = exported.series.setup.device;
+  std::vector<std::string> keys;
+  for (const auto& [name, spelling] : exported.names) {
+    if (split_problem_key(spelling)) keys.push_back(spelling);
+  }
+  if (canonical_arch(options.target_name) == device.arch) {
+    keys.push_back(compiler_key(options.target_name, device, exported.problem));
+  }
+  if (keys.empty()) keys.push_back(compiler_key(exported.fullest_target_name(), device, exported.problem));
+  auto& of_kind = exported.series.kind == OriginKind::sweep ? solutions.swept : solutions.imported;
+  for (const std::string& key : keys) of_kind.emplace(key, exported.configs.front().spelling);
+}
+
+Omissions write_migraphx_cache(Store& store, const ExportOptions& options, const TextSink& sink) {
+  Solutions solutions;
+  Omissions omissions = for_each_exported_problem(
+      store, options, [&](const ExportedProblem& exported) { add_solutions(exported, options, solutions); });
+  solutions.swept.merge(solutions.imported);
   json cache = json::array();
-  for (const auto& [key, perfconfig] : solutions) {
+  for (const auto& [key, perfconfig] : solutions.swept) {
     cache.push_back(json::array({{{"name", kMlirOp}, {"problem", key}}, perfconfig}));
   }
-  for (const auto& [key, solution] : foreign)
+  for (const auto& [key, solution] : foreign_entries(store, options.filter.device.arch))
     cache.push_back(json::array({json::parse(key), json::parse(solution)}));
-  return cache.dump(4, ' ', false, json::error_handler_t::replace) + '\n';
+  sink(cache.dump(4, ' ', false, json::error_handler_t::replace) + '\n');
+  return omissions;
+}
+
+}  // namespace
+
+FileFormat migraphx_format() {
+  return {.name = "migraphx",
+          .description = "a MIGraphX problem cache",
+          .recognize = is_migraphx_cache,
+          .read_results = read_migraphx_cache,
+          .write = write_migraphx_cache,
+          .content_type = "application/json",
+          .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels},
+          .holds_foreign_entries = true};
 }
 
 }  // namespace tiletune

@@ -1,10 +1,11 @@
-#include "db/formats/onnx/onnx_model.hpp"
+// A model's gemms and attentions. The ONNX library is loaded only here, so other commands start without it.
 
 #include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/shared_library.hpp"
 #include "base/text.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/formats/onnx/module/module.hpp"
 
 namespace tiletune {
@@ -33,8 +34,6 @@ SharedLibrary load_module() {
   return SharedLibrary({module.string()}, "reading models needs tiletune's ONNX module and the ONNX library");
 }
 
-}  // namespace
-
 // A model starts with field 1, its IR version, whose tag is a control character that starts no text.
 bool is_onnx_model(const Input& input) {
   ByteReader bytes(input);
@@ -61,6 +60,15 @@ std::vector<Problem> read_onnx_model(const Input& input, const ProblemFileOption
     }
   }
   return problems;
+}
+
+}  // namespace
+
+FileFormat onnx_format() {
+  return {.name = "onnx",
+          .description = "an ONNX model",
+          .recognize = is_onnx_model,
+          .read_problems = read_onnx_model};
 }
 
 }  // namespace tiletune

@@ -9,6 +9,8 @@
 
 namespace tiletune {
 
+inline constexpr std::string_view kIncFormatName = "rocmlir-inc";
+
 // The key of a list in QuickTuningPerfconfigs.inc, in that file's own words.
 struct IncKey {
   std::string arch;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "db/formats/io/line_reader.hpp"
 #include "db/formats/rocmlir/debug_columns.hpp"
 #include "db/formats/rocmlir/problem_key.hpp"
 #include "db/formats/rocmlir/table_header.hpp"
@@ -102,7 +103,7 @@ class TableReader {
     if (cells_.size() > header_->width) {
       throw InputError(fmt::format("the row has {} cells, and its header {}", cells_.size(), header_->width));
     }
-    if (header_->format == ResultFormat::debug) return read_measurement();
+    if (header_->kind == TableKind::debug) return read_measurement();
     read_winner(line);
     return false;
   }
@@ -231,16 +232,17 @@ class TableReader {
 
 }  // namespace
 
-std::optional<ResultFormat> recognize_table(LineReader& lines) {
+std::optional<TableKind> recognize_table(const Input& input) {
+  LineReader lines(input);
   for (int others = 0; others < kMostTitleLines;) {
     const auto line = lines.next();
     if (!line) break;
     try {
-      if (const auto header = parse_header(*line)) return header->format;
+      if (const auto header = parse_header(*line)) return header->kind;
     } catch (const InputError& error) {
       throw InputError(lines.located(error.what()));
     }
-    if (guess_header(*line)) return ResultFormat::winners;
+    if (guess_header(*line)) return TableKind::winners;
     if (!is_comment_or_blank(*line)) ++others;
   }
   return std::nullopt;

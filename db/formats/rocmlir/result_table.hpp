@@ -2,14 +2,15 @@
 
 #include <optional>
 
-#include "db/formats/io/line_reader.hpp"
 #include "db/formats/result_reader.hpp"
+#include "db/formats/rocmlir/table_header.hpp"
 
 namespace tiletune {
 
 // rocMLIR's winners files and .debug files. One file may hold several headers, of either kind.
 
-std::optional<ResultFormat> recognize_table(LineReader& lines);
+// By the first header or row.
+std::optional<TableKind> recognize_table(const Input& input);
 
 void read_result_table(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor);
 

@@ -39,7 +39,7 @@ size_t find_column(const Cells& cells, std::initializer_list<std::string_view> n
 
 void find_problem_columns(const Cells& cells, TableHeader& header) {
   const auto has = [&](std::string_view name) { return find_column(cells, {name}) != TableHeader::kAbsent; };
-  header.format = ResultFormat::debug;
+  header.kind = TableKind::debug;
   if (has("SeqLenQ")) {
     header.op = attention_op();
   } else if (has("H")) {

@@ -11,11 +11,13 @@
 
 namespace tiletune {
 
+enum class TableKind { winners, debug };
+
 // Which column holds what, in a winners file or a .debug file.
 struct TableHeader {
   static constexpr size_t kAbsent = std::numeric_limits<size_t>::max();
 
-  ResultFormat format = ResultFormat::winners;
+  TableKind kind = TableKind::winners;
   char delimiter = '\t';
   size_t width = 0;
   size_t arch = kAbsent;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/formats/io/cells.hpp"
 #include "db/formats/io/line_reader.hpp"
 #include "db/formats/rocmlir/problem_key.hpp"
@@ -86,6 +87,53 @@ void read_record(const Cells& cells, std::vector<Dataset>& datasets) {
   }
 }
 
+bool is_snapshot(const Input& input) { return trimmed(LineReader(input).head()).starts_with(kSnapshotTitle); }
+
+void read_snapshot_rows(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor) {
+  for (const Dataset& dataset : read_snapshot(input)) {
+    ResultRow row{.setup = dataset.setup, .target_name = dataset.setup.device.arch};
+    row.setup.kernels = labels.kernels.value_or(row.setup.kernels);
+    row.setup.build = labels.build.value_or(row.setup.build);
+    row.setup.device.name = labels.device_name.value_or(row.setup.device.name);
+    for (const MeasuredProblem& measured : dataset.problems) {
+      row.measurement.problem = measured.problem;
+      for (const MeasuredConfig& result : measured.results) {
+        const DatasetConfig& config = dataset.configs[result.config];
+        Measurement& measurement = row.measurement;
+        measurement.perfconfig = config.text;
+        measurement.perfconfig_spelling = config.spelling == config.text ? "" : config.spelling;
+        measurement.status = result.status;
+        measurement.nanoseconds = result.nanoseconds > 0 ? std::optional(result.nanoseconds) : std::nullopt;
+        const bool is_untimed = result.status == Status::ok && !measurement.nanoseconds;
+        const bool has_verdict = measured.has_winner && &result == &measured.results.front();
+        measurement.role = is_untimed ? Role::winner : has_verdict ? Role::finalist : Role::candidate;
+        visitor.row(row);
+      }
+    }
+    if (!dataset.fields.empty()) visitor.fields(row.setup, dataset.op, dataset.fields);
+  }
+}
+
+void write_datasets(Store& store, std::span<const Series> series, const TextSink& sink) {
+  std::set<Problem> answered;
+  for (const Series& each : series) {
+    Dataset dataset = load_dataset(store, each);
+    std::erase_if(dataset.problems,
+                  [&](const MeasuredProblem& measured) { return answered.contains(measured.problem); });
+    for (const MeasuredProblem& measured : dataset.problems) {
+      if (measured.has_winner) answered.insert(measured.problem);
+    }
+    if (!dataset.problems.empty()) sink(snapshot_text(dataset));
+  }
+}
+
+Omissions write_snapshot(Store& store, const ExportOptions& options, const TextSink& sink) {
+  sink(snapshot_header());
+  for (const auto& series : find_series(store, options.filter))
+    write_datasets(store, std::span(series).first(options.with_earlier_builds ? series.size() : 1), sink);
+  return {};
+}
+
 }  // namespace
 
 std::string snapshot_header() { return fmt::format("{}{}\n", kSnapshotTitle, kVersion); }
@@ -141,29 +189,13 @@ std::vector<Dataset> read_snapshot(const Input& input) {
   return datasets;
 }
 
-void read_snapshot_rows(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor) {
-  for (const Dataset& dataset : read_snapshot(input)) {
-    ResultRow row{.setup = dataset.setup, .target_name = dataset.setup.device.arch};
-    row.setup.kernels = labels.kernels.value_or(row.setup.kernels);
-    row.setup.build = labels.build.value_or(row.setup.build);
-    row.setup.device.name = labels.device_name.value_or(row.setup.device.name);
-    for (const MeasuredProblem& measured : dataset.problems) {
-      row.measurement.problem = measured.problem;
-      for (const MeasuredConfig& result : measured.results) {
-        const DatasetConfig& config = dataset.configs[result.config];
-        Measurement& measurement = row.measurement;
-        measurement.perfconfig = config.text;
-        measurement.perfconfig_spelling = config.spelling == config.text ? "" : config.spelling;
-        measurement.status = result.status;
-        measurement.nanoseconds = result.nanoseconds > 0 ? std::optional(result.nanoseconds) : std::nullopt;
-        const bool is_untimed = result.status == Status::ok && !measurement.nanoseconds;
-        const bool has_verdict = measured.has_winner && &result == &measured.results.front();
-        measurement.role = is_untimed ? Role::winner : has_verdict ? Role::finalist : Role::candidate;
-        visitor.row(row);
-      }
-    }
-    if (!dataset.fields.empty()) visitor.fields(row.setup, dataset.op, dataset.fields);
-  }
+FileFormat snapshot_format() {
+  return {.name = "snapshot",
+          .description = "a snapshot",
+          .recognize = is_snapshot,
+          .read_results = read_snapshot_rows,
+          .write = write_snapshot,
+          .takes_max_version = false};
 }
 
 }  // namespace tiletune

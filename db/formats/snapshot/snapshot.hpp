@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "db/formats/dataset.hpp"
-#include "db/formats/result_reader.hpp"
+#include "db/formats/io/input.hpp"
 
 namespace tiletune {
 
@@ -22,6 +22,5 @@ std::string snapshot_text(const Dataset& dataset);
 
 // Throws InputError with the file, the line and the cause.
 std::vector<Dataset> read_snapshot(const Input& input);
-void read_snapshot_rows(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor);
 
 }  // namespace tiletune

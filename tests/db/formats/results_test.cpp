@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "db/formats/export.hpp"
+#include "db/formats/file_format.hpp"
 #include "db/formats/import.hpp"
 #include "db/store/builds.hpp"
 #include "db/store/forget.hpp"
@@ -13,7 +14,11 @@ namespace tiletune {
 namespace {
 
 using testing::refuses;
-using enum ResultFormat;
+
+constexpr std::string_view kWinners = "tsv";
+constexpr std::string_view kDebug = "debug";
+constexpr std::string_view kMigraphx = "migraphx";
+constexpr std::string_view kSnapshot = "snapshot";
 
 const std::string kGemm = "-t f16 -out_datatype f16 -transA false -transB true -g 1 -m 384 -n 768 -k 64";
 const std::string kOld = "v2:128,128,8,32,16,16,1,1,1";
@@ -76,14 +81,15 @@ class Database {
     return import_results(store, memory_input("file", text), options);
   }
 
-  std::string exported(ResultFormat format, const ExportOptions& options = {{"rocmlir"}}) {
+  std::string exported(std::string_view format, const ExportOptions& options = {{"rocmlir"}}) {
     std::string text;
-    omissions = export_results(store, format, options, [&](std::string_view part) { text += part; });
+    omissions =
+        export_results(store, exported_format(format), options, [&](std::string_view part) { text += part; });
     return text;
   }
 
   std::string everything() {
-    return exported(winners) + exported(debug) + exported(migraphx) + exported(snapshot);
+    return exported(kWinners) + exported(kDebug) + exported(kMigraphx) + exported(kSnapshot);
   }
 
   testing::TemporaryDirectory folder;
@@ -98,7 +104,7 @@ TEST(Import, ReadsWinnersOfEveryEra) {
   const ImportResult result = database.import(kEveryEra);
   EXPECT_EQ(result.counts.added, 4);
   EXPECT_EQ(result.counts.timeless, 1);
-  const std::string text = database.exported(winners);
+  const std::string text = database.exported(kWinners);
   EXPECT_TRUE(has(text, winner_row(kOld, "12.5"))) << text;
   EXPECT_TRUE(has(text, "gfx908\t" + kGemm + '\t' + kOld + '\n')) << text;
   EXPECT_TRUE(has(text, "gfx90a\t110\t-t fp8 -out")) << text;
@@ -122,10 +128,10 @@ TEST(Import, ReadsTheSameHoweverItWasSaved) {
 
 TEST(Import, TheLastRowWinsInAFileAndTheFastestAcrossFiles) {
   const std::string slower_last = kHeader + winner_row(kNew, "30") + winner_row(kOld, "10");
-  EXPECT_EQ(Database({slower_last}).exported(winners),
-            Database({kHeader + winner_row(kOld, "10")}).exported(winners));
-  EXPECT_TRUE(has(Database({kHeader + winner_row(kNew, "20"), slower_last}).exported(winners), kNew));
-  EXPECT_TRUE(has(Database({slower_last, kHeader + winner_row(kNew, "")}).exported(winners), kOld));
+  EXPECT_EQ(Database({slower_last}).exported(kWinners),
+            Database({kHeader + winner_row(kOld, "10")}).exported(kWinners));
+  EXPECT_TRUE(has(Database({kHeader + winner_row(kNew, "20"), slower_last}).exported(kWinners), kNew));
+  EXPECT_TRUE(has(Database({slower_last, kHeader + winner_row(kNew, "")}).exported(kWinners), kOld));
   for (const char* speed : {"0", "-1"})
     EXPECT_EQ(Database().import(kHeader + winner_row(kNew, speed)).counts.added, 0);
 }
@@ -150,7 +156,7 @@ TEST(Import, IsWholeOrNothingUnlessToldToSkip) {
     Database database;
     const std::string text = kHeader + winner_row(kOld, "1") + each.first;
     EXPECT_TRUE(refuses([&] { database.import(text); }, {"file:3: ", each.second}));
-    EXPECT_EQ(database.exported(winners), "");
+    EXPECT_EQ(database.exported(kWinners), "");
     const ImportResult result = database.import(text, {.skip_bad = true});
     EXPECT_EQ(result.counts.added, 1);
     EXPECT_EQ(result.bad_rows.size(), 1);
@@ -198,13 +204,21 @@ TEST(Import, TakesAnotherDatabaseAndCanBeForgotten) {
   EXPECT_EQ(database.everything(), Database({kEveryTable}).everything());
 }
 
+TEST(Export, EveryFormatRecognizesWhatItWrites) {
+  Database database({kEveryEra, kEveryTable, kCache});
+  for (const FileFormat& format : file_formats()) {
+    if (format.write == nullptr || !format.is_imported()) continue;
+    EXPECT_EQ(Database().import(database.exported(format.name)).format, format.name);
+  }
+}
+
 TEST(Export, ThenImportLosesNothing) {
   Database database({kEveryEra, kEveryTable, kCache});
-  for (const ResultFormat format : {winners, debug, migraphx, snapshot}) {
+  for (const std::string_view format : {kWinners, kDebug, kMigraphx, kSnapshot}) {
     const std::string text = database.exported(format);
-    EXPECT_EQ(Database({text}).exported(format), text) << to_string(format);
+    EXPECT_EQ(Database({text}).exported(format), text) << format;
   }
-  EXPECT_EQ(Database({Database({kEveryTable}).exported(debug)}).everything(),
+  EXPECT_EQ(Database({Database({kEveryTable}).exported(kDebug)}).everything(),
             Database({kEveryTable}).everything());
 }
 
@@ -216,20 +230,20 @@ TEST(Export, KeepsWhatUpstreamsColumnsLack) {
                                       {problem, "v1:1", Status::wrong}};
   Database database;
   database.store.add(setup, {.source = "sweep"}, rows);
-  for (const ResultFormat format : {winners, debug, snapshot}) {
+  for (const std::string_view format : {kWinners, kDebug, kSnapshot}) {
     Database copy({database.exported(format, {{"mine"}})});
     const Series* series = copy.store.catalog()->find(setup, gemm_op(), OriginKind::import);
-    ASSERT_NE(series, nullptr) << to_string(format);
+    ASSERT_NE(series, nullptr) << format;
     const auto configs = copy.store.results(*series, problem).configs;
     EXPECT_EQ(configs.at(0).perfconfig, perfconfig);
     EXPECT_DOUBLE_EQ(*configs.at(0).nanoseconds, 1024);
-    EXPECT_EQ(configs.back().status, format == winners ? Status::ok : Status::wrong);
+    EXPECT_EQ(configs.back().status, format == kWinners ? Status::ok : Status::wrong);
   }
 }
 
 TEST(Export, WritesKeysAsMigraphxMatchesThem) {
   const std::string text = Database({kCache, kEveryEra})
-                               .exported(migraphx, {.filter = {"rocmlir"}, .target_name = "gfx950:xnack-"});
+                               .exported(kMigraphx, {.filter = {"rocmlir"}, .target_name = "gfx950:xnack-"});
   EXPECT_TRUE(has(text, kCacheKey)) << text;
   EXPECT_TRUE(has(text, "rocblas"));
   EXPECT_FALSE(has(text, "null"));
@@ -243,7 +257,7 @@ TEST(Export, WritesKeysAsMigraphxMatchesThem) {
 
 TEST(Export, ReportsWhatAnOlderVersionOmits) {
   Database database({kEveryTable, kHeader + winner_row(kNew, "99")});
-  const std::string text = database.exported(winners, {.filter = {"rocmlir"}, .max_version = 3});
+  const std::string text = database.exported(kWinners, {.filter = {"rocmlir"}, .max_version = 3});
   EXPECT_TRUE(has(text, kOld));
   EXPECT_FALSE(has(text, "v4:"));
   EXPECT_EQ(database.omissions.perfconfigs, std::set{kNew});
@@ -258,10 +272,10 @@ TEST(Export, HoldsNoWinnerThatALaterSweepFoundWrong) {
     Database database;
     database.import(kHeader + winner_row(kNew, "30"), {.labels = {.build = "old"}});
     database.store.add({"rocmlir", "new", device}, {.source = "sweep"}, wrong);
-    EXPECT_EQ(database.exported(winners), "");
-    EXPECT_EQ(database.exported(migraphx), "[]\n");
+    EXPECT_EQ(database.exported(kWinners), "");
+    EXPECT_EQ(database.exported(kMigraphx), "[]\n");
     database.import(kHeader + winner_row(kOld, "10"), {.labels = {.build = "old"}});
-    EXPECT_TRUE(has(database.exported(winners), kOld));
+    EXPECT_TRUE(has(database.exported(kWinners), kOld));
   }
 }
 
@@ -270,12 +284,12 @@ TEST(Export, FollowsThePinAndKeepsTheOrderOfBuilds) {
   Database database;
   database.import(kHeader + other, {.labels = {.build = "6.9"}});
   database.import(kHeader + winner_row(kNew, "30"), {.labels = {.build = "6.10"}});
-  for (const ResultFormat format : {winners, debug}) {
+  for (const std::string_view format : {kWinners, kDebug}) {
     Database copy({database.exported(format)});
-    EXPECT_EQ(copy.store.catalog()->histories.at(0).builds.at(0).name, "6.10") << to_string(format);
+    EXPECT_EQ(copy.store.catalog()->histories.at(0).builds.at(0).name, "6.10") << format;
   }
   pin_build(database.store, std::nullopt, "6.9");
-  EXPECT_FALSE(has(database.exported(winners), kNew));
+  EXPECT_FALSE(has(database.exported(kWinners), kNew));
 }
 
 TEST(Export, ASnapshotComesBackWithItsWinnersAndFields) {
@@ -283,7 +297,7 @@ TEST(Export, ASnapshotComesBackWithItsWinnersAndFields) {
       "# tiletune snapshot v1\nseries\tmine\t1\tgfx942\t304\t0\t\tcold\tgemm\nfields\ttile\n"
       "config\tv1:1\nconfig\tv1:2\nproblem\t" +
       kGemm + "\t1=100\t0=99\n";
-  EXPECT_EQ(Database({text}).exported(snapshot, {{"mine"}}), text);
+  EXPECT_EQ(Database({text}).exported(kSnapshot, {{"mine"}}), text);
 }
 
 TEST(Export, KeepsOtherLibrariesEntriesToTheirArch) {
@@ -293,11 +307,11 @@ TEST(Export, KeepsOtherLibrariesEntriesToTheirArch) {
            R"("]])";
   };
   Database database({cache("gfx90a", "111"), cache("gfx942", "999")});
-  EXPECT_TRUE(has(database.exported(migraphx, {{"rocmlir", {"gfx942"}}}), "999"));
+  EXPECT_TRUE(has(database.exported(kMigraphx, {{"rocmlir", {"gfx942"}}}), "999"));
 
   const std::string id = database.import(R"([[{"name": "rocblas", "problem": 2}, 7]])").id;
   forget(database.store, ForgetBy::import, id, false);
-  EXPECT_FALSE(has(database.exported(migraphx), "rocblas"));
+  EXPECT_FALSE(has(database.exported(kMigraphx), "rocblas"));
 }
 
 TEST(Import, AFileThatGrewCountsItsOldRowsOnce) {
@@ -319,8 +333,8 @@ TEST(Import, CarriesTheFusionsOfNewerKeys) {
   ASSERT_EQ(stored.size(), 2);
   EXPECT_EQ(stored[0].problem, kGemm);
   EXPECT_EQ(stored[1].problem, fused);
-  EXPECT_TRUE(has(database.exported(winners), " -supportsSplitK true"));
-  EXPECT_EQ(Database({database.exported(debug)}).exported(snapshot), database.exported(snapshot));
+  EXPECT_TRUE(has(database.exported(kWinners), " -supportsSplitK true"));
+  EXPECT_EQ(Database({database.exported(kDebug)}).exported(kSnapshot), database.exported(kSnapshot));
 }
 
 TEST(Import, SaysWhatAMergedDatabaseRetracts) {

@@ -1,0 +1,55 @@
+#include "db/formats/file_format.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace tiletune {
+
+// Each is defined in its outside system's folder.
+FileFormat onnx_format();
+FileFormat rocmlir_winners_format();
+FileFormat rocmlir_debug_format();
+FileFormat migraphx_format();
+FileFormat rocmlir_inc_format();
+FileFormat snapshot_format();
+FileFormat database_format();
+FileFormat plain_list_format();
+
+std::span<const FileFormat> file_formats() {
+  static const std::vector<FileFormat> formats{
+      onnx_format(),        rocmlir_winners_format(), rocmlir_debug_format(), migraphx_format(),
+      rocmlir_inc_format(), snapshot_format(),        database_format(),      plain_list_format(),
+  };
+  return formats;
+}
+
+const FileFormat* recognize_format(const Input& input, std::span<const FileFormat> formats,
+                                   bool (*is_wanted)(const FileFormat&)) {
+  for (const Evidence evidence : {Evidence::signature, Evidence::search, Evidence::none}) {
+    for (const FileFormat& format : formats) {
+      if (format.evidence == evidence && format.recognize != nullptr && is_wanted(format) &&
+          format.recognize(input))
+        return &format;
+    }
+  }
+  return nullptr;
+}
+
+const FileFormat& exported_format(std::string_view name) {
+  for (const FileFormat& format : file_formats()) {
+    if (format.name == name && format.is_exported()) return format;
+  }
+  throw InputError(fmt::format("format: {} is not {}", excerpt(name), exported_format_names()));
+}
+
+std::string exported_format_names() {
+  std::vector<std::string_view> names;
+  for (const FileFormat& format : file_formats()) {
+    if (format.is_exported()) names.push_back(format.name);
+  }
+  return joined_with_or(names);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,48 @@
+// A problem on each line.
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "db/formats/file_format.hpp"
+#include "db/formats/io/line_reader.hpp"
+#include "db/formats/rocmlir/problem_key.hpp"
+
+namespace tiletune {
+namespace {
+
+// A spreadsheet saves a list as one column, in quotes or followed by empty cells.
+std::string_view only_cell(std::string_view line) {
+  line = trimmed(line.substr(0, line.find_last_not_of(",; \t") + 1));
+  if (line.size() >= 2 && line.front() == '"' && line.back() == '"') line = line.substr(1, line.size() - 2);
+  return trimmed(line);
+}
+
+std::vector<Problem> read_list(const Input& input, const ProblemFileOptions& options) {
+  std::vector<Problem> problems;
+  LineReader lines(input);
+  while (const auto line = lines.next()) {
+    const std::string_view text = only_cell(*line);
+    if (text.empty() || text.starts_with('#')) continue;
+    try {
+      if (const auto key = split_problem_key(text)) {
+        problems.push_back(parse_problem(key->vector));
+      } else {
+        for (const Problem& problem : expand_problem(text, options.arch)) problems.push_back(problem);
+      }
+    } catch (const InputError& error) {
+      throw InputError(lines.located(error.what()));
+    }
+  }
+  return problems;
+}
+
+}  // namespace
+
+FileFormat plain_list_format() {
+  return {.name = "list",
+          .description = "a list of problems",
+          .recognize = [](const Input&) { return true; },
+          .evidence = Evidence::none,
+          .read_problems = read_list};
+}
+
+}  // namespace tiletune

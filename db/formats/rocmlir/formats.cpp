@@ -1,0 +1,56 @@
+// rocMLIR's three kinds of file.
+
+#include "db/formats/file_format.hpp"
+#include "db/formats/rocmlir/inc_file.hpp"
+#include "db/formats/rocmlir/result_table.hpp"
+#include "db/formats/rocmlir/table_writer.hpp"
+#include "schemas/perfconfig.hpp"
+
+namespace tiletune {
+namespace {
+
+Omissions write_winners_table(Store& store, const ExportOptions& options, const TextSink& sink) {
+  TableWriter writer(sink);
+  return for_each_exported_problem(store, options,
+                                   [&](const ExportedProblem& exported) { writer.write_winner(exported); });
+}
+
+Omissions write_debug_table(Store& store, const ExportOptions& options, const TextSink& sink) {
+  TableWriter writer(sink);
+  for (const auto& series : find_series(store, options.filter)) {
+    for (const Winner& winner : store.winners(series.front())) writer.expect(parse_problem(winner.problem));
+  }
+  return for_each_exported_problem(
+      store, options, [&](const ExportedProblem& exported) { writer.write_measurements(exported); });
+}
+
+}  // namespace
+
+FileFormat rocmlir_winners_format() {
+  return {.name = "tsv",
+          .description = "a winners file",
+          .recognize = [](const Input& input) { return recognize_table(input) == TableKind::winners; },
+          .evidence = Evidence::search,
+          .hint = "a table needs a header with PerfConfig",
+          .read_results = read_result_table,
+          .write = write_winners_table};
+}
+
+FileFormat rocmlir_debug_format() {
+  return {.name = "debug",
+          .description = "a .debug file",
+          .recognize = [](const Input& input) { return recognize_table(input) == TableKind::debug; },
+          .evidence = Evidence::search,
+          .read_results = read_result_table,
+          .write = write_debug_table};
+}
+
+// It holds lists and no results, so nothing is imported from it. db/train/inc_lists.hpp makes the lists.
+FileFormat rocmlir_inc_format() {
+  return {.name = kIncFormatName,
+          .description = "a file of quick-tune lists",
+          .is_written_by_route = true,
+          .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels}};
+}
+
+}  // namespace tiletune
