@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "base/error.hpp"
 
@@ -42,21 +41,6 @@ bool may_overlap(std::array<Axis, 4> axes) {
 
 void refuse(std::string_view name, std::string_view cause) {
   throw InputError(fmt::format("{} {}", name, cause));
-}
-
-void copy_sized(const void* from, void* to, size_t size, std::string_view name) {
-  constexpr size_t kLargestStruct = 4096;
-  if (from == nullptr) refuse(name, "is null");
-  size_t given = 0;
-  std::memcpy(&given, from, sizeof(given));
-  if (given < size || given > kLargestStruct) {
-    refuse(name, fmt::format("has size {}; start it from its TILETUNE_*_INIT", given));
-  }
-  const auto* bytes = static_cast<const char*>(from);
-  if (std::any_of(bytes + size, bytes + given, [](char byte) { return byte != 0; })) {
-    refuse(name, "sets fields that libtiletune " TILETUNE_VERSION " does not know");
-  }
-  std::memcpy(to, from, size);
 }
 
 int64_t positive(int64_t size, std::string_view name) {

@@ -12,16 +12,6 @@ namespace tiletune {
 
 [[noreturn]] void refuse(std::string_view name, std::string_view cause);
 
-// Copies a struct that another release's header may have made longer.
-void copy_sized(const void* from, void* to, size_t size, std::string_view name);
-
-template <class Struct>
-Struct read_sized(const Struct* given, std::string_view name) {
-  Struct copy;
-  copy_sized(given, &copy, sizeof(copy), name);
-  return copy;
-}
-
 int64_t positive(int64_t size, std::string_view name);
 DataType type_of(const tiletune_tensor& tensor, std::string_view name);
 

@@ -3,12 +3,9 @@
 #include "base/error.hpp"
 #include "client/lib/arguments.hpp"
 #include "client/lib/best.hpp"
+#include "client/lib/first_release.hpp"
 #include "client/lib/plan.hpp"
-
-// A struct that grows must still be accepted at these sizes: see copy_sized.
-static_assert(sizeof(tiletune_gemm_desc) == 192 && sizeof(tiletune_gemm_args) == 72);
-static_assert(sizeof(tiletune_attention_desc) == 296 && sizeof(tiletune_attention_args) == 112);
-static_assert(sizeof(tiletune_query) == 40);
+#include "client/lib/sized_struct.hpp"
 
 namespace {
 
@@ -38,12 +35,17 @@ tiletune_status status_of(const Work& work) {
   }
 }
 
+template <class Struct>
+Struct read_struct(const Struct* given, std::string_view name) {
+  return tiletune::read_sized(given, tiletune::kFirstSize<Struct>, name);
+}
+
 template <class Desc>
 tiletune_status make(const Desc* desc, tiletune_plan** plan) {
   return status_of([=] {
     if (plan == nullptr) tiletune::refuse("the place for the plan", "is null");
     *plan = nullptr;
-    *plan = tiletune::make_plan(tiletune::read_sized(desc, "desc")).release();
+    *plan = tiletune::make_plan(read_struct(desc, "desc")).release();
   });
 }
 
@@ -51,7 +53,7 @@ template <class Args>
 tiletune_status launch(const tiletune_plan* plan, const Args* args) {
   return status_of([=] {
     if (plan == nullptr) tiletune::refuse("the plan", "is null");
-    plan->launch(tiletune::read_sized(args, "args"));
+    plan->launch(read_struct(args, "args"));
   });
 }
 
@@ -65,7 +67,7 @@ tiletune_status tiletune_best(const tiletune_query* query, const tiletune_answer
   return status_of([=] {
     if (answer == nullptr) tiletune::refuse("the place for the answer", "is null");
     *answer = nullptr;
-    *answer = &tiletune::best_answer(tiletune::read_sized(query, "query"));
+    *answer = &tiletune::best_answer(read_struct(query, "query"));
   });
 }
 

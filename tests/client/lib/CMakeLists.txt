@@ -1,5 +1,8 @@
 tiletune_test(library_test USES tiletune_shared tiletune_store tiletune_runtime)
 add_dependencies(library_test stand_in_hip tiletune_cli)
+# The library exports only its C functions, and this is tested on structs that it does not have.
+target_sources(library_test PRIVATE ${PROJECT_SOURCE_DIR}/client/lib/sized_struct.cpp)
+target_compile_definitions(library_test PRIVATE TILETUNE_VERSION="${PROJECT_VERSION}")
 
 add_executable(library_from_c from_c.c)
 set_target_properties(library_from_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)

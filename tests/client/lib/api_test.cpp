@@ -27,6 +27,7 @@ std::string refusal_of(const std::function<void(SmallGemm&)>& change) {
 TEST(Library, BadArgumentsAreErrorsThatNameThem) {
   const std::vector<std::pair<const char*, std::function<void(SmallGemm&)>>> cases{
       {"desc has size 0", [](SmallGemm& g) { g.desc.size = 0; }},
+      {"args has size 64", [](SmallGemm& g) { g.args.size = 64; }},
       {"device is null", [](SmallGemm& g) { g.desc.device = nullptr; }},
       {"'tpu' is not a device", [](SmallGemm& g) { g.desc.device = "tpu"; }},
       {"k must be at least 1", [](SmallGemm& g) { g.desc.k = -3; }},

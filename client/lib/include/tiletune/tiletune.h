@@ -114,7 +114,7 @@ typedef struct tiletune_query {
   int32_t cus, chiplets;  // 0 fits any device.
 } tiletune_query;
 
-// The library owns it, and later releases may append fields.
+// The library owns it. Later releases may append fields, which an earlier library's answer does not have.
 typedef struct tiletune_answer {
   const char* perfconfig;
   const char* match;    // As in /v1/best.

@@ -9,6 +9,8 @@
 #include <string>
 
 namespace tiletune {
+// A release in which a struct or class grows renames this namespace. Two parts of a process that were built
+// against different releases would otherwise share one's constructors, and with them its sizes.
 inline namespace api {
 
 class Error : public std::runtime_error {
