@@ -148,7 +148,7 @@ TEST(RealMatrix, MeetsTheTargetsOnShapesHeldOut) {
   const Dataset dataset = load_dataset(imported.store, imported.series());
   Strings newest;
   for (const std::string& perfconfig : cover)
-    newest.push_back(canonical_perfconfig(perfconfig, {"rocmlir-triton"}));
+    newest.push_back(canonical_perfconfig(perfconfig, {.kernels = "rocmlir-triton", .op = gemm_op()}));
   const std::vector<uint32_t> configs = ConfigIndex(dataset).find(newest);
   for (const EfficiencyRow& row : efficiency_matrix(dataset, {DataType::f16}).rows)
     EXPECT_GE(best_of(row, configs), 0.93F);
