@@ -74,14 +74,17 @@ std::string_view to_string(Op op) { return op->facts.name; }
 
 bool is_known(Op op) { return std::ranges::count(operations(), op) > 0; }
 
+std::string operation_names() {
+  std::vector<std::string_view> names(operations().size());
+  std::ranges::transform(operations(), names.begin(), [](Op op) { return to_string(op); });
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
 Op parse_op(std::string_view text) {
   std::string name = lower_case(trimmed(text));
   std::ranges::replace(name, '-', '_');
   if (const auto op = find_op(name)) return *op;
-  std::vector<std::string_view> names;
-  for (const Op op : operations()) names.push_back(to_string(op));
-  throw InputError(
-      fmt::format("{} is not an operation; use one of {}", excerpt(text), fmt::join(names, ", ")));
+  throw InputError(fmt::format("{} is not an operation; use one of {}", excerpt(text), operation_names()));
 }
 
 Op stored_op(std::string_view name) {

@@ -38,6 +38,8 @@ class Op {
 
 std::string_view to_string(Op op);
 Op parse_op(std::string_view text);
+// "gemm, attention, ...", for messages and help.
+std::string operation_names();
 
 // For a name in a database, which a later release may have written. An unknown one keeps only its name.
 Op stored_op(std::string_view name);

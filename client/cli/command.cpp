@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "schemas/problem.hpp"
+
 namespace tiletune {
 namespace {
 
@@ -35,6 +37,11 @@ std::vector<Command>& command_list() {
 }
 
 }  // namespace
+
+Option op_option() {
+  static const std::string help = "one of " + operation_names();
+  return {"--op", "OP", help};
+}
 
 AddCommand::AddCommand(Command command) {
   for (const auto& [groups, option] : kSharedOptions) {

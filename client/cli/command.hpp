@@ -21,6 +21,9 @@ struct Option {
   bool repeats = false;
 };
 
+// --op, with the operations in its help.
+Option op_option();
+
 // Options that many commands share.
 enum OptionGroup : unsigned {
   kServiceOptions = 1,     // --db, --server, --token-file

@@ -174,12 +174,12 @@ const AddCommand kProblems({
 
 const AddCommand kExplain({
     .name = "explain",
-    .summary = "Name a perfconfig's fields, and give its newest spelling",
+    .summary = "Name a perfconfig's fields, and give its canonical spelling",
     .examples = {"tiletune explain v2:128,128,8,32,16,16,1,1,1 --kernels rocmlir --arch gfx942 --op gemm "
                  "--dtype f16"},
     .groups = kServiceOptions | kJsonOption | kKernelsOption | kDeviceOptions,
     .options = {{"PERFCONFIG", "PERFCONFIG", "in any known version", true},
-                {"--op", "OP", "gemm, attention, conv, gemm_gemm or conv_gemm"},
+                op_option(),
                 {"--dtype", "TYPE", "the input type, such as f16"},
                 {"--problem", "LINE",
                  "in place of --op and --dtype; also says whether a built-in config applies"}},

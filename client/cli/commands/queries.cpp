@@ -89,7 +89,7 @@ const AddCommand kList({
                  "tiletune list --arch sm_90 --size 4 --problem '-t f16 -g 1 -m 48 -n 4096 -k 4096'",
                  "tiletune list --arch gfx942 --kernels rocmlir --op gemm --dtype f16 --cover 0.93"},
     .groups = kQueryOptions,
-    .options = {{"--op", "OP", "gemm, attention, conv, gemm_gemm or conv_gemm"},
+    .options = {op_option(),
                 {"--dtype", "TYPE", "the input type, such as f16"},
                 {"--problem", "LINE", "rank for this problem, in place of --op and --dtype"},
                 {"--size", "N", "the most configs (default 30)"},
