@@ -24,17 +24,17 @@ struct MeasuredProblem {
 };
 
 struct DatasetConfig {
-  std::string text;      // The newest spelling.
-  std::string spelling;  // The oldest in which it was imported, or else the same.
+  std::string text;      // The perfconfig in its newest syntax version.
+  std::string spelling;  // The oldest syntax in which it was imported; otherwise the same as `text`.
 };
 
 // One series' measurements in memory, with repeats combined. Lists, models and reports are made from these.
 struct Dataset {
   Setup setup;
   Op op;
-  std::vector<std::string> fields;        // As a runner named them.
-  std::vector<DatasetConfig> configs;     // In the order of their text.
-  std::vector<MeasuredProblem> problems;  // Likewise.
+  std::vector<std::string> fields;        // The perfconfig fields' names, as given by a runner.
+  std::vector<DatasetConfig> configs;     // Sorted by text.
+  std::vector<MeasuredProblem> problems;  // Sorted by text.
 };
 
 Dataset load_dataset(Store& store, const Series& series);

@@ -12,7 +12,7 @@
 
 namespace tiletune {
 
-// Which measurements to read. An empty or zero part of the device fits any.
+// Which measurements to read. An empty or zero field of `device` matches any value.
 struct SeriesFilter {
   std::string kernels{kBuiltinKernels};
   DeviceKey device;
@@ -20,17 +20,20 @@ struct SeriesFilter {
   std::string build;  // Empty means the pinned one, or else the newest.
 };
 
-// For each device and operation, in a fixed order: its series, the one that answers first.
+// The matching series, grouped by operation and device in a fixed order. Within a group, they are in the
+// order in which queries consult them.
 std::vector<std::vector<Series>> find_series(Store& store, const SeriesFilter& filter);
 
 struct ExportOptions {
   SeriesFilter filter;
   std::optional<int> max_version;
-  std::string target_name;           // For MIGraphX's keys, where the measurements have only an arch.
-  bool with_earlier_builds = false;  // A snapshot also holds the problems that only these have winners for.
+  // The full target name for MIGraphX's keys, if the measurements have only an arch.
+  std::string target_name;
+  // For snapshots: also write the problems that only earlier builds have winners for.
+  bool with_earlier_builds = false;
 };
 
-// What a highest perfconfig version cost.
+// What an export left out because of `max_version`.
 struct Omissions {
   std::set<std::string> perfconfigs;
   int64_t problems_with_other_winner = 0;

@@ -20,7 +20,7 @@ std::string oldest_spelling(const std::vector<Measurement>& repeats) {
   return spelling(*std::ranges::min_element(repeats, is_older_spelling, spelling));
 }
 
-// A file that grew and was imported again brings its old rows twice.
+// Skips duplicates: importing a file again after it has grown stores its old rows twice.
 void add_repeat(std::vector<Measurement>& repeats, const Measurement& row) {
   const auto is_same = [&](const Measurement& other) {
     return std::tie(other.stamp, other.nanoseconds, other.status, other.perfconfig_spelling) ==
@@ -29,7 +29,7 @@ void add_repeat(std::vector<Measurement>& repeats, const Measurement& row) {
   if (std::ranges::none_of(repeats, is_same)) repeats.push_back(row);
 }
 
-// Those that a query for its device consults before this one.
+// The series that a query for this device consults before `series`.
 std::vector<Series> series_before(Store& store, const Series& series, const std::string& build) {
   const auto catalog = store.catalog();
   std::vector<const History*> histories;

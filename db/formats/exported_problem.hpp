@@ -9,7 +9,7 @@
 namespace tiletune {
 
 struct ExportedConfig {
-  std::string spelling;  // As imported, and within the highest version.
+  std::string spelling;  // The perfconfig as imported, in a syntax no newer than `max_version`.
   ConfigResult result;
   std::vector<Measurement> repeats;
 };
@@ -19,15 +19,16 @@ struct ExportedProblem {
   Problem problem;
   bool has_winner = false;  // If so, it is the first config.
   std::vector<ExportedConfig> configs;
-  // Each target name and problem spelling that its measurements came with. The spelling may be empty.
+  // The (target name, problem spelling) pairs that its measurements came with. The spelling may be empty.
   std::set<std::pair<std::string, std::string>> names;
 
   std::string fullest_target_name() const;
 };
 
-// Visits each problem of one device and operation with the first of the series that has a winner for it, and
-// also with the very first if that has only other results. A config that failed in a series which goes before
-// is no winner. The last series is visited first, so an import meets the builds in the order of their age.
+// Visits the problems of one device and operation. Each is visited with the first series that has a winner
+// for it, and also with series[0] if that has results for it but no winner. A config that failed in a
+// higher-priority series cannot be the winner. Series are visited in reverse, so that importing the output
+// sees the oldest build first.
 void for_each_exported_problem(Store& store, const std::vector<Series>& series, const ExportOptions& options,
                                Omissions& omissions,
                                const std::function<void(const ExportedProblem&)>& visit);

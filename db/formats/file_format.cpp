@@ -7,7 +7,7 @@
 
 namespace tiletune {
 
-// Each is defined in its outside system's folder.
+// Each is defined in its format's subfolder.
 FileFormat onnx_format();
 FileFormat rocmlir_winners_format();
 FileFormat rocmlir_debug_format();

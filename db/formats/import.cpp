@@ -11,7 +11,7 @@
 namespace tiletune {
 namespace {
 
-// Hashes what rows say, so that a file has one ID however it was saved.
+// Hashes the parsed rows, so that a file's ID does not depend on its encoding or formatting.
 class RowHasher {
  public:
   void add(const ResultRow& row) {
@@ -42,7 +42,7 @@ class RowHasher {
   Setup setup_;
 };
 
-// The first pass finds every fault, and the ID, before the database is locked.
+// The first pass: finds all errors and computes the import's ID, before the database is locked.
 ImportResult survey(const Input& input, const FileFormat& format, const ImportOptions& options) {
   ImportResult result;
   RowHasher hasher;

@@ -19,14 +19,14 @@ struct ImportOptions {
 struct ImportResult {
   static constexpr size_t kMostListed = 1000;
 
-  std::string id;  // For `forget --import`. Files that say the same have the same one.
+  std::string id;  // For `forget --import`. A hash of the content, so equivalent files share it.
   std::string format;
   std::set<std::string> kernel_sets;
   WriteCounts counts;
-  int64_t retracted = 0;  // By a merged database.
+  int64_t retracted = 0;  // Measurements deleted because the merged database had forgotten them.
   int64_t foreign_entries = 0;
   int64_t bad_count = 0;
-  std::vector<std::string> bad_rows;  // The first of them, each as "file:line: cause".
+  std::vector<std::string> bad_rows;  // The first kMostListed, each as "file:line: cause".
 };
 
 // Stores the whole file or, throwing InputError, none of it.

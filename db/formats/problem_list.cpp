@@ -23,7 +23,7 @@ class DistinctProblems {
 };
 
 void read_any(const Input& input, const ProblemFileOptions& options, DistinctProblems& problems) {
-  // There is always one, as the plain list takes any file.
+  // Never null, since the plain list format accepts any file.
   const FileFormat& format = *recognize_format(input, file_formats(), [](const FileFormat&) { return true; });
   if (format.read_problems != nullptr) {
     for (const Problem& problem : format.read_problems(input, options)) problems.add(problem);

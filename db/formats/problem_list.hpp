@@ -13,7 +13,7 @@ namespace tiletune {
 struct ProblemFileOptions {
   std::string arch;               // If given, an omitted type means those that rocMLIR tunes on this arch.
   std::vector<std::string> dims;  // A model's symbolic sizes, each as "batch=8".
-  // Hears of the parts of a model that give no problem although they multiply matrices.
+  // Called for each part of a model that multiplies matrices but cannot be turned into a problem.
   std::function<void(const std::string&)> warn;
 };
 

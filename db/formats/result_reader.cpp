@@ -12,7 +12,7 @@
 namespace tiletune {
 namespace {
 
-// Without the blanks and the letter case that an editor may have changed.
+// Undoes changes that an editor may have made to spacing and letter case.
 std::string tidied(std::string_view perfconfig, const Perfconfig& parsed) {
   std::string text = lower_case(perfconfig);
   std::erase_if(text, is_blank);

@@ -11,7 +11,7 @@
 
 namespace tiletune {
 
-// What a file does not say, or what is to replace it.
+// Labels that fill in or override what a file says.
 struct ResultLabels {
   std::optional<std::string> kernels;  // Otherwise the perfconfig's syntax decides.
   std::optional<std::string> build;
@@ -30,7 +30,7 @@ struct ResultVisitor {
   std::function<void(const std::string&)> bad_row;
   // A row that is well formed and says that there is no result.
   std::function<void()> empty_row = [] {};
-  // An entry that MIGraphX keeps for another library, as JSON texts.
+  // A MIGraphX cache entry that belongs to another library. Both arguments are JSON.
   std::function<void(const std::string& key, const std::string& solution)> foreign_entry = [](auto&, auto&) {
   };
   // The names that a runner gave its perfconfigs' fields.

@@ -11,7 +11,8 @@
 namespace tiletune {
 namespace {
 
-// With merging, the ranker of both twins, or else of either. Without, only one that saw the type alone.
+// With `merge`, prefers the ranker trained on both f16 and bf16, then one trained on either. Without it,
+// accepts only a ranker trained on exactly this type.
 std::optional<int64_t> choose_ranker(const std::vector<StoredRanker>& rankers, DataType type, bool merge) {
   std::vector<TypeGroup> wanted{{type}};
   if (const auto twin = twin_type(type); twin && merge)
@@ -33,7 +34,8 @@ class LearnedAdvisor final : public Advisor {
     return predictor ? predictor->rank(problem) : std::vector<std::string>();
   }
 
-  // A model stays useful as measurements arrive, but a list must serve every problem that is known.
+  // A trained list is used only if nothing was measured since, because it must cover every known problem. A
+  // model, by contrast, stays useful as measurements arrive.
   std::vector<std::string> list(Store& store, const Series& series, DataType type,
                                 bool merge) const override {
     const bool is_current = trained_size(store, series, kRankerFormat) == store.size_of(series).measurements;

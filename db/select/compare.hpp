@@ -8,7 +8,7 @@
 
 namespace tiletune {
 
-// What became of a problem, the worst first. The first two say what became of its former winner.
+// How a problem changed between two builds, the worst first. `wrong` and `failed` refer to its old winner.
 enum class Verdict { wrong, failed, slower, faster };
 
 std::string_view to_string(Verdict verdict);
@@ -21,8 +21,8 @@ struct Change {
   Winner before;
   std::optional<Winner> after;
   std::optional<double> former_winner_nanoseconds;  // On the new build.
-  // Time after over time before. For `slower` it is the worse of the best time's and the former winner's, as
-  // compilers may have kept that config.
+  // New time / old time. For `slower`, it is the worse of the new winner's ratio and the old winner's, since
+  // compilers may still be using the old winner.
   std::optional<double> ratio;
 };
 
@@ -32,7 +32,8 @@ struct Comparison {
   int not_retuned = 0;
 };
 
-// Adds the problems that the old build has winners for. Only times of one method are compared.
+// Compares every problem that has a winner in the old build. Only times from the same timing method are
+// compared.
 void compare_builds(Store& store, const Build& old_build, const Build& new_build, Comparison& comparison);
 
 }  // namespace tiletune

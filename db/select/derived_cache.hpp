@@ -19,8 +19,8 @@ struct Scope {
   auto operator<=>(const Scope&) const = default;
 };
 
-// What is derived from a series' answers, kept until those answers change. Threads that want
-// the same entry wait for one of them to make it.
+// Caches values derived from a series' winners until those winners change. If several threads want the same
+// entry, one computes it and the rest wait.
 template <class Value>
 class DerivedCache {
  public:

@@ -12,10 +12,10 @@ struct Efficiency {
 
 using Columns = std::map<std::string, std::vector<Efficiency>>;
 
-// A winner imported without a time stands alone on its problem.
+// If either time is missing, as for an imported winner without one, the winner gets 1 and all others 0.
 float efficiency_of(const ConfigResult& result, const ConfigResult& winner) {
   if (!result.nanoseconds || !winner.nanoseconds) return &result == &winner ? 1 : 0;
-  // A tie that the sweep gave to the winner stays with the winner.
+  // Other configs score just below 1, so that the sweep's winner also wins ties here.
   constexpr float kRunnerUp = 0.9999F;
   return &result == &winner
              ? 1

@@ -9,11 +9,11 @@
 
 namespace tiletune {
 
-// A quick-tune list in which each entry adds the most speed to the ones before it, so every prefix is a good
-// list. It ends when every problem has its best config.
+// A quick-tune list built greedily: each entry is the config that most improves on those before it, so every
+// prefix is a good list. It ends once every problem's best config is in it.
 struct GreedyList {
   std::vector<std::string> perfconfigs;
-  std::map<std::string, std::set<DataType>> types_of;  // Of every config with a result.
+  std::map<std::string, std::set<DataType>> types_of;  // The input types on which each config ran correctly.
   std::set<DataType> measured_types;
 };
 

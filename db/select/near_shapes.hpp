@@ -8,12 +8,12 @@
 
 namespace tiletune {
 
-// Prediction without training: the problems with winners, searchable by likeness of shape.
+// Prediction without training: finds the tuned problems whose shape is closest to a given one.
 class NearShapes {
  public:
   NearShapes(Store& store, const Series& series, const std::vector<DataType>& types);
 
-  // The nearest first. A distance of 1 is that of doubling an output dimension.
+  // The nearest first. Doubling one output dimension is a distance of 1.
   std::vector<const Problem*> nearest(const Problem& problem, size_t most, double farthest) const;
 
  private:

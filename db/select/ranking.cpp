@@ -10,7 +10,7 @@
 namespace tiletune {
 namespace {
 
-// Each step adds what it knows, and returns true once there are enough configs.
+// Each add_* step appends configs from one kind of source, and returns true once there are enough.
 class Ranking {
  public:
   Ranking(SelectorCache& cache, Store* store, const Query& query, const Problem& problem, size_t size)
@@ -33,7 +33,7 @@ class Ranking {
  private:
   bool is_full() const { return answers_.size() >= size_; }
 
-  // A config that was verified on this very problem, device and build needs no second opinion.
+  // A config that was verified on this exact problem, device and build is not checked again.
   bool can_run(const std::string& perfconfig, const Provenance& from) const {
     if (from.match == Match::exact && !from.stale) return true;
     if (query_.kernels != kBuiltinKernels) {
@@ -114,12 +114,12 @@ class Ranking {
     return false;
   }
 
-  // The neighbours' winners, the nearest first; then their second best, and so on.
+  // Adds each neighbour's winner, the nearest first; then each one's second best, and so on.
   bool add_near_shapes(const Source& source, const std::set<std::string>& wrong, const Provenance& from) {
     constexpr size_t kNeighbours = 8;
     const Series& series = *source.series;
     const auto shapes = cache_.shapes(*store_, series, input_type(problem_), query_.merge);
-    // A far shape's tile can be ten times too slow on a GPU, where the built-in default suits the shape.
+    // On a GPU, a distant shape's tile can be ten times too slow. The built-in default is a safer guess.
     constexpr double kFarthestOnGpu = 4;
     const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
     const double farthest = target && target->vendor != Vendor::cpu ? kFarthestOnGpu : HUGE_VAL;
@@ -194,7 +194,7 @@ class Ranking {
     if (!target) return;
     const Provenance from{.device = query_.device};
     if (const auto first = default_config(*target, problem_)) offer(*first, nullptr, from);
-    // The space is large and slow to list, so it only stands in where nothing was measured.
+    // Listing the config space is slow, so use it only if there are no measured configs to offer.
     if (is_full() || (!answers_.empty() && answers_.front().from.match != Match::by_default)) return;
     for (const std::string& perfconfig : config_space(*target, problem_)) {
       if (offer(perfconfig, nullptr, from)) return;
@@ -208,9 +208,11 @@ class Ranking {
   size_t size_;
   std::vector<Answer> answers_;
   std::set<std::string> offered_;
-  // By the first series that says: a config that fails on a later build is not served from an earlier one.
+  // Whether each config works, according to the first series that has a result for it. So a config that fails
+  // on a newer build is not served from an older one.
   std::map<std::string, bool> works_here_;
-  std::set<std::string> suspects_;  // Found wrong on this device since the embedded tables were made.
+  // Configs that gave wrong results on this device. Embedded tables may not offer them.
+  std::set<std::string> suspects_;
   std::optional<ConfigList> embedded_;
 };
 

@@ -8,7 +8,7 @@
 namespace tiletune {
 namespace {
 
-// The catalog and the rows must be of one moment.
+// Runs `read` in one read transaction, so that the catalog and the rows are consistent.
 template <class Read>
 auto in_snapshot(Store* store, Read read) {
   if (store == nullptr) return read();

@@ -14,16 +14,16 @@ namespace tiletune {
 class SelectorCache;
 class Store;
 
-// Where an answer came from, in the order of trying.
+// Where an answer came from, in the order in which they are tried.
 enum class Match { exact, merged, predicted, fallback, by_default };
 
 std::string_view to_string(Match match);
 
 struct Query {
   std::string kernels{kBuiltinKernels};
-  DeviceKey device;   // A count of 0 or an empty name fits any device.
+  DeviceKey device;   // A count of 0 or an empty name matches any device.
   std::string build;  // Empty means the pinned one, or else the newest.
-  bool merge = true;  // Whether f16 and bf16 answer for each other.
+  bool merge = true;  // Whether f16 results may answer bf16 queries, and the reverse.
   // Leaves out configs that the caller cannot use, such as those that its pointers' alignment rules out.
   std::function<bool(const std::string& perfconfig)> accepts;
 };
@@ -31,7 +31,7 @@ struct Query {
 struct Provenance {
   Match match = Match::by_default;
   bool stale = false;
-  DeviceKey device;   // The one that was measured; for a default, the one that was asked for.
+  DeviceKey device;   // The device that was measured. For a default, the one in the query.
   std::string build;  // Empty for a default, and for rows imported without one.
 };
 
@@ -48,7 +48,7 @@ struct ConfigList {
 };
 
 inline constexpr size_t kDefaultListSize = 30;
-inline constexpr size_t kLongestList = 100;  // Of an operation and type.
+inline constexpr size_t kLongestList = 100;  // The limit for a static list.
 
 // Answers queries. It is thread-safe, and caches what it derives, so keep one for each database. Without a
 // store it answers from the embedded tables and the defaults.

@@ -6,7 +6,7 @@ namespace {
 constexpr int64_t kShareNeeded = 4;
 constexpr int64_t kAlwaysBroadEnough = 128;
 
-// The same for both twins, so that they share one list.
+// With `merge`, f16 and bf16 map to the same group, so they share one cache entry.
 std::vector<DataType> type_class(DataType type, bool merge) {
   if (merge && twin_type(type)) return {DataType::f16, DataType::bf16};
   return {type};

@@ -19,10 +19,10 @@ class SelectorCache {
   std::shared_ptr<const NearShapes> shapes(Store& store, const Series& series, DataType type, bool merge);
   std::shared_ptr<const GreedyList> greedy_list(Store& store, const Series& series, DataType type, bool merge,
                                                 const std::set<std::string>& left_out);
-  // The problems of the type that have a winner. Counting stops where more would make no difference.
+  // How many problems of this type have a winner. The count is capped where more would make no difference.
   int64_t breadth(Store& store, const Series& series, DataType type, bool merge);
-  // The breadth that a source needs to speak for unmeasured problems: a share of the broadest one's. So a
-  // first few results do not displace what an embedded table or an earlier build knows.
+  // How many problems a build must have tuned before it may predict for others: a fraction of the most that
+  // any source has. This keeps a few early results from displacing an embedded table or an earlier build.
   int64_t breadth_needed(Store& store, const std::vector<SourceList>& source_lists, DataType type, bool merge,
                          const std::optional<ConfigList>& embedded);
   const Advisor* advisor() const { return advisor_.get(); }
@@ -34,11 +34,11 @@ class SelectorCache {
   DerivedCache<int64_t> breadths_;
 };
 
-// The configs found wrong on any problem, in the list's series up to and including `last`. They are never
-// offered for a problem on which they were not verified.
+// The configs that gave a wrong result on any problem, in `sources` up to and including `last`. They are
+// offered only for problems on which they were verified.
 std::set<std::string> suspects(Store& store, const SourceList& sources, const Source& last);
 
-// The same, in the list's fresh series.
+// The same, over the sources that are not stale.
 std::set<std::string> fresh_suspects(Store& store, const SourceList& sources);
 
 // Calls `visit(sources, source)` on every fresh source and then on every stale one, until it returns true.

@@ -33,7 +33,7 @@ class ListMaker {
   }
 
  private:
-  // The list is labelled by its first entry.
+  // The list takes its provenance from its first entry.
   void add(const std::string& perfconfig, const Provenance& from, const Series* series = nullptr) {
     if (wrong_.contains(perfconfig) || (query_.accepts && !query_.accepts(perfconfig))) return;
     if (!listed_.insert(perfconfig).second) return;
@@ -50,7 +50,8 @@ class ListMaker {
            });
   }
 
-  // Appends the list that the series gives without these configs, if the ranked ones hold any of them.
+  // If `ranked` has configs that may be filtered out later, appends a list built without them as
+  // replacements.
   void add_stand_ins(std::vector<std::string>& ranked, const Series& series, const GreedyList& greedy,
                      const std::function<bool(const std::string&)>& may_be_lost) {
     if (std::ranges::none_of(ranked, may_be_lost)) return;
@@ -75,7 +76,7 @@ class ListMaker {
       return query_.accepts && !query_.accepts(perfconfig);
     };
     add_stand_ins(ranked, series, *greedy, is_refused);
-    // A twin may have to do without the list's atomic configs, so the shared list also holds their stand-ins.
+    // Configs that add with atomics do not carry over between f16 and bf16, so they need replacements too.
     if (query_.merge && twin_type(type_)) {
       add_stand_ins(ranked, series, *greedy, [&](const std::string& perfconfig) {
         return is_refused(perfconfig) || adds_with_atomics(perfconfig, context);
@@ -91,8 +92,8 @@ class ListMaker {
     }
   }
 
-  // The first source with a list leads. If it is a narrow one, the first broad one follows it. Returns
-  // whether there was a broad one.
+  // Starts with the first source that has a list. If that source has tuned too few problems (see
+  // breadth_needed), appends the list of the first one that has enough. Returns whether any had enough.
   bool from_measured(const std::vector<SourceList>& source_lists, bool is_fallback) {
     const int64_t needed = cache_.breadth_needed(*store_, source_lists, type_, query_.merge,
                                                  is_fallback ? std::nullopt : embedded_);
@@ -132,7 +133,8 @@ class ListMaker {
     }
   }
 
-  // A list of two or more always holds a config that takes any problem, if need be in its last place.
+  // Truncates the list. A list of two or more must have a config that runs any problem, so the universal
+  // config is put last if needed.
   void cut_to(size_t size) {
     std::vector<std::string>& perfconfigs = list_.perfconfigs;
     if (perfconfigs.size() > size) perfconfigs.resize(size);

@@ -6,8 +6,8 @@
 
 namespace tiletune {
 
-// The quick-tune list of an operation and type. A shorter one is a prefix of a longer one, but for its last
-// entry.
+// The quick-tune list for an operation and type. A shorter list is a prefix of a longer one, except perhaps
+// for its last entry.
 std::optional<ConfigList> static_list(SelectorCache& cache, Store* store, const Query& query, Op op,
                                       DataType type, size_t size);
 

@@ -26,8 +26,9 @@ std::vector<int64_t> answered_problems(sql::Connection& db, const Build& build) 
   return problems;
 }
 
-// By build: the problems whose last answer is in it, for queries that start at the newest build or at the
-// pinned one. The builds on the way keep their rows too, as they may show that a config has turned wrong.
+// For each build, the problems whose rows must be kept. A query starts at the newest or the pinned build, and
+// goes back to the first one with a winner. The builds in between keep their rows too, since those may show
+// that a config now gives wrong results.
 std::map<int64_t, ProblemIds> needed_problems(sql::Connection& db, const History& history) {
   std::map<int64_t, ProblemIds> needed;
   const std::vector<Build>& builds = history.builds;
@@ -90,7 +91,7 @@ void drop_unused_rows(sql::Connection& db) {
         UNION SELECT spelling FROM spellings))");
 }
 
-// In steps, which keeps the log short and lets other writers in.
+// Vacuums in steps, which keeps the write-ahead log short and lets other writers in.
 void return_free_pages(sql::Connection& db) {
   int64_t before = std::numeric_limits<int64_t>::max();
   for (int64_t pages = 0; (pages = *db.integer("PRAGMA freelist_count")) > 0 && pages < before;

@@ -8,8 +8,8 @@
 
 namespace tiletune {
 
-// Makes the build answer every query that names none, on the devices that know it. It replaces the pins that
-// held there. Without a kernel set, it applies to each that has such a build. Throws InputError if none has.
+// Makes this the default build for queries, on every device that has it, replacing earlier pins there.
+// Without `kernels`, it applies to every kernel set that has the build. Throws InputError if none does.
 void pin_build(Store& store, const std::optional<std::string>& kernels, const std::string& build);
 void unpin_builds(Store& store, const std::optional<std::string>& kernels);
 
@@ -19,17 +19,17 @@ struct PrunedBuild {
   DeviceKey device;
   std::string build;
   int64_t dropped = 0;
-  int64_t kept = 0;  // Of the problems whose last answer is in this build.
+  int64_t kept = 0;  // Measurements kept because newer builds have no winner for their problem.
 };
 
 struct PruneOptions {
   std::optional<std::string> kernels;
-  int keep = 2;  // The newest measured builds of each kernel set, operation and device.
+  int keep = 2;  // How many of the newest measured builds to keep, per kernel set, operation and device.
   bool dry_run = false;
 };
 
-// Drops older builds' measurements, all or none, and then returns the space to the file system. Pinned builds
-// and rows without a build stay, and no query that names no build loses its exact answer.
+// Atomically drops older builds' measurements, then returns the space to the file system. It keeps pinned
+// builds, rows without a build, and whatever a query that names no build needs for an exact answer.
 std::vector<PrunedBuild> prune(Store& store, const PruneOptions& options);
 
 }  // namespace tiletune

@@ -17,7 +17,7 @@ std::vector<std::string> split_lines(std::string_view text) {
   return lines;
 }
 
-// Of several pins that a history knows, the latest holds.
+// If several pinned builds are in one history, the most recent pin wins.
 void mark_pins(sql::Connection& db, Catalog& catalog) {
   for (auto pin = db.query("SELECT kernels, build FROM pins ORDER BY pinned_at"); pin.next();) {
     for (History& history : catalog.histories) {
@@ -73,7 +73,7 @@ std::vector<std::string> Catalog::runner_fields(const ConfigContext& context) co
 Catalog rows::read_catalog(sql::Connection& db) {
   const sql::Snapshot snapshot(db);
   Catalog catalog{.version = *db.integer("SELECT version FROM catalog_version")};
-  // Imported methods go by name, so that the order of importing does not matter.
+  // Imported series are sorted by method name, so that the order of importing does not matter.
   auto row = db.query(R"(
       SELECT b.kernels, b.op, d.arch, d.cus, d.chiplets, d.name, b.id, b.name, b.first_seen, b.fields,
              s.id, s.method, s.kind
@@ -130,7 +130,7 @@ int64_t rows::intern_build(sql::Connection& db, const Setup& setup, Op op,
     first_seen = std::min(first_seen.value_or(*before), *before);
   }
   if (!first_seen) {
-    // A clock that was set back must not make the new build the older one.
+    // A new build must sort as the newest, even if the clock was set back.
     const int64_t latest = db.integer("SELECT max(first_seen) FROM builds").value_or(0);
     first_seen = std::max(now_microseconds(), latest + 1);
   }

@@ -9,7 +9,7 @@
 
 namespace tiletune {
 
-// Measurements whose times may be compared with each other.
+// Measurements with the same setup, operation and origin kind, so that their times are comparable.
 struct Series {
   int64_t id = 0;
   Setup setup;
@@ -23,7 +23,7 @@ struct Build {
   int64_t first_seen = 0;  // Microseconds since 1970.
   bool pinned = false;
   std::vector<std::string> fields;  // The names that a runner gave its perfconfigs' fields.
-  std::vector<Series> series;       // Sweeps' own before imported ones.
+  std::vector<Series> series;       // Swept series first, then imported ones.
 };
 
 // Everything known of one kernel set and operation on one device.
@@ -31,7 +31,7 @@ struct History {
   std::string kernels;
   Op op;
   DeviceKey device;
-  std::vector<Build> builds;  // The newest first. Rows without a build are in a last one, with no name.
+  std::vector<Build> builds;  // The newest first. Rows without a build belong to a final, unnamed entry.
 
   const Build* find(std::string_view name) const;
 };
@@ -40,7 +40,7 @@ struct History {
 struct Catalog {
   int64_t version = -1;
   std::vector<History> histories;
-  // Of operations that this release lacks. They are kept and merged, and answer nothing.
+  // Operations that this release does not know. Their rows are kept and merged, but never answer queries.
   std::vector<History> unknown_histories;
 
   std::vector<const History*> all_histories() const;

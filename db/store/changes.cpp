@@ -12,7 +12,7 @@ ChangeFeed::Changes ChangeFeed::poll(Store& store) {
     auto row = db.query("SELECT text FROM changes c JOIN problems p ON p.id = c.problem WHERE c.id > ?",
                         last_change_);
     while (row.next()) changes.problems.push_back(row.text(0));
-    // Only the latest changes are kept.
+    // Only the latest changes are stored. If some were missed, assume that everything changed.
     changes.everything = std::ssize(changes.problems) != last_change - last_change_;
   }
   catalog_version_ = catalog_version;

@@ -13,7 +13,7 @@ namespace sql {
 uint64_t commits_of_this_process();
 }  // namespace sql
 
-// Follows a database, for a cache of what is derived from single problems' measurements.
+// Reports which problems got new measurements, so that a cache can invalidate only those.
 class ChangeFeed {
  public:
   struct Changes {

@@ -46,7 +46,7 @@ std::string text_of(sql::Connection& db, std::string_view query, int64_t id) {
   return row.next() ? row.text(0) : "";
 }
 
-// A kernel that is wrong on one machine is not cleared by being right on another.
+// A wrong result is cleared only by a later correct one from another run on the same host.
 bool was_cleared(sql::Connection& db, const Row& wrong, Repeats repeats) {
   const auto host = [&](const Row& row) {
     return text_of(db, "SELECT host FROM origins WHERE id = ?", row.origin);
@@ -73,15 +73,15 @@ std::optional<double> median(std::vector<double>& values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-// A sweep's final rounds outweigh its screening. Of imports the fastest file of winners counts, as it does
-// for the tools that write them.
+// For a sweep, times from the final race override those from screening. For imports, the fastest winners file
+// counts, as it does in the tools that write those files.
 void combine_times(OriginKind kind, Repeats repeats, ConfigResult& result) {
   std::vector<double> screened;
   std::vector<double> finals;
   std::vector<double> spreads;
   for (const Row& row : repeats) {
     if (row.status != Status::ok || !row.nanoseconds) continue;
-    // A file that grew and was imported again brings its old rows twice.
+    // Skip duplicates: importing a file again after it has grown stores its old rows twice.
     const auto is_same = [&](const Row& other) {
       return std::tie(other.stamp, other.nanoseconds, other.role) ==
              std::tie(row.stamp, row.nanoseconds, row.role);
@@ -114,8 +114,9 @@ ConfigResult combine_repeats(sql::Connection& db, OriginKind kind, Repeats repea
   return result;
 }
 
-// `configs` are in rank order. A sweep's verdict stands against every config that it timed itself, which
-// keeps its tie-breaking and its side-by-side timing. Winners that never met are compared by their times.
+// Picks among the winners of several sweeps; `configs` are in rank order. A later sweep's winner replaces an
+// earlier one if that sweep timed both, which preserves its tie-breaking and side-by-side timing. Winners
+// that were never timed together are compared by their times.
 std::optional<size_t> standing_verdict(const std::vector<Combined>& configs) {
   std::vector<std::tuple<int64_t, size_t, int64_t>> verdicts;
   for (size_t index = 0; index < configs.size(); ++index) {
@@ -135,7 +136,7 @@ std::optional<size_t> standing_verdict(const std::vector<Combined>& configs) {
   return standing;
 }
 
-// A snapshot's winner stands against the faster times beside it, which were lucky ones.
+// An imported snapshot's winner beats faster times from the same snapshot, since those were noise.
 std::optional<size_t> imported_verdict(const std::vector<Combined>& configs) {
   for (size_t index = 0; index < configs.size() && configs[index].result.status == Status::ok; ++index) {
     for (const Row& verdict : configs[index].repeats) {

@@ -13,11 +13,11 @@ namespace tiletune {
 void add_foreign_entry(Store& store, const std::string& source, const std::string& key,
                        const std::string& solution);
 
-// Returns how many there were. Those of a source that `into` has retracted stay behind.
+// Returns how many were copied. Entries from a source that `into` has retracted are skipped.
 int64_t copy_foreign_entries(Store& from, Store& into);
 
-// Where files disagree the smallest text counts, so the order of importing does not matter. A file is taken
-// to be from the arch that its other entries name. An empty `arch` means any.
+// If files disagree on a key, the solution that sorts first wins, so the order of importing does not matter.
+// A file's arch is inferred from its other entries. An empty `arch` means any.
 std::map<std::string, std::string> foreign_entries(Store& store, std::string_view arch);
 
 }  // namespace tiletune

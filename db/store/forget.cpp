@@ -30,7 +30,7 @@ void record_retractions(sql::Connection& db, ForgetBy by, const std::string& nam
       std::max(now_microseconds(), db.integer("SELECT max(first_seen) FROM origins").value_or(0));
   if (by == ForgetBy::host) db.run("INSERT INTO retractions VALUES (NULL, ?, ?)", name, now);
   for (const SourceSummary& source : sources) {
-    // A sweep may still be running, so it is retracted for good. A file can be imported again on purpose.
+    // A sweep may still be running, so its retraction never expires. A file may be imported again on purpose.
     const int64_t until = source.kind == OriginKind::sweep ? std::numeric_limits<int64_t>::max() : now;
     const bool on_every_host = by != ForgetBy::host && source.id == name;
     db.run("INSERT INTO retractions VALUES (?, ?, ?)", source.id,
@@ -56,8 +56,7 @@ int64_t delete_rows(sql::Connection& db, int64_t series, const std::set<int64_t>
   db.run("UPDATE series SET measurements = measurements - ? WHERE id = ?", deleted, series);
   const int64_t build = *db.integer("SELECT build FROM series WHERE id = ?", series);
   rows::tidy_series(db, series);
-  // A build that only the retracted rows made known goes with them, so that earlier results are current
-  // again.
+  // Drop a build that has no rows left, so that the earlier build's results stop being stale.
   db.run("DELETE FROM builds WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM series WHERE build = ?1)", build);
   return deleted;
 }
@@ -84,7 +83,7 @@ int64_t rows::apply_retractions(sql::Connection& db) {
   int64_t deleted = 0;
   for (const auto& [series, origins] : origins_by_series) deleted += delete_rows(db, series, origins);
   db.run("DELETE FROM origins WHERE id NOT IN (SELECT origin FROM origin_series)");
-  // Whatever such a sweep went on to measure would be dropped.
+  // Cancel retracted sweeps that are unfinished, since anything more that they measured would be dropped.
   SweepQueue queue(db);
   for (const SweepRow& sweep : queue.unfinished()) {
     if (db.integer("SELECT 1 FROM retractions WHERE source = ?", sweep.id))

@@ -14,7 +14,7 @@ struct SourceSummary {
   std::string id;
   std::string host;
   std::string description;
-  std::string merged_by;  // The import of a database that brought it, if one did.
+  std::string merged_by;  // If it arrived by a database merge, that import's ID.
   int64_t first_seen = 0;
 };
 
@@ -27,7 +27,7 @@ struct Forgotten {
   int64_t measurements = 0;
 };
 
-// Deletes measurements, all or none, and records that, so that no merge brings them back.
+// Atomically deletes measurements, and records a retraction so that no merge brings them back.
 Forgotten forget(Store& store, ForgetBy by, const std::string& name, bool dry_run);
 
 }  // namespace tiletune

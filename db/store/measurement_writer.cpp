@@ -14,7 +14,7 @@
 namespace tiletune {
 namespace {
 
-// Two rows of one process never share a stamp, however coarse the clock.
+// A timestamp that is unique within this process, however coarse the clock.
 int64_t unique_stamp() {
   static std::atomic<int64_t> latest{0};
   const int64_t now = now_microseconds();
@@ -76,8 +76,8 @@ class MeasurementWriter::State {
     const int64_t problem = problem_id(row.problem, setup.device.arch);
     const int64_t stamp = row.stamp == 0 && origin.kind == OriginKind::sweep ? unique_stamp() : row.stamp;
     const int64_t perfconfig = *perfconfigs_.intern(row.perfconfig);
-    // Old compilers need rocMLIR's configs as they were written. A built-in one is always given in its oldest
-    // version.
+    // Keep the original spelling, which old rocMLIR compilers need. Built-in configs are always served in
+    // their oldest version, so a newer spelling is dropped.
     const bool is_newer_builtin =
         setup.kernels == kBuiltinKernels && perfconfig_version(row.perfconfig_spelling) > 1;
     const auto spelling = is_newer_builtin ? std::nullopt : texts_.intern(row.perfconfig_spelling);
@@ -201,7 +201,8 @@ class MeasurementWriter::State {
   Problem last_problem_;
   std::string last_arch_;
   int64_t last_problem_id_ = 0;
-  // Series and problems with new rows, and whether one of those rows can publish a first winner.
+  // The (series, kind, problem) keys with new rows, and whether those rows can give the problem its first
+  // winner.
   std::map<std::tuple<int64_t, OriginKind, int64_t>, bool> touched_;
   std::set<std::tuple<int64_t, int64_t, int64_t>> spelled_;
   std::map<std::string, std::string> descriptions_;

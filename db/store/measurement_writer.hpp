@@ -12,10 +12,10 @@ struct WriteCounts {
   int64_t added = 0;
   int64_t known = 0;      // Already stored.
   int64_t forgotten = 0;  // Their origin was retracted with `forget`.
-  int64_t timeless = 0;   // `ok` without a positive time, which is no measurement.
+  int64_t timeless = 0;   // Skipped: `ok`, but without a positive time.
 };
 
-// When another database first saw what a merge brings from it.
+// For a merge: when the other database first saw a row's build, series and origin.
 struct Arrival {
   int64_t build_seen = 0;
   int64_t series_seen = 0;
@@ -24,8 +24,8 @@ struct Arrival {
   std::string import_id;
 };
 
-// Stores any number of measurements, all or none. It holds the database's write lock while it lives, and is
-// fastest when the rows of one problem come together.
+// Stores any number of measurements in one transaction. It holds the database's write lock while it lives,
+// and is fastest when rows are grouped by problem.
 class MeasurementWriter {
  public:
   explicit MeasurementWriter(Store& store);
@@ -34,7 +34,7 @@ class MeasurementWriter {
   void add(const Setup& setup, const Origin& origin, const Measurement& measurement,
            const Arrival* arrival = nullptr);
 
-  // What lists of sweeps and imports show beside the ID, such as a file's name.
+  // Sets the description shown beside the source's ID in listings, such as a file name.
   void describe_source(const Origin& origin, const std::string& description);
 
   // Brings the winners up to date and commits.

@@ -45,7 +45,8 @@ int64_t merge_retractions(sql::Connection& into, sql::Connection& from) {
   return added > 0 ? rows::apply_retractions(into) : 0;
 }
 
-// The writer cannot tell the type of a problem that it cannot read, so it must find the problem's row.
+// Copies the rows of problems that this release cannot parse. MeasurementWriter could not create them, since
+// it cannot tell their type.
 void copy_unknown_problems(sql::Connection& into, sql::Connection& from) {
   for (auto row = from.query("SELECT text, op, type FROM problems"); row.next();) {
     if (stored_problem(row.view(0), stored_op(row.view(1)))) continue;

@@ -13,9 +13,9 @@ struct MergeResult {
   int64_t retracted = 0;  // Stored measurements that the other database had forgotten.
 };
 
-// Takes in another tiletune database's measurements, builds and retractions, all or none. Repeating a merge
-// changes nothing, and the order of merges does not matter. The other file is only read. Throws InputError
-// if it is not a tiletune database.
+// Atomically merges in another tiletune database's measurements, builds and retractions. Repeating a merge
+// changes nothing, and the order of merges does not matter. The other file is only read. Throws InputError if
+// it is not a tiletune database.
 MergeResult merge_database(Store& store, const std::filesystem::path& other);
 
 }  // namespace tiletune

@@ -42,7 +42,7 @@ bool is_on_network(const std::filesystem::path& path) {
          std::ranges::count(kNetworkTypes, static_cast<uint32_t>(system.f_type)) > 0;
 }
 
-// Changing the journal does not wait for locks, so processes that start together must try again.
+// Changing the journal mode ignores the busy timeout, so retry in case several processes start together.
 std::string set_journal_mode(sql::Connection& db, std::string_view mode) {
   constexpr int kTries = 200;
   for (int attempt = 1;; ++attempt) {
@@ -81,9 +81,9 @@ std::string migrate(sql::Connection& db, std::span<const EmbeddedFile> migration
         fmt::format("{}: {}, and it is read-only here; open it once where it is writable", db.path().string(),
                     version == 0 ? "it is empty" : fmt::format("its schema {} needs upgrading", version)));
   }
-  // This lets `prune` return disk space without rewriting the file. It can only be chosen at the start.
+  // This lets `prune` return disk space without rewriting the file. It must be set before any table exists.
   if (version == 0) db.run_script("PRAGMA auto_vacuum = INCREMENTAL");
-  // Debian's SQLite would zero every page that `prune` frees, by way of the log.
+  // Debian's SQLite defaults to zeroing every page that `prune` frees, which would all go through the log.
   db.run_script("PRAGMA secure_delete = FAST");
   std::string warning = choose_journal(db);
   if (version == newest) return warning;

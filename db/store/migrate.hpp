@@ -8,12 +8,11 @@
 
 namespace tiletune {
 
-// The files of migrations/. Those named NNN_*.sql together lead from schema NNN - 1 to NNN.
+// The files of migrations/. Together, those named NNN_*.sql upgrade schema NNN - 1 to NNN.
 std::span<const EmbeddedFile> migration_files();
 
-// Brings the file to the newest schema, all or not at all. An older one is first copied to
-// "<path>.schema-N.backup". A newer one, or another program's, is refused untouched. Returns a warning, if
-// any.
+// Atomically upgrades the file to the newest schema, after copying it to "<path>.schema-N.backup". A file
+// with a newer schema, or from another program, is refused and left untouched. Returns a warning, if any.
 std::string migrate(sql::Connection& db, std::span<const EmbeddedFile> migrations = migration_files());
 
 }  // namespace tiletune

@@ -43,7 +43,8 @@ void save_misses(Store& store, const MissCounts& counts) {
            key.kernels, key.device.arch, key.device.cus, key.device.chiplets, key.device.name, key.problem,
            tally.match, tally.count, tally.last_asked);
   }
-  // Problems that were tuned since make room first. The latest stay, or a newcomer could never catch up.
+  // Evict problems that have since been tuned first. Always keep the most recent misses, or a new one could
+  // never build up a count.
   constexpr size_t kNewcomers = kMostMisses / 5;
   db.run(R"(DELETE FROM misses WHERE rowid IN (
               SELECT rowid FROM misses

@@ -13,14 +13,14 @@ inline constexpr size_t kMostMisses = 1000;
 
 struct MissKey {
   std::string kernels;
-  DeviceKey device;  // As it was asked for.
+  DeviceKey device;  // As given in the query.
   std::string problem;
 
   auto operator<=>(const MissKey&) const = default;
 };
 
 struct MissTally {
-  std::string match;  // Of the latest answer.
+  std::string match;  // The Match of the latest answer.
   int64_t count = 0;
   int64_t last_asked = 0;
 };
@@ -28,9 +28,9 @@ struct MissTally {
 using Miss = std::pair<MissKey, MissTally>;
 using MissCounts = std::map<MissKey, MissTally>;
 
-// Drops the least wanted when there are too many.
+// Drops the least requested entries when there are too many.
 void add_miss(MissCounts& counts, MissKey key, const MissTally& tally);
-// At most kMostMisses.
+// The most requested first, and at most kMostMisses.
 std::vector<Miss> most_wanted(const MissCounts& counts);
 
 MissCounts read_misses(Store& store);

@@ -10,10 +10,10 @@
 
 namespace tiletune {
 
-// Trained rankers, as text. They are derived data: a series that loses measurements loses them too.
+// Trained rankers, as text. They are derived data, and are dropped when their series loses measurements.
 
 struct StoredRanker {
-  int64_t id = 0;     // Never used twice, so it can key a cache.
+  int64_t id = 0;     // Never reused, so it can be a cache key.
   std::string types;  // Such as "f16+bf16".
 };
 

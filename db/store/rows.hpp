@@ -6,7 +6,7 @@
 
 #include "db/store/store.hpp"
 
-// What the files of this folder share, in terms of row IDs.
+// Helpers that work on row IDs, private to db/store.
 namespace tiletune::rows {
 
 std::optional<int64_t> find_problem(sql::Connection& db, std::string_view text);
@@ -15,7 +15,8 @@ std::optional<int64_t> find_problem(sql::Connection& db, std::string_view text);
 std::vector<std::pair<int64_t, std::string>> problems_of(sql::Connection& db, const Series& series,
                                                          std::optional<DataType> type);
 
-// Finds or adds the build. An earlier date than the stored one replaces it; none means after all others.
+// Finds or adds the build. `first_seen` replaces the stored date if it is earlier. Without it, a new build
+// becomes the newest.
 int64_t intern_build(sql::Connection& db, const Setup& setup, Op op, std::optional<int64_t> first_seen);
 
 Catalog read_catalog(sql::Connection& db);

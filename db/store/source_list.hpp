@@ -13,8 +13,9 @@ struct Source {
   bool stale = false;
 };
 
-// One device's series. The build asked for (else the pinned, else the newest) and rows without a build come
-// first, then earlier builds as stale. Later builds are left out.
+// One device's series, in the order in which queries consult them. First come the requested build (by default
+// the pinned one, else the newest) and rows without a build. Earlier builds follow, marked stale. Later
+// builds are left out.
 using SourceList = std::vector<Source>;
 
 SourceList sources_of(const History& history, const std::string& build);
@@ -25,12 +26,12 @@ bool fits(const DeviceKey& asked, const DeviceKey& measured);
 // Whether the keys differ at most in a name or a count of chiplets that one of them lacks.
 bool may_be_one_device(const DeviceKey& one, const DeviceKey& other);
 
-// Histories whose keys may all be one device's, the fullest key first. One that lacks what tells two devices
-// apart is in the group of each.
+// Histories that may all belong to one device, the most complete key first. A key too vague to tell two
+// devices apart is in both of their groups.
 using SameDevice = std::vector<const History*>;
 std::vector<SameDevice> group_by_device(std::vector<const History*> histories);
 
-// Fresh before stale, and then sweeps before imports.
+// Current sources before stale ones; among the current, sweeps before imports.
 SourceList sources_of(const SameDevice& device, const std::string& build);
 
 }  // namespace tiletune

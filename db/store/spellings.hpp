@@ -7,7 +7,7 @@
 
 namespace tiletune {
 
-// Whether more compilers read the first of two spellings of a perfconfig. Equal versions go by their text.
+// Whether `left` has an older perfconfig version, which more compilers can read. Ties are ordered by text.
 bool is_older_spelling(const std::string& left, const std::string& right);
 
 // Every perfconfig of the series, with the oldest spelling in which it was stored.

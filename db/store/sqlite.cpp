@@ -30,7 +30,7 @@ void truncate_log(sqlite3* handle) {
   sqlite3_busy_timeout(handle, kLockWaitMilliseconds);
 }
 
-// SQLite's own checkpoints never wait, so readers that overlap can make the log grow without end.
+// SQLite's automatic checkpoints never wait, so overlapping readers could make the log grow without bound.
 int keep_log_bounded(void* /*unused*/, sqlite3* handle, const char* name, int pages) {
   constexpr int kCheckpointPages = 1000;
   constexpr int kMostPages = 16'000;
@@ -147,7 +147,7 @@ void Rows::bind(int index, Blob value) {
 
 Connection::Connection(fs::path path, Access access) : path_(std::move(path)) {
   if (folder_is_read_only(path_) && !has_log(path_)) {
-    // Reading a database in WAL mode needs files beside it, unless it is declared unchanging.
+    // Reading a WAL database creates files beside it, unless it is opened as immutable.
     frozen_at_ = fs::last_write_time(path_);
     open(immutable_uri(path_), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
   } else {
@@ -205,7 +205,7 @@ int64_t Connection::size_in_bytes() { return *integer("PRAGMA page_count") * *in
 void Connection::shrink_log() { truncate_log(handle_); }
 
 void Connection::copy_to(const fs::path& destination) {
-  integer("PRAGMA schema_version");  // So that a fault of this file is not reported as the copy's.
+  integer("PRAGMA schema_version");  // Read first, so that an error in this file is not blamed on the copy.
   replace_file_with(destination, [this](const fs::path& partial) {
     Connection copy(partial, Access::read_write);
     copy.run_script("PRAGMA journal_mode = OFF");

@@ -116,7 +116,8 @@ class Connection {
   bool in_transaction() const;
   bool is_writing() const;
   bool is_read_only() const;
-  // A database in a read-only folder is read without locks. Open it again once this says that it has changed.
+  // A database in a read-only folder is read without locks, as if immutable. This is true once the file has
+  // changed anyway, and must then be reopened.
   bool is_outdated() const;
   const std::filesystem::path& path() const { return path_; }
 

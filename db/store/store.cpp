@@ -75,7 +75,7 @@ std::optional<int64_t> rows::find_problem(sql::Connection& db, std::string_view 
   return db.integer("SELECT id FROM problems WHERE text = ?", text);
 }
 
-// Steps from one problem to the next, so the cost does not grow with the measurements of each.
+// Skips through the index from one problem to the next, so the cost is independent of the measurement count.
 std::vector<std::pair<int64_t, std::string>> rows::problems_of(sql::Connection& db, const Series& series,
                                                                std::optional<DataType> type) {
   auto row = db.query(R"(
@@ -112,7 +112,7 @@ std::shared_ptr<const Catalog> Store::catalog() {
   if (catalog_ && catalog_->version == connection_.integer("SELECT version FROM catalog_version"))
     return catalog_;
   auto catalog = std::make_shared<const Catalog>(rows::read_catalog(connection_));
-  // What a write has not committed may be rolled back, and its version number used again.
+  // Don't cache during a write: it may be rolled back, and its version number used again.
   catalog_ = connection_.is_writing() ? nullptr : catalog;
   return catalog;
 }

@@ -18,9 +18,11 @@ namespace tiletune {
 // One config's measurements of one problem in one series, combined.
 struct ConfigResult {
   std::string perfconfig;
-  Status status = Status::ok;         // `wrong` until that host finds it right; else a sweep's latest.
-  Role role = Role::candidate;        // The highest that it has had.
-  std::optional<double> nanoseconds;  // The median of the repeats; of the final rounds', if it was in any.
+  // `wrong` sticks until the same host verifies the config. Otherwise, for a sweep, the latest status.
+  Status status = Status::ok;
+  Role role = Role::candidate;  // The highest role among its measurements.
+  // The median of the repeats, or of just the final races if it was in any.
+  std::optional<double> nanoseconds;
   std::optional<double> spread;
   std::string reason;
   int repeats = 0;
@@ -28,9 +30,10 @@ struct ConfigResult {
 };
 
 struct ProblemResults {
-  // The winner, a sweep's other finalists, the other `ok` ones, and then the rest: each by time, then text.
+  // In order: the winner, a sweep's other finalists, the other `ok` configs, and the rest. Each group is
+  // sorted by time, then by text.
   std::vector<ConfigResult> configs;
-  bool published = false;  // The first config is the problem's answer.
+  bool published = false;  // Whether the problem has a winner, which is then configs[0].
 };
 
 struct Winner {
@@ -56,8 +59,8 @@ enum class UnknownRows { passed_over, included };
 
 // A connection to the database, for one thread at a time. Any number may be open, in any processes.
 //
-// A later release may have stored problems and built-in configs that this one cannot read. Reads pass over
-// them, so a problem whose winner is such a config is answered by its next best.
+// A later release may have stored problems and built-in configs that this one cannot parse. Reads skip them,
+// so a problem whose winner is such a config is answered by its next best.
 class Store {
  public:
   // `read_write` creates and migrates the file, and falls back to reading where it cannot be written.
@@ -72,18 +75,18 @@ class Store {
   // Stores a few rows in one transaction (see MeasurementWriter for many). Returns how many were new.
   int64_t add(const Setup& setup, const Origin& origin, std::span<const Measurement> measurements);
 
-  // Makes a build known before it has measurements, which makes those of earlier builds stale.
+  // Registers a build before it has measurements. This makes the results of earlier builds stale.
   void note_build(const Setup& setup, Op op, const std::vector<std::string>& fields = {});
 
   std::shared_ptr<const Catalog> catalog();
   SeriesSize size_of(const Series& series);
   int64_t count_measurements(const History& history);
-  // Those with a measurement on any build, the newest first.
+  // The problems measured on any build, the newest first.
   std::vector<std::string> problems(const History& history);
   // The input types that have a winner on any build.
   std::vector<std::string> answered_types(const History& history);
 
-  // What sweeps have stored under this setup, published or not.
+  // What sweeps have stored under this setup, whether or not there is a winner yet.
   ProblemResults results(const Setup& setup, const Problem& problem);
   ProblemResults results(const Series& series, const Problem& problem);
 
@@ -94,7 +97,7 @@ class Store {
 
   std::optional<Winner> winner(const Series& series, const Problem& problem);
   int64_t count_winners(const Series& series, DataType type, int64_t most);
-  // These go in the order of the problems' text. `type` is the input type; none means all.
+  // These two are sorted by problem text. `type` is the input type; nullopt means all.
   std::vector<Winner> winners(const Series& series, std::optional<DataType> type = std::nullopt);
   void for_each_problem(const Series& series, std::optional<DataType> type,
                         const std::function<void(const Problem&, const ProblemResults&)>& visit);

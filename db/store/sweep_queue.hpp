@@ -26,7 +26,7 @@ struct SweepRow {
   int64_t created = 0;
   std::optional<int64_t> started;
   std::optional<int64_t> ended;
-  int64_t total = 0;  // Tasks.
+  int64_t total = 0;  // A count of tasks.
   int64_t done = 0;
   int64_t done_at_start = 0;
   int64_t measurements = 0;
@@ -52,7 +52,7 @@ struct SweepTask {
   std::string lane;
   std::string problem;
   bool is_cross_pass = false;
-  std::string device;  // The lane, for people.
+  std::string device;  // A readable name for the lane.
   std::vector<std::string> quick_list;
   TaskOutcome outcome;
 };
@@ -80,14 +80,15 @@ class SweepQueue {
   // start are kept if their lane is among `lanes`.
   std::vector<SweepTask> start(const std::string& id, const std::vector<std::string>& lanes,
                                const std::vector<SweepTask>& tasks);
-  // Does nothing to a sweep that has ended, so a cancellation stands. `queued` puts it back.
+  // Takes a sweep out of the running state; `queued` requeues it. Does nothing to a sweep that has already
+  // ended, so a cancellation is never overwritten.
   void leave(const std::string& id, SweepState state, const std::string& error = "");
 
   void warn(const std::string& id, const std::string& warning);
   void count_measurements(const std::string& id, int64_t added);
   void finish_task(const std::string& id, int64_t task, const TaskOutcome& outcome);
   std::vector<SweepTask> tasks(const std::string& id);
-  // Those that some sweep of the lane declined, or found no working config for.
+  // Problems that a sweep on this lane declined, or found no working config for.
   std::set<std::string> problems_without_winner(const std::string& lane);
 
   void set_activity(const std::string& id, const DeviceActivity& activity);

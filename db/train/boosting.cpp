@@ -39,7 +39,8 @@ struct Examples {
   std::vector<float> weights;
 };
 
-// A problem's fastest configs matter most, so they fill half of its share. The rest are evenly spaced.
+// Samples at most `most` results. Half are the fastest configs, which matter most; the rest are evenly
+// spaced.
 std::vector<Efficiency> sample_of(const EfficiencyRow& row, size_t most) {
   std::vector<Efficiency> cells = row.cells;
   if (cells.size() <= most) return cells;
@@ -66,14 +67,14 @@ Examples examples_of(const EfficiencyMatrix& matrix) {
     const EfficiencyRow& row = *rows[index * rows.size() / count];
     const ProblemFeatures features(matrix.dataset->setup, row.problem());
     for (const auto& [config, efficiency] : sample_of(row, kMostExamples / count)) {
-      // Where a built-in config applies is computed, so the trees need not learn it.
+      // Whether a built-in config applies can be computed, so the trees need not learn it.
       if (efficiency == 0 && matrix.dataset->setup.kernels == kBuiltinKernels) continue;
       const auto [known, is_new] = traits.try_emplace(config);
       if (is_new) known->second = traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields);
       const Features example = features.with(matrix.text_of(config), known->second);
       examples.features.push_back(example);
       examples.labels.push_back(efficiency * efficiency);
-      // It matters little how slow a slow config is.
+      // Weight fast configs more: exactly how slow a slow config is hardly matters.
       examples.weights.push_back(1 + 4 * examples.labels.back());
     }
   }
@@ -90,8 +91,8 @@ double number_after(std::string_view line, std::string_view label) {
   return value;
 }
 
-// XGBoost dumps a node a line, as "3:[f7<120.5] yes=7,no=8,missing=7" or "7:leaf=0.01". A leaf above the last
-// level keeps splits of threshold 0, which lead to its rightmost descendant.
+// XGBoost dumps one node per line, as "3:[f7<120.5] yes=7,no=8,missing=7" or "7:leaf=0.01". Our trees are
+// complete, so a shallow leaf is stored in its rightmost descendant, where the default threshold of 0 leads.
 Tree tree_from_dump(std::string_view dump) {
   Tree tree;
   std::map<double, size_t> places{{0, 0}};
@@ -113,7 +114,7 @@ Tree tree_from_dump(std::string_view dump) {
   return tree;
 }
 
-// Each split samples the columns, so unused spare ones would change the trees.
+// Leaves out unused reserved features. XGBoost samples columns at each split, so they would change the trees.
 size_t used_columns(const std::vector<Features>& rows) {
   size_t count = kUsualFeatureCount;
   for (const Features& row : rows) {

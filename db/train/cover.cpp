@@ -11,7 +11,7 @@
 namespace tiletune {
 namespace {
 
-// What is true of a config over all problems.
+// A config's results, summarized over all problems.
 struct Standing {
   bool is_wrong = false;
   bool works_in_type = false;
@@ -44,8 +44,7 @@ std::vector<bool> usable_configs(const Dataset& dataset, DataType type, const Co
 
 std::vector<uint32_t> covering(const MeasuredProblem& measured, const std::vector<bool>& usable,
                                double threshold) {
-  // Times come from speeds by division, which must not push a config that is exactly at the threshold under
-  // it.
+  // Times are computed from TFLOP/s, and rounding must not exclude a config that is exactly at the threshold.
   constexpr double kRounding = 1 + 1e-12;
   std::vector<uint32_t> configs;
   double best = 0;

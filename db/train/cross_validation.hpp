@@ -14,7 +14,7 @@ struct EfficiencySummary {
 
 EfficiencySummary summarize(std::span<const double> efficiencies);
 
-// The best among the first `length` configs, on problems that were held out.
+// The efficiency of the best of the first `length` configs, on held-out problems.
 struct LengthScore {
   size_t length = 0;
   EfficiencySummary list;
@@ -29,8 +29,8 @@ struct CrossValidation {
   double first_choice_measured = 0;
 };
 
-// Problems of one shape family stay in one fold: gemms that share N and K, and attentions that share their
-// heads and keys. There are no folds with fewer than two families.
+// Problems from one model layer stay in one fold: gemms that share N and K, and attentions that share their
+// heads and keys. With fewer than two layers, there are no folds.
 CrossValidation cross_validate(const EfficiencyMatrix& matrix, size_t most_folds = 5);
 
 }  // namespace tiletune

@@ -16,7 +16,7 @@ EfficiencyRow row_of(const MeasuredProblem& measured) {
     if (result.status != Status::ok) {
       row.cells.push_back({result.config, 0});
     } else if (result.nanoseconds > 0 && winner.nanoseconds > 0) {
-      // A sweep's winner was timed with care, and a faster time beside it is a lucky one.
+      // Cap at 1: the winner was timed carefully, so a faster time is noise.
       row.cells.push_back(
           {result.config, static_cast<float>(std::min(1.0, winner.nanoseconds / result.nanoseconds))});
     }

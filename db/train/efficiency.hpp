@@ -19,13 +19,13 @@ struct Efficiency {
 
 struct EfficiencyRow {
   const MeasuredProblem* measured = nullptr;
-  std::vector<Efficiency> cells;  // By config.
+  std::vector<Efficiency> cells;  // Sorted by config.
 
   const Problem& problem() const { return measured->problem; }
   std::optional<float> of(uint32_t config) const;
 };
 
-// The problems of some input types that have a winner. It refers to the dataset.
+// One row for each problem that has one of these input types and a winner. It points into the dataset.
 struct EfficiencyMatrix {
   const Dataset* dataset = nullptr;
   TypeGroup types;
@@ -37,8 +37,9 @@ struct EfficiencyMatrix {
 
 EfficiencyMatrix efficiency_matrix(const Dataset& dataset, const TypeGroup& types);
 
-// What a model of the matrix learns from. The built-in kernels tile all types but f32 alike, so a type with
-// few measurements gains from the others'. An f16 or bf16 twin that the matrix leaves out stays out.
+// Adds other input types' rows, to form a model's training set. The built-in kernels tile all types but f32
+// alike, so a type with few measurements gains from the others. An f16/bf16 twin that the matrix leaves out
+// is not added.
 EfficiencyMatrix with_related_types(EfficiencyMatrix matrix);
 
 // The input types that have winners, with f16 and bf16 in one group if `merge`.
@@ -49,17 +50,17 @@ class ConfigIndex {
  public:
   explicit ConfigIndex(const Dataset& dataset);
 
-  // In order, without those that the dataset lacks.
+  // The perfconfigs' indices, in order, skipping those that the dataset lacks.
   std::vector<uint32_t> find(std::span<const std::string> perfconfigs) const;
 
  private:
   std::unordered_map<std::string_view, uint32_t> indices_;
 };
 
-// The best of the configs that were measured on the row, if any was.
+// The highest efficiency among those of `configs` that were measured on the row, if any were.
 std::optional<float> best_of(const EfficiencyRow& row, std::span<const uint32_t> configs);
 
-// So that one problem without a working config does not make a geometric mean 0.
+// A floor on efficiency, so that one problem without a working config does not make a geometric mean 0.
 inline constexpr double kLeastEfficiency = 0.01;
 double geometric_mean(std::span<const double> values);
 

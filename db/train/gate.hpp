@@ -13,19 +13,19 @@ struct Slowdown {
   std::string finding;  // Such as "the list is 7% slower".
 };
 
-// A list or a table, old against new.
+// A comparison of the old and new versions of a list or table.
 struct ListChange {
   std::string name;
   size_t old_size = 0;
   size_t new_size = 0;
-  // Of the problems on which that list was measured.
+  // One for each problem on which some config of that list was measured.
   std::vector<double> old_efficiencies;
   std::vector<double> new_efficiencies;
   std::vector<Slowdown> slowdowns;
   bool is_unjudged = false;  // The list shrinks, and none of its old entries was measured.
 };
 
-// Adds the matrix's problems to the change. `tolerance` is a share, such as 0.05.
+// Compares two lists on the matrix's problems, adding to `change`. `tolerance` is a fraction, such as 0.05.
 void compare_lists(const EfficiencyMatrix& matrix, std::span<const std::string> before,
                    std::span<const std::string> after, double tolerance, ListChange& change);
 

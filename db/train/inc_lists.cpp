@@ -74,7 +74,8 @@ std::set<DataType> types_of(Store& store, const std::vector<Series>& series, boo
   return types;
 }
 
-// A key ignores the CU count and the 8-bit float's encoding, so several lists may share it. They take turns.
+// An IncKey ignores the CU count and the 8-bit float encoding, so several lists may share one. Their entries
+// are interleaved.
 struct SharedList {
   std::string_view kind;
   std::vector<std::vector<std::string>> lists;
@@ -194,7 +195,8 @@ std::vector<ListChange> inc_changes(const IncFile& before, const IncFile& after,
                       tolerance, change);
       }
     }
-    // A list that no measurement speaks for may be the work of days of tuning elsewhere.
+    // Flag a shrinking list that we have no measurements for: it may be the result of days of tuning
+    // elsewhere.
     change.is_unjudged = change.old_efficiencies.empty() && change.new_size < change.old_size;
     changes.push_back(std::move(change));
   }

@@ -14,7 +14,7 @@ namespace tiletune {
 
 struct IncOptions {
   ExportOptions exported;
-  size_t size = kDefaultListSize;  // It does not cut a cover.
+  size_t size = kDefaultListSize;  // Ignored with `cover`.
   std::optional<double> cover;
   bool merge = true;
   bool no_splitk = false;
@@ -23,7 +23,7 @@ struct IncOptions {
 // Writes the quick-tune lists of every measured arch, operation and type into the file.
 Omissions update_inc(Store& store, const Selector& selector, const IncOptions& options, IncFile& file);
 
-// `rocmlir` or `rocmlir-triton`, by the file's blocks.
+// The file's kernel set, `rocmlir` or `rocmlir-triton`, detected from its #ifdef blocks.
 std::string_view kernels_of(const IncFile& file);
 
 // What would make the compiler skip an entry or fail, and lists longer than `most`. Each is "file:line:

@@ -30,8 +30,8 @@ std::vector<bool> found_wrong(const Dataset& dataset) {
   return wrong;
 }
 
-// Configs that are nearly best somewhere. A problem's vote fades with each chosen config that serves it, so
-// unusual problems are served before common ones get a third choice.
+// Greedily picks configs that are nearly best on some problem. A problem's weight drops with each chosen
+// config that serves it, so unusual problems are covered before common ones get a third choice.
 std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix) {
   const std::vector<bool> wrong = found_wrong(*matrix.dataset);
   std::map<uint32_t, std::vector<size_t>> served;
@@ -105,7 +105,7 @@ class Estimator {
     std::vector<double> guesses;
     const std::vector<int32_t> scores = scores_of(forest_, examples);
     for (size_t index = 0; index < unknown.size(); ++index) {
-      // Trees know nothing of configs far slower than any in a space, but the family's estimate does.
+      // The trees never saw configs far slower than a space's, so cap guesses by the family's estimate.
       constexpr double kEstimateError = 1.1;
       const double slowness =
           features.estimated_slowness(matrix_.text_of(candidates_[unknown[index]])).value_or(1);
@@ -140,7 +140,7 @@ class Estimator {
   std::vector<ConfigTraits> traits_;
 };
 
-// Indices of columns, until no other lowers the total loss.
+// Greedily picks the column that most lowers the total loss, until none does. Returns their indices.
 std::vector<size_t> greedy_order(const std::vector<std::vector<int32_t>>& losses, size_t column_count) {
   std::vector<int32_t> remaining(losses.size(), loss_of(0) + 1);
   std::vector<size_t> order;

@@ -5,9 +5,9 @@
 
 namespace tiletune {
 
-// Chooses the candidates and orders the static list, in which each entry adds the most speed to those before
-// it. An unmeasured pair counts as the forest predicts, or without one, as on the nearest shape. Configs
-// found wrong on any problem are left out.
+// Chooses the candidate configs and orders the static list greedily, so that each entry most improves on
+// those before it. An unmeasured config's efficiency is predicted by the forest, or without one, copied from
+// the nearest shape. Configs found wrong on any problem are left out.
 Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest);
 
 // Adds each problem's winner, for a ranker that must answer without the database.

@@ -15,7 +15,8 @@ std::vector<ListEntryReport> explain_list(const EfficiencyMatrix& matrix,
   const ConfigIndex index(*matrix.dataset);
   std::vector<ListEntryReport> entries;
   std::vector<std::optional<float>> best(matrix.rows.size());
-  std::vector<std::pair<size_t, float>> servers(matrix.rows.size());  // The entry, and what it added.
+  // Per problem: its best list entry, and the efficiency that entry added.
+  std::vector<std::pair<size_t, float>> servers(matrix.rows.size());
   for (const std::string& perfconfig : list) {
     const std::string text = canonical_perfconfig(perfconfig, matrix.context());
     const std::vector<uint32_t> config = index.find({&text, 1});

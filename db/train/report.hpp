@@ -12,8 +12,8 @@ namespace tiletune {
 struct ListEntryReport {
   std::string perfconfig;
   std::vector<std::string>
-      serves;  // The problems on which it is the list's best, the one that needs it most first.
-  EfficiencySummary up_to_here;  // Of the list that ends with it.
+      serves;  // The problems on which it is the list's best, those that gain most from it first.
+  EfficiencySummary up_to_here;  // The efficiency of the list up to and including this entry.
 };
 
 struct TypesReport {
@@ -22,7 +22,7 @@ struct TypesReport {
   size_t measurements = 0;
   CrossValidation held_out;
   std::vector<ListEntryReport> list;
-  EfficiencySummary twin_winner;  // Of the f16 winner on the same problem in bf16, and the reverse.
+  EfficiencySummary twin_winner;  // The f16 winner's efficiency on the same problem in bf16, and the reverse.
   EfficiencySummary default_config;
 };
 

@@ -87,7 +87,7 @@ Snapshots updated_snapshots(const Snapshots& old, const std::vector<Dataset>& fr
                       [](const Dataset& dataset) { return std::tie(dataset.op, dataset.setup.device); });
     snapshot.text = snapshot_header();
     for (const Dataset& dataset : snapshot.datasets) snapshot.text += snapshot_text(dataset);
-    // Tables come from the text, as they will when they are checked.
+    // Parse the text back, so that tables are generated from exactly what --check will read.
     snapshot.datasets = read_snapshot(memory_input(snapshot.file_name, snapshot.text));
   }
   return updated;

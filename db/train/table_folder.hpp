@@ -23,7 +23,8 @@ using Snapshots = std::map<std::string, SnapshotFile>;
 
 Snapshots read_snapshots(const std::filesystem::path& folder);
 
-// The snapshots that `fresh` changes. Each of its datasets replaces the one of its device and operation.
+// Returns the snapshots that `fresh` updates. Each fresh dataset replaces the one for its device and
+// operation.
 Snapshots updated_snapshots(const Snapshots& old, const std::vector<Dataset>& fresh);
 
 // File names and their text.
@@ -33,7 +34,7 @@ std::map<std::string, std::string> read_tables(const std::filesystem::path& fold
 struct TableSource {
   EfficiencyMatrix matrix;
   std::string snapshot_hash;
-  bool has_model = true;  // Tables for --no-merge have none, beside the one that f16 and bf16 share.
+  bool has_model = true;  // False for the f16-only and bf16-only tables that serve --no-merge.
 };
 
 // By the table's file name.

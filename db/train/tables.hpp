@@ -16,8 +16,8 @@ struct TableCheck {
   std::vector<std::string> stale;  // Tables that were measured with another revision of the kernels.
 };
 
-// Whether the folder's tables are those that its snapshots give, with the models that they already have, and
-// whether today's kernels can build their configs. With `fresh`, also whether the snapshots hold just that.
+// Checks that the folder's tables match its snapshots, without retraining their models, and that the current
+// kernels can build their configs. With `fresh`, also checks that the snapshots match those measurements.
 TableCheck check_tables(const std::filesystem::path& folder,
                         const std::optional<std::vector<Dataset>>& fresh);
 

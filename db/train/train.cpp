@@ -13,7 +13,7 @@ namespace {
 bool needs_training(Store& store, const Series& series, int64_t size, const TrainOptions& options) {
   const auto trained = trained_size(store, series, kRankerFormat);
   if (!trained || !options.least_growth) return true;
-  // Reading a large series takes seconds, which a few more rows do not repay.
+  // Reading a large series takes seconds, so retrain it only after it has grown by 10%.
   constexpr int64_t kLargeSeries = 200'000;
   const double least_growth = std::max(*options.least_growth, size > kLargeSeries ? 0.1 : 0);
   return size != *trained &&

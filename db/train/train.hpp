@@ -12,11 +12,11 @@ namespace tiletune {
 
 struct TrainOptions {
   std::string kernels;  // Empty means every set.
-  // A series that has not changed, or grew by less than this share, keeps its models. None trains every
+  // A series keeps its models if it is unchanged, or grew by less than this fraction. Unset trains every
   // series.
   std::optional<double> least_growth;
-  // A series of more measurements is not trained, and loses a model from when it was not that large. So what
-  // is stored does not depend on the steps by which it grew.
+  // A series with more measurements than this is not trained, and loses any model from when it was smaller.
+  // That way the stored models do not depend on how its growth was split into imports.
   std::optional<int64_t> largest;
   bool also_unmerged = false;  // Train f16 and bf16 apart as well as together, for queries with --no-merge.
   std::function<bool()> is_cancelled = [] { return false; };

@@ -4,7 +4,7 @@
 
 namespace tiletune {
 
-// Whether SQLite could open the input as it is. A gzipped database is not.
+// Whether SQLite could open the input as it is. False for a gzipped database.
 bool is_sqlite_file(const Input& input);
 
 }  // namespace tiletune

@@ -15,7 +15,7 @@ namespace tiletune {
 bool Cells::split(std::string_view line, char delimiter) {
   cells_.clear();
   unquoted_.clear();
-  unquoted_.reserve(line.size());  // So that it never moves under the cells.
+  unquoted_.reserve(line.size());  // Never reallocate: the cells point into it.
   while (true) {
     size_t end = line.find(delimiter);
     const std::string_view cell = trimmed(line.substr(0, end));
@@ -60,7 +60,7 @@ bool is_nothing(std::string_view cell) {
 }
 
 std::string as_whole_number(std::string_view cell) {
-  // "1.000" may be a thousand.
+  // "1.000" is left alone, since its dot may be a thousands separator.
   if (!cell.ends_with(".0") && !cell.ends_with(".00") && cell.find('+') == std::string_view::npos)
     return std::string(cell);
   double value = 0;
@@ -75,7 +75,7 @@ std::optional<double> parse_number(std::string_view column, std::string_view cel
   std::string_view text = cell;
   std::string with_point;
   if (const size_t comma = cell.find(','); comma != std::string_view::npos) {
-    // Semicolons come with decimal commas. Elsewhere the comma may group thousands.
+    // Semicolon-separated files use decimal commas. In others, the comma may be a thousands separator.
     if (delimiter != ';' && cell.size() - comma == 4 && comma <= 3 && cell[0] != '0') {
       throw InputError(
           fmt::format("{} is {}, whose comma may be a decimal point or not", column, excerpt(cell)));

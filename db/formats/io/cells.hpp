@@ -13,7 +13,7 @@ class Cells {
   // The cells refer to `line`. Returns false if a quote is not closed.
   bool split(std::string_view line, char delimiter);
 
-  // Up to the last one that is not empty.
+  // Ignores trailing empty cells.
   size_t size() const { return cells_.size(); }
   std::string_view operator[](size_t index) const {
     return index < cells_.size() ? cells_[index] : std::string_view();
@@ -32,7 +32,7 @@ bool is_nothing(std::string_view cell);
 // pandas and spreadsheets may write 1024 as "1024.0" or "1.024E+03". Any other text stays as it is.
 std::string as_whole_number(std::string_view cell);
 
-// There is none for nothing. Throws InputError for anything else that is not a number.
+// Returns nullopt if is_nothing(cell). Throws InputError for any other text that is not a number.
 std::optional<double> parse_number(std::string_view column, std::string_view cell, char delimiter);
 
 // The text as a cell of a tab-separated table.

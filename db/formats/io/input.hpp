@@ -27,7 +27,7 @@ class ByteReader {
   ByteReader& operator=(const ByteReader&) = delete;
   ~ByteReader();
 
-  // The next block, valid until the next call. Only the last is short, and after it they are empty.
+  // The next block, valid until the next call. Only the last block is short; after it, blocks are empty.
   std::string_view next();
   std::string rest();
 
@@ -42,7 +42,7 @@ class ByteReader {
   std::unique_ptr<Inflater> inflater_;
 };
 
-// The same text always gives the same bytes.
+// Deterministic: the same text always gives the same bytes.
 std::string gzipped(std::string_view text);
 
 // Copies the input's bytes into a file, gunzipped if they are gzip.

@@ -65,7 +65,7 @@ std::optional<std::string_view> LineReader::next() {
     const char* const first = text_.data();
     const size_t size = text_.size();
     while (end < size && first[end] != '\n' && first[end] != '\r') ++end;
-    // The byte after a carriage return tells whether a line feed belongs to it.
+    // Read one byte past the line's end, to tell "\r" from "\r\n".
     if (end + 1 < size || !more) break;
     if (end - position_ > kLongestLine) {
       throw InputError(

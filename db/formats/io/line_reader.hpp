@@ -9,12 +9,12 @@
 
 namespace tiletune {
 
-// Text as people save it, in bounded memory: gzipped or not, UTF-8 or UTF-16, with any line ending.
+// Reads lines in bounded memory. The text may be gzipped or not, UTF-8 or UTF-16, with any line ending.
 class LineReader {
  public:
   explicit LineReader(const Input& input);
 
-  // The start of the text, to recognize it by. Call it before reading.
+  // The start of the text, for detecting the format. Call it before reading.
   std::string_view head() const { return text_; }
 
   // Valid until the next call. It has no line ending, byte-order mark or no-break space.

@@ -1,4 +1,4 @@
-// A problem on each line.
+// The plain list format: one problem per line.
 
 #include "base/error.hpp"
 #include "base/text.hpp"

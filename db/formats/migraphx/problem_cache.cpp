@@ -123,14 +123,14 @@ void read_migraphx_cache(const Input& input, const ResultLabels& labels, const R
   for (const auto& [key, solution] : foreign) visitor.foreign_entry(key, solution);
 }
 
-// Where several devices give one key, a sweep's winner counts, and then the first.
+// If several devices produce the same key, a sweep's winner beats an imported one. Otherwise the first wins.
 struct Solutions {
   std::map<std::string, std::string> swept;
   std::map<std::string, std::string> imported;
 };
 
-// Every key that was imported for the problem, as MIGraphX matches them exactly; else those that it would
-// write.
+// MIGraphX matches keys as exact text, so write every key that was imported for the problem. If there is
+// none, build the key that MIGraphX would.
 void add_solutions(const ExportedProblem& exported, const ExportOptions& options, Solutions& solutions) {
   if (!exported.has_winner) return;
   const DeviceKey& device = exported.series.setup.device;

@@ -34,7 +34,7 @@ SharedLibrary load_module() {
   return SharedLibrary({module.string()}, "reading models needs tiletune's ONNX module and the ONNX library");
 }
 
-// A model starts with field 1, its IR version, whose tag is a control character that starts no text.
+// A model starts with the protobuf tag of field 1, its IR version. No text file starts with that byte, 0x08.
 bool is_onnx_model(const Input& input) {
   ByteReader bytes(input);
   const std::string_view head = bytes.next();

@@ -82,7 +82,7 @@ std::string flag_value(const DebugColumn& column, std::string_view cell) {
   return as_whole_number(cell);
 }
 
-// Upstream's tables name a filter's axes k, c, y, x and an output's channels k.
+// rocMLIR's tables name a filter's axes k, c, y, x and an output's channels k.
 std::string table_layout(std::string_view flag, std::string_view layout) {
   std::string text = lower_case(layout);
   if (flag == "-O") std::ranges::replace(text, 'c', 'k');

@@ -13,11 +13,12 @@ namespace tiletune {
 struct DebugColumn {
   std::string_view name;
   std::string_view flag;
-  // What the column holds where a problem's text lacks the flag. Such a column is written only when needed.
+  // The column's value when the problem omits the flag. If this is set, the column is written only when
+  // needed.
   std::string_view if_omitted;
 };
 
-// In upstream's order. The device's columns come before the first whose flag is not a type or a direction.
+// In rocMLIR's order. The device's columns, not listed here, follow the leading type and direction columns.
 std::span<const DebugColumn> debug_columns(Op op);
 
 // `cells` has one entry for each of the operation's columns, null where the file lacks the column.

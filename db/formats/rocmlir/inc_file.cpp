@@ -23,7 +23,7 @@ std::string capitalized(std::string_view text) {
   return identifier(upper_case(text.substr(0, 1)).append(text.substr(1)));
 }
 
-// The names that upstream's generator gives a list's parts.
+// The class, array and count names that rocMLIR's generator would give this list.
 LookupRow usual_names(const IncKey& key, std::string_view kind) {
   const std::string suffix = capitalized(key.dtype) + capitalized(key.op) + capitalized(key.arch);
   return {.key = key,
@@ -49,7 +49,7 @@ std::optional<LookupRow> find_row(const std::vector<LookupRow>& rows, const IncK
   return found == rows.end() ? std::nullopt : std::optional(*found);
 }
 
-// A row that shares its array with others owns it only if the array is not named after one of those.
+// Several rows may share an array. It then belongs to the row that it is named after; the rest are aliases.
 bool owns_array(const LookupRow& row, const std::vector<LookupRow>& rows) {
   return std::ranges::count(rows, row.array, &LookupRow::array) == 1 ||
          row.array == usual_names(row.key, "").array;

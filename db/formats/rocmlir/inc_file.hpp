@@ -24,7 +24,7 @@ struct IncKey {
 struct IncList {
   IncKey key;
   std::string array;
-  int64_t line = 0;                                     // Of its lookup row.
+  int64_t line = 0;                                     // The line of its row in the lookup table.
   std::optional<std::vector<std::string>> perfconfigs;  // None if the array is not defined as strings.
   std::optional<int64_t> declared_size;
 };
@@ -32,7 +32,7 @@ struct IncList {
 // rocMLIR's QuickTuningPerfconfigs.inc. Changes touch only the list that they name.
 class IncFile {
  public:
-  // A file without lists: rocMLIR's, or rocmlirTriton's.
+  // Creates a file with no lists, in rocMLIR's layout or rocmlirTriton's.
   explicit IncFile(bool triton);
   // Throws InputError if the input is no such file.
   explicit IncFile(const Input& input);

@@ -95,7 +95,7 @@ std::optional<ArrayDefinition> IncScanner::definition(std::string_view array) co
       found.strings.reset();
       break;
     }
-    // A lost comma joins two strings, as it does for the compiler.
+    // If a comma is missing, adjacent literals are concatenated, as in the compiler.
     if (!token(index - 1).starts_with('"')) found.strings->emplace_back();
     found.strings->back() += literal_value(token(index));
   }

@@ -51,7 +51,7 @@ class IncScanner {
   std::optional<size_t> block_end(std::string_view macro) const;
 
  private:
-  // An empty entry stands for any token. The search starts at token `from`.
+  // Finds a sequence of tokens, starting at token `from`. An empty entry in `pattern` matches any token.
   std::optional<size_t> find(std::initializer_list<std::string_view> pattern, size_t from = 0) const;
   std::string_view token(size_t index) const {
     return index < tokens_.size() ? tokens_[index] : text_.substr(text_.size());

@@ -81,7 +81,8 @@ Problem with_rocmlir_types(const Problem& problem, std::string_view arch) {
 }
 
 std::string compiler_key(std::string_view target_name, const DeviceKey& device, const Problem& problem) {
-  // Older compilers write fewer counts, and so do their tuning files.
+  // Older compilers omit the chiplet or CU count, as their tuning files do, so omit any count that is
+  // unknown.
   const auto cell = [](int count) { return count > 0 ? fmt::format("{}\t", count) : ""; };
   return fmt::format("{}\t{}{}{}", target_name, cell(device.cus), cell(device.cus > 0 ? device.chiplets : 0),
                      compiler_vector(with_rocmlir_types(problem, device.arch)));

@@ -9,7 +9,8 @@
 
 namespace tiletune {
 
-// rocMLIR's compiler, and so MIGraphX, names a problem `target TAB CUs TAB [chiplets TAB] vector`.
+// rocMLIR's compiler, and so MIGraphX, names a problem `target TAB CUs TAB [chiplets TAB] vector`. The "test
+// vector" is rocMLIR's term for the problem's command line.
 struct ProblemKey {
   std::string target_name;
   DeviceKey device;
@@ -22,10 +23,10 @@ bool is_target_name(std::string_view text);
 // A count of CUs or chiplets. Throws InputError.
 int parse_count(std::string_view what, std::string_view text);
 
-// There is none if the text does not start with a target's name. Spaces may stand for the tabs.
+// Returns nullopt unless the text starts with a target name. Spaces are accepted in place of tabs.
 std::optional<ProblemKey> split_problem_key(std::string_view text);
 
-// The problem as rocMLIR's scripts write it: a device's own 8-bit floats are `fp8` and `bf8`.
+// The problem as rocMLIR's scripts write it: the arch's native 8-bit floats are called `fp8` and `bf8`.
 Problem with_rocmlir_types(const Problem& problem, std::string_view arch);
 
 // The key that the compiler would write.

@@ -25,8 +25,7 @@ bool is_comment_or_blank(std::string_view line) {
   return start == std::string_view::npos || (line[start] == '#' && !line.substr(start).starts_with("#N/A"));
 }
 
-// A line above the first header is a title, unless it holds a perfconfig and so is a row that lost its
-// header.
+// A line above the first header is skipped as a title, unless it looks like a data row.
 bool is_title(std::string_view line) {
   int numbers_in_a_row = 0;
   for (const auto part : split(line, ',')) {
@@ -36,7 +35,7 @@ bool is_title(std::string_view line) {
   return line.find(" -g ") == std::string_view::npos;
 }
 
-// The vector's own words, without the spacing and the letter case that an editor may have changed.
+// The test vector as the file spells it, with spacing and case normalized. Empty if that equals `canonical`.
 std::string spelling_of(std::string_view vector, const std::string& canonical) {
   const auto known = split_words(canonical);
   std::string spelling;
@@ -84,7 +83,8 @@ class TableReader {
   // Returns whether `row_` is a new measurement.
   bool read_line(std::string_view line) {
     bool is_split = header_ && cells_.split(line, header_->delimiter);
-    // Nearly every line is a row with a number in that column, which spares the search for a header.
+    // Fast path: a line with a number in the TFlops column is a data row, so don't try to parse it as a
+    // header.
     const std::string_view speed = is_split ? cells_[header_->tflops] : "";
     if (speed.empty() || !is_digit(speed[0])) {
       if (take_header(line)) return false;
@@ -136,7 +136,7 @@ class TableReader {
     named_kernels_ = labels_.kernels.value_or(kernel_set_named(cells_[header_->kernels]));
   }
 
-  // Zero, a negative speed and one that gives no finite time are no measurement.
+  // Returns nullopt for a speed that is zero or negative, or that gives no finite time.
   std::optional<double> nanoseconds(std::optional<double> tflops) const {
     const double time = flops_ / (tflops.value_or(0) * 1000);
     return std::isnormal(time) && time > 0 ? std::optional(time) : std::nullopt;
@@ -221,13 +221,13 @@ class TableReader {
   double flops_ = 0;
   int64_t measurement_count_ = 0;
 
-  std::vector<size_t> context_columns_;  // All that hold the problem or the setup.
+  std::vector<size_t> context_columns_;  // The columns that describe the problem or the setup.
   std::string context_key_;
   std::string config_context_;
   std::string key_;
   std::unordered_map<std::string, KnownConfig> configs_;
-  std::map<std::pair<Setup, Problem>, ResultRow> winners_;  // The last row of each.
-  std::vector<std::string> builds_;  // In the file's order, which the store takes for that of their age.
+  std::map<std::pair<Setup, Problem>, ResultRow> winners_;  // A later row replaces an earlier one.
+  std::vector<std::string> builds_;  // In file order, which the store takes to be oldest first.
 };
 
 }  // namespace

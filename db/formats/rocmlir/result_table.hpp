@@ -9,7 +9,7 @@ namespace tiletune {
 
 // rocMLIR's winners files and .debug files. One file may hold several headers, of either kind.
 
-// By the first header or row.
+// Detects the kind of table from its first header or row.
 std::optional<TableKind> recognize_table(const Input& input);
 
 void read_result_table(const Input& input, const ResultLabels& labels, const ResultVisitor& visitor);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kDelimiters = "\t;,";
 
-// Without what surrounds it or parts its words: "# arch", "perfConfig (quick)", "Data Type".
+// Normalizes a column name such as "# arch" or "Data Type": lower case, without '#', spaces or underscores.
 std::string name_of(std::string_view cell) {
   std::string name = lower_case(cell);
   std::erase_if(name, [](char c) { return c == '#' || c == ' ' || c == '_'; });
@@ -98,7 +98,7 @@ std::optional<TableHeader> guess_header(std::string_view line) {
     size_t vector = 1;
     while (vector < 3 && !looks_like_vector(cells[vector])) ++vector;
     if (!looks_like_vector(cells[vector]) || cells.size() < vector + 2) continue;
-    // An unquoted perfconfig between commas would lose its fields to the columns after it.
+    // In a comma-separated row, an unquoted perfconfig would be split across several columns.
     if (delimiter == ',' && cells[vector + 1].find(',') == std::string_view::npos &&
         !is_nothing(cells[vector + 1]))
       continue;

@@ -26,7 +26,7 @@ struct TableHeader {
   size_t vector = kAbsent;
   size_t perfconfig = kAbsent;
   size_t tflops = kAbsent;
-  // tiletune's own columns, for what upstream's cannot hold.
+  // Extra columns that tiletune adds to rocMLIR's.
   size_t kernels = kAbsent;
   size_t build = kAbsent;
   size_t device_name = kAbsent;
@@ -37,8 +37,7 @@ struct TableHeader {
   std::vector<size_t> problem_columns;  // One for each of debug_columns(op).
 };
 
-// There is none if the line is not a header. A header that lacks a column, or has one twice, throws
-// InputError.
+// Returns nullopt if the line is not a header. Throws InputError for a missing or duplicate column.
 std::optional<TableHeader> parse_header(std::string_view line);
 
 // The columns of a winners row with no header above it, as rocMLIR's benchmark script guesses them.

@@ -46,7 +46,8 @@ std::string tflops_cell(const Problem& problem, std::optional<double> nanosecond
   return nanoseconds ? fmt::format("{:.12g}", flops(problem) / *nanoseconds / 1000) : "";
 }
 
-// A spelling with tabs is the compiler's key, which the scripts do not use.
+// The test vector to write. Spellings that are compiler keys are skipped, since rocMLIR's scripts don't use
+// them.
 std::string vector_of(const ExportedProblem& exported) {
   std::set<std::string> spellings;
   for (const auto& [name, spelling] : exported.names) {
@@ -56,7 +57,8 @@ std::string vector_of(const ExportedProblem& exported) {
   return to_string(with_rocmlir_types(exported.problem, exported.series.setup.device.arch));
 }
 
-// An import's repeats are written one by one. A sweep's were taken in rounds that do not count alike.
+// Imported repeats get a row each. A sweep's are combined into one, since its final rounds outweigh
+// screening.
 std::vector<std::pair<Status, std::optional<double>>> rows_of(const ExportedConfig& config, OriginKind kind) {
   const ConfigResult& result = config.result;
   if (kind == OriginKind::sweep || result.role != Role::candidate) {
@@ -85,7 +87,7 @@ void TableWriter::write_winner(const ExportedProblem& exported) {
   const ExportedConfig& winner = exported.configs.front();
   Columns columns;
   columns.add("# arch", exported.fullest_target_name());
-  // Upstream tells layouts apart by counting cells, and only its three-cell layout lacks the CUs.
+  // rocMLIR tells layouts apart by counting cells, and only its three-cell layout lacks the CUs.
   const bool has_three =
       device.cus == 0 && device.chiplets == 0 && !winner.result.nanoseconds && own.names.empty();
   if (!has_three) columns.add("numCUs", std::to_string(device.cus));

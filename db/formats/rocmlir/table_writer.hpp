@@ -7,8 +7,8 @@
 
 namespace tiletune {
 
-// Writes rocMLIR's tables. Columns that upstream lacks appear only where the data needs them, and a new
-// header starts only where the columns change.
+// Writes rocMLIR's tables. tiletune's extra columns appear only where the data needs them, and a new header
+// starts only where the columns change.
 class TableWriter {
  public:
   explicit TableWriter(const TextSink& sink) : sink_(sink) {}

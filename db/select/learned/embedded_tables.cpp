@@ -17,7 +17,7 @@ bool has_type(const Ranker& ranker, DataType type) {
   return std::ranges::count(ranker.types, on_arch(type, ranker.setup.device.arch)) > 0;
 }
 
-// The measured winner of the problem or of its twin, and which of the two it is.
+// The measured winner of the problem (Match::exact), or else of its f16/bf16 twin (Match::merged).
 std::optional<std::pair<std::string, Match>> known_winner(const Ranker& ranker, const Problem& problem,
                                                           bool merge) {
   if (const RankerWinner* winner = ranker.winner_of(problem))
@@ -42,7 +42,7 @@ bool is_other_revision(const Setup& setup, Op op) {
 
 EmbeddedTables::EmbeddedTables(std::span<const EmbeddedFile> files) {
   for (const EmbeddedFile& file : files) {
-    // A table that cannot be read must not stop the program that would regenerate it.
+    // Skip an unreadable table, or `tiletune tables` could not run to regenerate it.
     try {
       Ranker header = parse_ranker(file.content, RankerPart::header);
       Table& table = tables_.emplace_back();
@@ -83,7 +83,7 @@ std::optional<ConfigList> EmbeddedTables::answer(const Query& query, Op op, Data
   const Table* table = choose(query, op, type);
   if (table == nullptr) return std::nullopt;
   const Setup& setup = table->header.setup;
-  // Another architecture's winners and model know nothing of this one's kernels, whose defaults do.
+  // For the built-in kernels, this arch's default configs are a better guess than another arch's table.
   if (setup.kernels == kBuiltinKernels && setup.device.arch != query.device.arch) return std::nullopt;
   std::call_once(table->parsed, [&] { table->predictor.emplace(parse_ranker(table->text)); });
   const Predictor& predictor = *table->predictor;

@@ -35,7 +35,8 @@ class EmbeddedTables {
   std::deque<Table> tables_;
 };
 
-// Whether the build's kernel revision is not today's. The compiler's version, after the '+', does not count.
+// Whether the setup was measured with a different revision of the built-in kernels than the current one. The
+// compiler version, after the '+' in the build's name, is ignored.
 bool is_other_revision(const Setup& setup, Op op);
 
 }  // namespace tiletune

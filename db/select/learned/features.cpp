@@ -22,7 +22,7 @@ constexpr size_t kElementSizeAt = 63;
 constexpr size_t kLaterAttributesAt = kUsualFeatureCount;
 constexpr size_t kLaterValuesAt = 80;
 
-// A float's exponent and first eight bits of mantissa.
+// Encodes a value in 16 bits, preserving order: a float's exponent and top eight mantissa bits.
 uint16_t coded(double value) {
   return value > 0
              ? static_cast<uint16_t>(std::bit_cast<uint32_t>(static_cast<float>(std::min(value, 1e30))) >> 15)
@@ -38,7 +38,7 @@ class NamedValues {
       user_names_.push_back(lower_case(field));
       std::erase(user_names_.back(), '_');
     }
-    // Most tuners list the tile first. Where they do not, the trees find these features useless.
+    // Without field names, assume that the tile comes first, as in most tuners. If not, the trees ignore it.
     if (user_names_.empty()) user_names_ = {"blockm", "blockn", "blockk"};
   }
 
@@ -135,7 +135,7 @@ std::array<double, sizeof...(Numbers)> doubles(Numbers... numbers) {
 ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& context,
                        const std::vector<std::string>& fields) {
   if (context.kernels == kBuiltinKernels) return builtin_traits(perfconfig, context.op);
-  // A runner may use a version of rocMLIR's that is newer than this release.
+  // A runner may use a rocMLIR perfconfig version that this release cannot parse. Use its raw integers then.
   Perfconfig config = is_readable(perfconfig, context)
                           ? parse_perfconfig(perfconfig, context)
                           : Perfconfig{.values = perfconfig_integers(perfconfig)};
@@ -216,7 +216,7 @@ Features ProblemFeatures::with(const std::string& perfconfig, const ConfigTraits
       resident, steps, steps / config.stages, m / (tiles_m * tile_m), columns / (tiles_n * tile_n),
       depth / (steps * tile_k * config.parts), tile_m * tile_n / (tile_m + tile_n), accumulators,
       shared_share, blocks * steps * step_bytes / least_bytes,
-      // The busiest CU's arithmetic and loads, over the least that they could be.
+      // The busiest CU's arithmetic and loads, each relative to the ideal.
       rounds * steps * tile_m * tile_n * tile_k * cus_ / work,
       rounds * steps * step_bytes * cus_ / least_bytes, resident_rounds * steps,
       std::min(blocks / cus_, resident) * step_bytes * config.stages,

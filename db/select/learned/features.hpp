@@ -13,19 +13,19 @@
 
 namespace tiletune {
 
-// What a model sees of a config on a problem. Trees only compare, so each number is cut to 16 bits that keep
-// its order. Stored models know features by position, so a change to one needs a new kRankerFormat.
+// The model's input for one config on one problem. Trees only compare values, so each is reduced to 16 bits
+// in a way that preserves order.
 //
-// Every model has the first 64. The rest is room for attributes and fields that are added later, and is 0
-// until they are.
+// Stored models refer to features by index, so changing one needs a new kRankerFormat. Every model has the
+// first 64. The rest are reserved for future attributes and fields, and are 0 until used.
 inline constexpr size_t kUsualFeatureCount = 64;
 inline constexpr size_t kFeatureCount = 96;
 using Features = std::array<uint16_t, kFeatureCount>;
 
-// What a config's fields mean for the work.
+// A config's fields, interpreted as tile size, split count, pipeline stages and so on.
 struct ConfigTraits {
   std::vector<int64_t> values;
-  std::vector<int64_t> later_values;  // Of a built-in config's fields that v1 has no place for.
+  std::vector<int64_t> later_values;  // Values of the built-in fields that perfconfig v1 cannot express.
   Tile tile;
   double parts = 1;
   double stages = 1;
@@ -44,13 +44,13 @@ class ProblemFeatures {
 
   ProblemFeatures(const Setup& setup, const Problem& problem);
 
-  // The front of the problem's own config space. Only the built-in set has one.
+  // The first kLeaderCount configs of the problem's space. Empty for kernel sets other than the built-in one.
   const std::vector<std::string>& leaders() const { return leaders_; }
-  // Whether the leaders are in the order of an estimate of time.
+  // Whether leaders() is sorted by estimated time.
   bool is_estimated() const { return least_cycles_.has_value(); }
   bool has_whole_space() const { return !leaders_.empty() && leaders_.size() < kLeaderCount; }
 
-  // The config's estimated time over that of the space's first, where both have an estimate.
+  // The config's estimated time divided by that of the space's first config, if both have an estimate.
   std::optional<double> estimated_slowness(const std::string& perfconfig) const;
 
   Features with(const std::string& perfconfig, const ConfigTraits& config) const;
@@ -61,7 +61,7 @@ class ProblemFeatures {
   bool is_fp8_ = false;
   double cus_ = 1;
   double shared_bytes_ = 1;
-  Features attributes_{};  // In their places, with 0 elsewhere.
+  Features attributes_{};  // The problem's attributes at their feature indices; the rest are 0.
   Problem problem_;
   std::optional<Target> target_;
   std::vector<std::string> leaders_;

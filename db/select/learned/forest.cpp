@@ -26,7 +26,7 @@ void append_hex(std::string& text, unsigned value, int digits) {
 }  // namespace
 
 std::vector<int32_t> scores_of(const Forest& forest, std::span<const Features> rows) {
-  // Walks of several rows are independent, so the processor overlaps their loads.
+  // Walk several rows at once: the walks are independent, so the processor overlaps their loads.
   constexpr size_t kAbreast = 16;
   std::vector<int32_t> scores(rows.size());
   for (const Tree& tree : forest) {

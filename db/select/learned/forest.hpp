@@ -19,20 +19,20 @@ struct Tree {
 
   struct Split {
     uint16_t feature = 0;
-    uint16_t threshold = 0;  // Features from this one up go right.
+    uint16_t threshold = 0;  // A value >= threshold goes right.
   };
 
   std::array<Split, kLeafCount - 1> splits{};
   std::array<int16_t, kLeafCount> leaves{};
 };
 
-// Boosted trees, whose sum is a config's squared efficiency in units of 1 / kScoreUnit.
+// Boosted trees. The sum of their leaves, divided by kScoreUnit, predicts a config's squared efficiency.
 using Forest = std::vector<Tree>;
 inline constexpr double kScoreUnit = 32767;
 
 std::vector<int32_t> scores_of(const Forest& forest, std::span<const Features> rows);
 
-// In hexadecimal. The reader throws InputError.
+// A tree as hexadecimal text. parse_tree throws InputError.
 std::string tree_text(const Tree& tree);
 Tree parse_tree(std::string_view text);
 

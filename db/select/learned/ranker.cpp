@@ -20,7 +20,8 @@ Predictor::Predictor(Ranker ranker) : ranker_(std::move(ranker)) {
   };
   ranker_.list_size -= std::ranges::count_if(std::span(ranker_.configs).first(ranker_.list_size), is_unknown);
   std::erase_if(ranker_.configs, is_unknown);
-  // The built-in set's candidates are seldom scored, and its first prediction must be quick.
+  // For the built-in set, compute traits on demand: few candidates get scored, and the first prediction must
+  // be fast.
   if (ranker_.setup.kernels == kBuiltinKernels) return;
   traits_.reserve(ranker_.configs.size());
   for (const RankerConfig& config : ranker_.configs) traits_.push_back(traits(config.text));
@@ -66,7 +67,8 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
   for (size_t index = 0; index < ranker_.configs.size() && rows.size() < most_rows; ++index) {
     const RankerConfig& config = ranker_.configs[index];
     const auto place = std::ranges::find(space, config.text);
-    // The model has hardly seen configs on problems whose own space leaves them out.
+    // Skip configs that were scored above. If `keeps_to_space`, also skip those outside the problem's space,
+    // since the model was barely trained on such pairs.
     const bool is_skipped = place == space.end() ? keeps_to_space : place < scored.end();
     if (is_skipped || !is_offered(config, type)) continue;
     candidates.push_back(&config.text);

@@ -9,7 +9,7 @@
 
 namespace tiletune {
 
-// Goes up when the text or the features change, which makes stored rankers be trained again.
+// Increment this when the text format or the features change, so that stored rankers are retrained.
 inline constexpr int kRankerFormat = 1;
 
 // Input types that share a list and a model, in DataType's order.
@@ -28,8 +28,8 @@ struct RankerWinner {
   double nanoseconds = 0;  // 0 without a time.
 };
 
-// What was learned from one series and one group of types. The database keeps these as text, and so do the
-// embedded tables, which alone have winners and hashes.
+// The model and list trained on one series and one group of types. Both the database and the embedded tables
+// store rankers as text. Only embedded tables fill in `winners` and the hashes.
 struct Ranker {
   Setup setup;
   Op op;
@@ -37,10 +37,11 @@ struct Ranker {
   std::string snapshot_hash;
   std::string model_hash;
   std::vector<std::string> fields;
-  std::vector<RankerConfig> configs;  // The static list in its order, and then other candidates.
+  // The first `list_size` are the static list; the rest are further candidates.
+  std::vector<RankerConfig> configs;
   size_t list_size = 0;
-  std::vector<RankerWinner> winners;  // By problem.
-  Forest forest;                      // Empty where the data was too little.
+  std::vector<RankerWinner> winners;  // Sorted by problem.
+  Forest forest;                      // Empty if there was too little data to train on.
 
   const RankerWinner* winner_of(const Problem& problem) const;
 };
@@ -59,8 +60,9 @@ class Predictor {
   const Ranker& ranker() const { return ranker_; }
   std::vector<std::string> list(DataType type) const;
 
-  // The best first: by the model, or else the winners of near shapes and then the list. Built-in configs that
-  // do not apply are among them, as only the caller knows the device.
+  // Configs for the problem, the best first. Without a model, these are the winners of near shapes, followed
+  // by the static list. The caller must drop built-in configs that do not apply, since only it knows the
+  // device.
   std::vector<std::string> rank(const Problem& problem) const;
 
  private:

@@ -9,7 +9,7 @@
 namespace tiletune {
 namespace {
 
-// A runner's names may hold anything.
+// Names from a runner may contain tabs or newlines, which would break the format.
 std::string one_cell(std::string text) {
   for (char& c : text) c = is_blank(c) ? ' ' : c;
   return text;

@@ -12,7 +12,7 @@ struct Heads {
   int64_t batch, heads, length, width;
 };
 
-// With three axes, the last holds the heads side by side.
+// A 3-D input is [batch, length, heads * width].
 std::optional<Heads> heads_of(const Value* value, int64_t stated_heads) {
   if (value == nullptr || !value->shape || element_count(*value->shape) == 0) return std::nullopt;
   const Shape& shape = *value->shape;
@@ -52,7 +52,7 @@ bool infer_attention(const Node& node) {
   if (!problem) return false;
   const AttentionProblem& p = *problem;
   const bool has_head_axis = node.input(kQuery)->shape->size() == 4;
-  // The output, the keys and the values so far, and the scores.
+  // In order: the output, the present key and value caches, and the scores.
   const Shape shapes[] = {has_head_axis ? Shape{p.g, p.heads_q, p.seq_q, p.dim_v}
                                         : Shape{p.g, p.seq_q, element_count({p.heads_q, p.dim_v})},
                           {p.g, p.heads_kv, p.seq_k, p.dim_qk},

@@ -9,7 +9,7 @@
 // The operator Attention of opset 23, which is newer than some ONNX libraries.
 namespace tiletune::onnx_model {
 
-// There is none for another node, or where a size is unknown or a type is not ours.
+// Returns nullopt for other nodes, unknown sizes and unsupported types.
 std::optional<AttentionProblem> attention_of(const Node& node);
 
 // Sets the shapes of its outputs. Returns false for another node.

@@ -52,7 +52,7 @@ std::optional<double> evaluate(const Node& node, const Numbers& x) {
   return std::nullopt;
 }
 
-// Each input is one number, or as large as the output.
+// Each input must be a single repeated number, or have as many elements as the output.
 Numbers fold_elementwise(const Node& node) {
   size_t count = 1;
   for (const Value* input : node.inputs) {
@@ -83,7 +83,7 @@ Numbers picked(const Numbers& numbers, const Numbers& indices) {
   return results;
 }
 
-// The output's size is known, so the start and the step say the rest.
+// The indices that a Slice or Shape selects. Their count is known, so the start and step determine them.
 Numbers slice_indices(const Node& node, double size, int64_t count) {
   const auto number = [&](size_t index, double otherwise) {
     const Value* input = node.input(index);
@@ -100,7 +100,7 @@ Numbers slice_indices(const Node& node, double size, int64_t count) {
   return indices;
 }
 
-// Only vectors are rearranged, which is what computations on sizes need.
+// Folds operators that rearrange elements. It handles only vectors, which is enough for shape arithmetic.
 Numbers fold_vector(const Node& node, int64_t count) {
   const Value& first = *node.inputs[0];
   if (node.op == "Shape") {

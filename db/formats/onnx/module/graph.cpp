@@ -16,7 +16,7 @@ namespace {
 
 using Dims = std::map<std::string, int64_t>;
 
-// An input's size that has no name is called after the input and the axis.
+// An unnamed symbolic dimension is called "INPUT:AXIS".
 std::string dim_name(const onnx::ValueInfoProto& info, int axis) {
   const std::string& name = info.type().tensor_type().shape().dim(axis).dim_param();
   return name.empty() ? fmt::format("{}:{}", info.name(), axis) : name;
@@ -66,7 +66,7 @@ bool has_products(const Nodes& nodes) {
   });
 }
 
-// A subgraph may use any value around it.
+// A subgraph may read any value of the enclosing graph, so mark those as used elsewhere.
 void mark_captured(const onnx::GraphProto& subgraph, Graph& graph) {
   for (const auto& node : subgraph.node()) {
     for (const std::string& name : node.input()) {

@@ -35,10 +35,10 @@ struct Value {
   int element = kUnknown;
   std::optional<Shape> shape;  // Only if every size is known.
   std::string why_unknown;
-  // Of a constant: all of them if it is small, or just one if they are all equal. Otherwise empty.
+  // A constant's elements: all of them if it is small, or just one if they are all equal. Otherwise empty.
   std::vector<double> numbers;
   const Node* producer = nullptr;
-  std::vector<const Node*> users;  // Those that need more than its shape.
+  std::vector<const Node*> users;  // Nodes that read its data, not just its shape.
   bool leaves_graph = false;
 
   bool is_one_number() const { return numbers.size() == 1; }
@@ -51,7 +51,7 @@ struct Node {
   std::vector<Value*> outputs;
   std::map<std::string, std::vector<int64_t>, std::less<>> integers;  // Attributes.
   std::string equation;                                               // Einsum's.
-  bool hides_products = false;                                        // In a subgraph or a function.
+  bool hides_products = false;  // It has matrix products inside a subgraph or function.
 
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   int64_t integer(std::string_view attribute, int64_t otherwise) const {
@@ -67,17 +67,18 @@ struct Graph {
   int64_t opset = 1;
 };
 
-// The most numbers that are kept of a constant whose numbers differ.
+// Constants with more elements than this are not kept, unless all elements are equal.
 inline constexpr int64_t kMostNumbers = 256;
 
-// Counts stop here, where a double is still exact. No problem is that large.
+// Element counts saturate here, where a double is still exact. No real problem is that large.
 inline constexpr int64_t kMostElements = int64_t{1} << 53;
 int64_t element_count(const Shape& shape);
 
 // Parses the model and works out every shape. Throws InputError.
 void load_graph(std::string_view model, const std::map<std::string, int64_t>& dims, Graph& graph);
 
-// Computes a node's output where its inputs are constants. Sizes computed at run time become known this way.
+// Computes a node's output if its inputs are constants. This resolves sizes that the model computes at run
+// time.
 void fold_constants(const Node& node);
 
 }  // namespace tiletune::onnx_model

@@ -14,7 +14,7 @@
 namespace tiletune::onnx_model {
 namespace {
 
-// The steps from the scores to the second product. Each takes the value's only user.
+// Matches the nodes between attention's two products. Every value along the way must have only one user.
 class AttentionChain {
  public:
   AttentionChain(const Product& first, int64_t opset) : value_(first.node->outputs[0]), opset_(opset) {}
@@ -67,12 +67,12 @@ class AttentionChain {
     if (node.inputs.size() < 2 || std::ranges::count(node.inputs, nullptr) > 0) return false;
     const bool is_first = node.input(0) == value_;
     const Value& other = *node.input(is_first ? 1 : 0);
-    // Some models keep masked scores above the type's lowest number.
+    // Some models clamp masked scores to the type's lowest value.
     if (node.op == "Max" && with_bias) return other.is_one_number() || other.shape == Shape();
     if (node.op == "Mul" || (node.op == "Div" && is_first)) return with_scale = true;
     if (node.op != "Add" && !(node.op == "Sub" && is_first) && !(node.op == "Where" && !is_first))
       return false;
-    // The softmax cancels one number that is added to every score, and a mask that is the same everywhere.
+    // A constant addend or uniform mask cancels out in the softmax, so it does not count as a bias.
     with_bias = with_bias || !other.is_one_number();
     return true;
   }
@@ -82,7 +82,7 @@ class AttentionChain {
   bool has_softmax_ = false;
 };
 
-// Grouped queries share keys by Unsqueeze, Expand and Reshape. Returns how often each head is repeated.
+// Grouped-query attention repeats key heads with Unsqueeze, Expand and Reshape. Returns the repeat count.
 int64_t head_repeats(const Value* value) {
   while (value != nullptr && value->producer != nullptr) {
     const Node& node = *value->producer;
@@ -103,7 +103,7 @@ std::optional<AttentionProblem> chained_attention(const Product& first, const Pr
   const auto gemm = gemm_of(first);
   const auto out_type = data_type_of(second.a.value->element);
   if (!gemm || !gemm_of(second) || gemm->a_type != gemm->b_type) return std::nullopt;
-  // A count that saturated would divide into a wrong batch. As a gemm, it is refused by name.
+  // A saturated count would give a wrong batch size below. Leave it as a gemm, which gets a clear error.
   if (gemm->g == kMostElements || gemm->m == kMostElements) return std::nullopt;
   const Shape batch = broadcast(first.a.batch, first.b.batch);
   if (element_count(broadcast(second.a.batch, second.b.batch)) != element_count(batch)) return std::nullopt;

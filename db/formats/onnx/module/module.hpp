@@ -8,7 +8,7 @@
 
 namespace tiletune {
 
-// What passes between tiletune and its ONNX module, which are built together.
+// The interface between tiletune and its ONNX module. They are built together, so it can use C++ types.
 
 struct OnnxRequest {
   std::string_view model;

@@ -11,7 +11,7 @@
 namespace tiletune::onnx_model {
 namespace {
 
-// An Einsum's subscripts: its inputs', and last its output's. An ellipsis is one letter here.
+// An Einsum's subscripts: one term per input, then the output's. An ellipsis is shortened to one dot.
 std::vector<std::string> subscripts(const Node& node) {
   std::string equation = node.equation;
   std::erase_if(equation, is_blank);
@@ -175,7 +175,7 @@ std::optional<GemmProblem> gemm_of(const Product& product) {
   if (gemm.a_type != gemm.b_type && !(is_fp8(gemm.a_type) && is_fp8(gemm.b_type)))
     gemm.a_type = gemm.b_type = *computed;
   if (gemm.a_type == DataType::i8) gemm.out_type = node->op == "QLinearMatMul" ? DataType::i8 : DataType::i32;
-  // One weight matrix for the whole batch makes one tall product.
+  // A batch that shares one weight matrix is folded into M.
   if (element_count(b.batch) == 1 && !a.transposed)
     gemm.m = element_count({std::exchange(gemm.g, 1), gemm.m});
   return element_count({gemm.g, gemm.m, gemm.n, gemm.k}) > 0 ? std::optional(gemm) : std::nullopt;

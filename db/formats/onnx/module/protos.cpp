@@ -93,8 +93,8 @@ void add_integers(onnx::NodeProto& proto, const std::string& name, const std::ve
   for (const int64_t integer : integers) attribute.add_ints(integer);
 }
 
-// Opset 18 moved some attributes into inputs, which an older ONNX library would ignore. Returns the opset in
-// which the node now reads.
+// Opset 18 moved some attributes into inputs, which an older ONNX library would ignore. This rewrites the
+// node in the older form, and returns the opset to use for it.
 int64_t respell_for_old_library(const Node& node, int64_t opset, onnx::NodeProto& proto) {
   constexpr int64_t kBeforeTheMoves = 12;
   if (opset < 18) return opset;
@@ -118,7 +118,7 @@ int64_t respell_for_old_library(const Node& node, int64_t opset, onnx::NodeProto
   return opset;
 }
 
-// ONNX's inference sees one node at a time, so that it can use the constants folded so far.
+// Runs ONNX's shape inference on one node at a time, so that it can use the constants folded so far.
 void ask_onnx(const onnx::NodeProto& proto, int64_t opset, const Node& node) {
   onnx::ModelProto model;
   model.set_ir_version(onnx::IR_VERSION);
@@ -151,8 +151,7 @@ void ask_onnx(const onnx::NodeProto& proto, int64_t opset, const Node& node) {
   }
 }
 
-// Operators that keep their input's shape, and that an older ONNX library lacks or knows without 8-bit
-// floats.
+// Infers the shape-preserving operators that older ONNX libraries lack, or support without 8-bit floats.
 bool infer_same_shape(const Node& node) {
   const std::string_view op = std::string_view(node.op).substr(node.op.rfind('.') + 1);
   const Value* input = node.input(0);
@@ -198,7 +197,7 @@ void read_tensor(const onnx::TensorProto& tensor, Value& value) {
   keep_numbers(tensor.double_data(), value);
   keep_numbers(tensor.int32_data(), value);
   keep_numbers(tensor.int64_data(), value);
-  // Narrow floats keep their bits as the number: they are only ever compared with each other.
+  // Narrow floats are kept as raw bits, since they are only ever compared with each other.
   const std::string& raw = tensor.raw_data();
   switch (value.element) {
     case kFloat:
