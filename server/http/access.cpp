@@ -16,7 +16,7 @@ std::string_view without_port(std::string_view authority) {
   return authority.substr(0, authority.find(':'));
 }
 
-// The time taken depends on the length of the guess alone.
+// A constant-time comparison: the time depends only on the length of the guess.
 bool is_same_secret(std::string_view guess, std::string_view secret) {
   volatile size_t difference = guess.size() ^ secret.size();
   for (size_t index = 0; index < guess.size(); ++index) {
@@ -55,7 +55,7 @@ void AccessPolicy::check_origin(const Credentials& given, std::string_view path)
       return same_letters(without_port(name), without_port(authority));
     });
   };
-  // A page can point a name of its own at 127.0.0.1, and is then of the same origin as the daemon.
+  // Guards against DNS rebinding: a page that points its own name at 127.0.0.1 has the daemon's origin.
   if (on_loopback && !given.host.empty() && !is_loopback(without_port(given.host)) &&
       !is_allowed(given.host)) {
     throw ServiceError(403,

@@ -16,7 +16,7 @@ struct ListenAddress {
 // "HOST:PORT" or "[IPV6]:PORT". Throws InputError.
 ListenAddress parse_listen_address(std::string_view text);
 
-// By its spelling alone, as a name that resolves to loopback may be a web page's own.
+// Judges by the text alone, without DNS: a web page can make its own name resolve to loopback.
 bool is_loopback(std::string_view host);
 
 // The headers that decide whether a request is let in. An absent one is empty.
@@ -31,7 +31,7 @@ struct AccessPolicy {
   bool on_loopback = true;
   bool read_only = false;
   std::string token;
-  std::vector<std::string> allowed_hosts;  // Names under which a proxy offers the daemon.
+  std::vector<std::string> allowed_hosts;  // Host names that a proxy in front of the daemon may use.
 
   // These throw ServiceError (401 or 403).
   void check_origin(const Credentials& given, std::string_view path) const;

@@ -10,8 +10,8 @@
 
 namespace tiletune {
 
-// Collects a request's body within the limits: in memory, or for Body::file in a folder that it removes
-// afterwards. Refusals throw ServiceError.
+// Receives a request's body, enforcing the size limits. It goes to memory, or for Body::file to a temporary
+// folder that is removed afterwards. Throws ServiceError to refuse a body.
 class BodyReceiver {
  public:
   BodyReceiver(Request& request, Body kind, const std::filesystem::path& database);

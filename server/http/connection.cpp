@@ -128,7 +128,7 @@ bool Connection::is_dawdling(Clock::time_point now) const {
 
 void Connection::cut() {
   shutdown(socket_, SHUT_RDWR);
-  deadline_ = Clock::time_point::max();  // So that another is the next to be cut.
+  deadline_ = Clock::time_point::max();  // So that cut_idlest picks a different connection next.
 }
 
 }  // namespace tiletune

@@ -23,13 +23,13 @@ class Connection {
 
   int socket() const { return socket_; }
 
-  // Takes in what has arrived, without waiting.
+  // Reads whatever has arrived of the request's headers, without blocking.
   enum class Head { incomplete, complete, too_long, closed };
   Head gather_head();
   bool has_input() const { return read_from_ < input_.size(); }
 
-  // These wait for the client, for a limited time. A read also fails when too much has come since the last
-  // `note_progress`, which bounds the chunk sizes and trailers that the parser would keep in memory.
+  // These block, with a timeout. A read also fails if too many bytes have arrived since the last
+  // `note_progress`. That bounds the chunk headers and trailers that the parser would keep in memory.
   ssize_t read(char* data, size_t size);
   bool write(std::string_view data);
   bool flush();
@@ -39,14 +39,15 @@ class Connection {
   void begin_request();
   void end_request();
 
-  // Closing with unread input would destroy the reply, so this discards input for a moment first.
+  // Closing with unread input resets the connection and loses the reply, so this briefly discards input
+  // first.
   void start_closing();
   bool is_closing() const { return is_closing_; }
   bool discard_input();
 
   bool is_overdue(Clock::time_point now) const { return now > deadline_.load(); }
   Clock::time_point deadline() const { return deadline_; }
-  // Whether it holds a thread that waits for a very slow client.
+  // Whether a thread is blocked on this connection's very slow client.
   bool is_dawdling(Clock::time_point now) const;
   // Makes every read and write fail from now on.
   void cut();

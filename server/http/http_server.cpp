@@ -41,7 +41,7 @@ class ConnectionStream final : public httplib::Stream {
 };
 // NOLINTEND(modernize-use-override)
 
-// One request's way through the library's callbacks, which all run on one thread.
+// One request's state, shared by cpp-httplib's callbacks, which all run on one thread.
 struct Exchange {
   Connection& connection;
   Request request;

@@ -10,7 +10,7 @@ namespace tiletune {
 // Offers a service over HTTP.
 class HttpServer {
  public:
-  // Takes the address, or throws.
+  // Binds the address, or throws.
   HttpServer(Service& service, const ListenAddress& address, AccessPolicy policy);
   ~HttpServer();
 

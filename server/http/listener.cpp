@@ -31,7 +31,7 @@ int checked(int descriptor) {
   return descriptor;
 }
 
-// The rest of the descriptors are for the database and the runners.
+// Uses at most half of the file descriptor limit. The rest is for the database and the runners.
 size_t affordable_connections() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -113,7 +113,8 @@ void Listener::cut_idlest() {
 }
 
 void Listener::tend() {
-  // Workers that get through many turns are short of processor time, and more of them would not help.
+  // Add threads only if all workers are blocked. If they are finishing many requests, they are CPU-bound, and
+  // more would not help.
   const uint64_t turns = turns_;
   const bool is_held_up =
       busy_workers_ == workers_.size() && turns - turns_at_last_look_ <= 2 * workers_.size();

@@ -12,11 +12,11 @@
 
 namespace tiletune {
 
-// Accepts connections, and lends one a thread only once a request's whole head has come. Idle clients and
-// slow headers therefore cost no thread, which is what cpp-httplib's own loop cannot offer.
+// Accepts connections, and gives one a thread only once a request's headers are complete. Idle clients and
+// slow headers therefore cost no thread, unlike in cpp-httplib's own loop.
 class Listener {
  public:
-  // Serves one request, or refuses a head that is too long. Returns whether the connection may go on.
+  // Serves one request, or refuses headers that are too long. Returns whether to keep the connection open.
   using Serve = std::function<bool(Connection&, Connection::Head)>;
 
   Listener(int listening_socket, Serve serve);

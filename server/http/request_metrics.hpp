@@ -12,8 +12,7 @@ class RequestMetrics final : public ServicePart {
  public:
   explicit RequestMetrics(Service& /*service*/) {}
 
-  // The route is null for a request that named none. Labels come from routes only, so their number is
-  // bounded.
+  // `route` is null if no route matched. Labels come from routes only, so their number is bounded.
   void count(const Route* route, int status, double seconds);
   void write_metrics(std::string& text) override;
 

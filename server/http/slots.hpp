@@ -7,10 +7,10 @@
 
 namespace tiletune {
 
-// How many more of some kind of request may be under way.
+// A semaphore: how many more requests of one kind may run at once.
 using Slots = std::atomic<int>;
 
-// Holds one while it lives. With none free it refuses at once, as waiting would hold a thread.
+// Holds a slot while it lives. If none is free it throws at once, since waiting would tie up a thread.
 class Slot {
  public:
   Slot(Slots& slots, const std::string& kind) : slots_(slots) {

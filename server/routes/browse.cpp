@@ -31,7 +31,7 @@ json tflops_of(const Problem& problem, const std::optional<double>& nanoseconds)
   return nanoseconds && flops(problem) > 0 ? json(flops(problem) / *nanoseconds / 1000) : json();
 }
 
-// A flag and its value are one term, and a number is whole: "-m 64" does not find "-m 640".
+// A flag and its value form one term, and numbers match only in full: "-m 64" does not find "-m 640".
 std::vector<std::string> search_terms(std::string_view search) {
   std::vector<std::string> terms;
   const std::string lowered = lower_case(search);
@@ -142,8 +142,8 @@ Response get_measurements(Service& service, const Request& request) {
   return json_response(reply);
 }
 
-// For each prefix of a list: the problems that one of its configs was timed on, and how near their best it
-// comes.
+// Statistics for one prefix of a list: how many problems one of its configs was timed on, and its efficiency
+// there.
 struct Prefix {
   int problems = 0;
   double log_sum = 0;

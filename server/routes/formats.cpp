@@ -1,4 +1,4 @@
-// Results coming in and going out as files, and what a perfconfig means.
+// The routes that import and export result files, and that explain a perfconfig.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -139,7 +139,7 @@ json fields_json(Service& service, const Perfconfig& config, const ConfigContext
   return fields;
 }
 
-// v1's names are shared by all families, and so fit few of them. This gives the family's own.
+// The fields under the family's own names. Perfconfig v1 shares one set of names, which fits few families.
 json own_fields_json(const BuiltinConfig& config) {
   if (config.flaw) return json::object();
   json fields = json::object();

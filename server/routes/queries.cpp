@@ -1,4 +1,4 @@
-// What compilers ask: the best config, the quick-tune list, and what they asked in vain.
+// The routes that compilers query: the best config and the quick-tune list. Also lists their misses.
 
 #include <fmt/format.h>
 
@@ -122,7 +122,8 @@ BestReply best_reply(Service& service, Store* store, const Params& params, const
           answer->from.match == Match::exact};
 }
 
-// Among several devices the most measured answers, which other problems' measurements can change.
+// If several devices match, the one with the most measurements answers. Measuring other problems can change
+// which that is, so such a reply must not be cached.
 bool fits_one_device(Store& store, const Query& query, Op op) {
   const auto catalog = store.catalog();
   return own_sources(store, *catalog, query, op).size() == 1;

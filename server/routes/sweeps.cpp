@@ -15,7 +15,7 @@ using sweep::Scheduler;
 
 constexpr double kMicrosecond = 1e-6;
 
-// The stored row, corrected by what only the processes know.
+// Corrects the stored row with live state: a failure that could not be stored, or a sweep whose process died.
 SweepRow as_it_stands(Service& service, SweepRow row) {
   if (has_ended(row.state)) return row;
   if (const auto failure = service.part<Scheduler>().unstored_failure(row.id)) {
@@ -84,7 +84,7 @@ json result_of(const SweepTask& task) {
           {"reason", or_null(outcome.reason)}};
 }
 
-// One for each finished problem and lane. What the cross pass found replaces what the search did.
+// One result for each finished problem and lane. A cross-pass result replaces that of the search.
 json results_of(Store& store, const std::string& id) {
   json results = json::array();
   std::map<std::pair<std::string, std::string>, size_t> places;

@@ -12,8 +12,8 @@
 
 namespace tiletune {
 
-// Replies to exact queries, each kept until its problem is measured again or the builds change. A write of
-// this process shows at once, and another's within a millisecond.
+// Caches the replies that are exact matches, each until its problem is measured again or the builds change. A
+// write by this process takes effect at once, and another process's within a millisecond.
 class ExactReplies final : public ServicePart {
  public:
   struct Lookup {
@@ -25,7 +25,8 @@ class ExactReplies final : public ServicePart {
   explicit ExactReplies(Service& service) : service_(service) {}
 
   Lookup find(const Params& params);
-  // The reply must have been made after the lookup. `problem` is its stored text.
+  // Caches a reply, which must have been computed after `lookup` was returned. `problem` is its text as
+  // stored.
   void keep(Lookup lookup, const std::string& problem, const std::string& reply);
 
  private:

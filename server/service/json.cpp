@@ -12,7 +12,7 @@ namespace {
 
 using nlohmann::json;
 
-// The parsed form is many times the size of the text, so this is checked before it is built.
+// Checks the limits before parsing, since parsed JSON is many times the size of its text.
 void check_json_limits(std::string_view text) {
   int depth = 0;
   int values = 0;

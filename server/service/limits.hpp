@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// What a request may ask of the daemon. docs/http.md lists the same figures.
+// The daemon's limits on requests. docs/http.md lists the same figures.
 namespace tiletune::limits {
 
 inline constexpr size_t kHeaderBytes = size_t{32} << 10;
@@ -19,6 +19,6 @@ inline constexpr size_t kLargeBodyBytes = size_t{1} << 20;
 inline constexpr int kLargeBodiesAtOnce = 8;  // In memory.
 inline constexpr size_t kConnections = 4096;
 inline constexpr std::chrono::seconds kIdleTime{60};
-inline constexpr std::chrono::seconds kSilentTime{10};  // Within a request or a reply.
+inline constexpr std::chrono::seconds kSilentTime{10};  // The longest pause within a request or a reply.
 
 }  // namespace tiletune::limits

@@ -33,7 +33,7 @@ class Params : public std::map<std::string, std::string, std::less<>> {
 struct Request {
   std::string method = "GET";
   std::string path;
-  Params params;  // The query string's, and the path's `{name}` parts.
+  Params params;  // From the query string and the path's `{name}` parts.
   std::string body;
   std::filesystem::path body_file;  // In place of `body`, for a route with Body::file.
 };

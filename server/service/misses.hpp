@@ -23,7 +23,7 @@ class Misses final : public ServicePart {
 
   void count_exact() { ++answers_[static_cast<size_t>(Match::exact)]; }
 
-  // The most wanted first, without those that have an exact answer by now.
+  // The most requested misses first, leaving out those that have been tuned since.
   std::vector<Miss> wanted(size_t most);
 
   void stop() override;
@@ -33,7 +33,8 @@ class Misses final : public ServicePart {
   void save();
 
   Service& service_;
-  std::array<std::atomic<int64_t>, 6> answers_{};  // By Match, and then none.
+  // Indexed by Match. The last counts queries with no answer.
+  std::array<std::atomic<int64_t>, 6> answers_{};
   std::mutex saving_;
   std::mutex mutex_;
   MissCounts unsaved_;

@@ -11,7 +11,7 @@ class Service;
 
 // A write needs the token, and a read-only service refuses it.
 enum class Effect { reads, writes };
-// `refused` is for a route that would do harm by ignoring one.
+// How a route takes its body. `refused` is for routes where silently ignoring a body would do harm.
 enum class Body { text, file, refused };
 
 struct Route {

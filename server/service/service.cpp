@@ -127,7 +127,7 @@ StoreLease Service::store() { return state_->pool.take(); }
 StoreLease Service::store_if_any() { return state_->pool.has_database() ? store() : nullptr; }
 const Selector& Service::selector() const { return state_->selector; }
 
-// A part may be slow to make and may ask for others meanwhile, so only those who want the same one wait.
+// Constructing a part may be slow and may request other parts, so each type has its own lock.
 ServicePart& Service::find_part(std::type_index type,
                                 const std::function<std::unique_ptr<ServicePart>()>& make) {
   if (ServicePart* part = state_->existing(type)) return *part;

@@ -25,13 +25,13 @@ struct ServiceOptions {
 class ServicePart {
  public:
   virtual ~ServicePart() = default;
-  // Ends its threads and child processes. Every part is stopped before any is destroyed.
+  // Ends the part's threads and child processes. Every part is stopped before any is destroyed.
   virtual void stop() {}
   // Appends lines in Prometheus' text format.
   virtual void write_metrics(std::string& /*text*/) {}
 };
 
-// A connection from the service's pool, which goes back when this ends.
+// A connection borrowed from the service's pool, and returned when this is destroyed.
 using StoreLease = std::unique_ptr<Store, std::function<void(Store*)>>;
 
 // Everything that the daemon does, without the network. It is thread-safe.
@@ -48,7 +48,7 @@ class Service {
 
   const ServiceOptions& options() const;
   StoreLease store();
-  // For queries, which create no database: null while there is none.
+  // Null if the database does not exist yet. For queries, which must not create it.
   StoreLease store_if_any();
   const Selector& selector() const;
 

@@ -95,7 +95,7 @@ SweepOptions options_in(const json& body) {
   options.stale = params.flag("stale");
   options.cross = params.flag("cross");
   options.misses = params.integer("misses", 1, kMostProblems).value_or(0);
-  // The stored form has the misses among its problems.
+  // In the stored form the misses are already among the problems, so it records this flag explicitly.
   options.from_database =
       params.flag("from_database", options.problems.empty() && (options.stale || options.cross));
   if (const auto shard = params.text("shard")) read_shard(*shard, options);

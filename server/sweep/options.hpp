@@ -16,15 +16,15 @@ struct SweepOptions {
   Space space = Space::smart;
   std::optional<size_t> evals;
   uint64_t seed = 0;
-  double timeout = 60;  // Seconds for one measurement.
-  double wait = 3600;   // Seconds for a device that reports itself busy.
+  double timeout = 60;  // The limit for one measurement, in seconds.
+  double wait = 3600;   // How long to wait for a busy device, in seconds.
   bool retry_failed = false;
   bool remeasure = false;
   bool merge = true;
   bool stale = false;
   bool cross = false;
-  bool from_database = false;  // No problem was named: `stale` and `cross` take those that are stored.
-  size_t misses = 0;           // How many of the most wanted problems to add, when the sweep is submitted.
+  bool from_database = false;  // No problem was named, so `stale` and `cross` use the stored ones.
+  size_t misses = 0;           // How many of the most requested misses to add when the sweep is submitted.
   size_t shard_index = 0;
   size_t shard_count = 1;
 
@@ -34,17 +34,17 @@ struct SweepOptions {
   std::string kernels;
 };
 
-// From a request's body, whose lines are expanded. Throws InputError, naming the field.
+// Parses the body of POST /v1/sweeps, expanding its problem lines. Throws InputError, naming the field.
 SweepOptions read_options(std::string_view body);
 
-// Whether a request's body may have this field, with one value.
+// Whether this is a single-valued field of that body.
 bool is_scalar_option(std::string_view name);
 
-// The form in which the queue keeps them.
+// Convert to and from the JSON that the sweep queue stores.
 std::string to_stored(const SweepOptions& options);
 SweepOptions from_stored(std::string_view text);
 
-// This shard's problems, in their order. It does not depend on that order, and keeps f16/bf16 twins together.
+// This shard's problems, in input order. The partition ignores that order, and keeps f16/bf16 twins together.
 std::vector<std::string> shard_of(const std::vector<std::string>& problems, const SweepOptions& options);
 
 }  // namespace tiletune::sweep

@@ -21,7 +21,7 @@ inline void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Stopped();
 }
 
-// Pauses that double in length, for waiting on what gives no signal.
+// Exponential backoff, for polling.
 class Backoff {
  public:
   Backoff(Seconds first, Seconds longest) : next_(first), longest_(longest) {}

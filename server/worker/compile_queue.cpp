@@ -58,7 +58,7 @@ void CompileQueue::wait_until_empty() {
 }
 
 void CompileQueue::work() {
-  // The thread that feeds the GPU goes first. On Linux a priority belongs to one thread.
+  // Lower this thread's priority below that of the one that feeds the GPU. On Linux, priority is per thread.
   constexpr int kCourtesy = 5;
   setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + kCourtesy);
   std::unique_lock lock(mutex_);

@@ -44,7 +44,7 @@ std::optional<double> cutoff_field(const json& ask) {
   return cutoff.get<double>();
 }
 
-// The fields are v1's. `explain` gives a family's own.
+// Reports perfconfig v1's field names, which all families share. `explain` gives a family's own.
 json describe_op(const Worker& worker, const OperationSpace& space) {
   json names = space.v1_fields;
   names.insert(names.begin(), "family");
@@ -140,7 +140,8 @@ void run_worker(const std::string& device_id) {
     const std::string reply = answer(worker, line) + '\n';
     if (std::fputs(reply.c_str(), replies) == EOF || std::fflush(replies) == EOF) std::_Exit(EXIT_FAILURE);
   }
-  // Destructors would wait for the compilers, and cache entries appear whole or not at all.
+  // Skip destructors, which would wait for the compilers. This is safe, since cache entries are written
+  // atomically.
   std::_Exit(EXIT_SUCCESS);
 }
 

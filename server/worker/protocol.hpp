@@ -6,7 +6,7 @@ namespace tiletune {
 
 class Worker;
 
-// One line of the runner protocol in, and one out, without their line ends. A bad ask gets `failed`.
+// Answers one request of the runner protocol. Neither line has a line ending. A bad request gets `failed`.
 std::string answer(Worker& worker, const std::string& line);
 
 // Answers standard input on standard output, and ends the process when the input ends.

@@ -13,7 +13,7 @@ constexpr double kGibibyte = 1 << 30;
 
 Outcome inapplicable(std::string reason) { return {.status = "inapplicable", .reason = std::move(reason)}; }
 
-// `busy` asks for another try, so it must not be the answer to what can never fit.
+// A problem that can never fit must be `inapplicable`, since `busy` would make the sweep retry it.
 std::optional<std::string> why_too_large(const DeviceInfo& device, std::string_view what, double bytes) {
   constexpr double kUsableShare = 0.9;
   const auto memory = static_cast<double>(device.memory_bytes);

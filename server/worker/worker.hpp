@@ -9,7 +9,8 @@
 namespace tiletune {
 
 struct Outcome {
-  std::string status = "ok";  // Or wrong, inapplicable, failed, or busy: out of memory, through no fault.
+  // Or wrong, inapplicable, failed, or busy (out of memory, which is not the config's fault).
+  std::string status = "ok";
   std::string reason;
   std::vector<double> nanoseconds;
   std::optional<double> error;
@@ -24,13 +25,13 @@ class Worker {
   Device& device() const { return device_; }
   std::string build(Op op) const;
 
-  // Returns at once. It is false on a device that compiles nothing.
+  // Queues the configs for background compilation. Returns false on a device without a compiler.
   bool compile_ahead(const Problem& problem, const std::vector<std::string>& perfconfigs, bool first);
 
   // Makes inputs and reference, and drops the previous problem's.
   Outcome prepare(const Problem& problem);
   // Verifies a config the first time that it is asked for on the prepared problem, and times it if it is
-  // right. A first sample of more than `cutoff` nanoseconds is the only one.
+  // right. Stops after the first sample if that exceeds `cutoff` nanoseconds.
   Outcome measure(const Problem& problem, const std::string& perfconfig, int samples,
                   std::optional<double> cutoff);
 
@@ -49,7 +50,7 @@ class Worker {
 
   Device& device_;
   std::optional<CompileQueue> compile_queue_;
-  // Made at the first `prepare`, which can answer that the device is busy.
+  // Created by the first `prepare`, so that running out of memory can be reported as `busy`.
   std::optional<Workspace> workspace_;
   std::optional<Timer> timer_;
   Problem prepared_;

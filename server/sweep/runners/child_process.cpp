@@ -22,11 +22,12 @@ constexpr size_t kErrorTail = 2048;
 constexpr int kPollMilliseconds = 50;
 constexpr auto kLongestDeath = 60s;
 
-// Leads the process group, and kills it once the pipe from this process closes, however that comes about.
-// It outlasts the signals that a scheduler sends to every process of a job.
+// The guardian leads the process group, and kills it when the pipe from this process closes for any reason.
+// It ignores the signals that a scheduler sends to every process of a job.
 const Program kGuardian{{"/bin/sh", "-c", "trap '' HUP INT TERM; read -r _; kill -KILL 0"}};
 
-// kill() also finds zombies, which stay for good in a container whose first process reaps nothing.
+// kill() also finds zombies, which last forever in a container whose init does not reap them. So check /proc
+// too.
 bool group_is_alive(pid_t group) {
   if (kill(-group, 0) != 0) return false;
   std::error_code error;
@@ -95,7 +96,7 @@ ChildProcess::Reply ChildProcess::exchange(std::string_view line, Seconds timeou
     if (watched[1].revents != 0) pass_on_errors();
     if (watched[0].revents != 0) {
       gone = !read_output();
-    } else if (has_exited()) {  // Something that it started holds its output open.
+    } else if (has_exited()) {  // It exited, but a descendant still holds its output open.
       read_output();
       gone = true;
     }
@@ -156,7 +157,7 @@ bool ChildProcess::read_output() {
   return count != 0;
 }
 
-// What it wrote after its last answer is not the next one.
+// Moves any output since the last reply to standard error, so that it is not taken for the next reply.
 void ChildProcess::drop_unasked_output() {
   read_output();
   if (unread_.find_first_not_of(" \t\r\n") != std::string::npos)

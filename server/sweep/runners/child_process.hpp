@@ -13,8 +13,8 @@
 
 namespace tiletune::sweep {
 
-// A program that is spoken to in lines. It and all that it starts end with this object, and also when this
-// process is killed outright. What it writes to standard error is passed on.
+// A child process that exchanges lines of text with us. It and all its descendants are killed when this
+// object is destroyed, or even if this process is killed. Its standard error is forwarded to ours.
 class ChildProcess {
  public:
   enum class Outcome { line, exited, timed_out, too_long };
@@ -31,13 +31,13 @@ class ChildProcess {
   // Writes a line and reads one that is not blank. Throws Stopped.
   Reply exchange(std::string_view line, std::chrono::duration<double> timeout, const std::stop_token& stop);
 
-  // Closes the program's input, lets it leave by itself for `grace`, then kills its whole group.
-  // Returns false if some process outlives that, as one that is stuck in a driver does.
+  // Closes the program's input, gives it `grace` to exit, then kills its process group. Returns false if a
+  // process survives that, as one stuck in a driver does.
   bool end(std::chrono::milliseconds grace);
 
-  // After `end`: how it left, with the last line of its standard error.
+  // After `end`: its exit status or signal, and the last line of its standard error.
   std::string last_words() const;
-  // After `end`: whether a scheduler, a user or the lack of memory ended it, as against a fault of its own.
+  // After `end`: whether it was killed by a scheduler, a user or the OOM killer, rather than crashing.
   bool was_ended_from_outside() const;
 
  private:

@@ -46,7 +46,8 @@ std::vector<DeviceInfo> chosen_devices(const std::vector<std::string>& ids) {
   return all;
 }
 
-// Devices are numbered within those that this process sees, and a scheduler may have narrowed those already.
+// The environment variables that make only this device visible. Its number is relative to the devices that
+// this process sees, which a scheduler may already have restricted.
 std::map<std::string, std::string> seeing_only(const std::string& id) {
   const std::vector<std::string_view> parts = split(id, ':');
   if (parts.size() != 2) return {{"CUDA_VISIBLE_DEVICES", "-1"}, {"HIP_VISIBLE_DEVICES", "-1"}};
@@ -67,7 +68,7 @@ std::vector<RunnerSpec> runner_specs(const std::vector<std::string>& devices,
       runners.empty() || !devices.empty() ? chosen_devices(devices) : std::vector<DeviceInfo>(1);
   std::vector<RunnerSpec> specs;
   for (const DeviceInfo& device : chosen) {
-    // The partitions of one GPU may share its UUID, and they run side by side.
+    // The partitions of one GPU may share its UUID, but run in parallel, so each needs its own lock.
     const std::string partition =
         device.partition.empty() ? "" : seeing_only(device.id).at("CUDA_VISIBLE_DEVICES");
     if (runners.empty()) {
@@ -117,7 +118,7 @@ std::string DeviceRunner::lock_identity() const {
   std::string plain = lower_case(uuid());
   if (plain.starts_with("gpu-")) plain.erase(0, 4);
   if (!plain.empty()) return spec.partition.empty() ? plain : plain + "/" + spec.partition;
-  // Without a UUID, the same command that is shown the same GPUs is the same device.
+  // Without a UUID, identify the device by the runner's command and the GPUs that are visible to it.
   return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", spec.device, fmt::join(spec.program.arguments, " "),
                      spec.twins_before, environment_variable("CUDA_VISIBLE_DEVICES"),
                      environment_variable("HIP_VISIBLE_DEVICES"),

@@ -10,14 +10,15 @@
 
 namespace tiletune::sweep {
 
-// A device with the way to start its runner.
+// How to start the runner for one device.
 struct RunnerSpec {
   std::string name;       // "cuda:0", "runner:2" or "runner:1@hip:3".
   std::string device;     // "cuda:0", or empty for a runner that finds its own.
   std::string uuid;       // Of that device.
-  std::string partition;  // Which part of it, if it is divided.
+  std::string partition;  // The GPU's partition, if it is partitioned.
   Program program;
-  int twins_before = 0;  // Earlier runners with the very same program, which are other devices.
+  // How many earlier runners have an identical command. Each counts as a separate device.
+  int twins_before = 0;
 };
 
 // From --device and --runner. Throws InputError for a device that is not there.
@@ -30,18 +31,20 @@ struct DeviceRunner {
   std::optional<RunnerInfo> info;  // None if the runner did not start.
   std::string fault;
 
-  // Runners of one kind can take over each other's sweeps, also after a compiler upgrade.
+  // The kernel set and device model. Runners of one kind can take over each other's sweeps, even after a
+  // compiler upgrade.
   std::string kind() const;
-  // Runners of one lane give comparable times, and share a sweep's problems.
+  // The kind, timing method and builds. Runners in one lane give comparable times, and share a sweep's
+  // problems.
   std::string lane() const;
   std::string label() const;
   std::string uuid() const { return spec.uuid.empty() ? info->uuid : spec.uuid; }
-  // The same in every process that would measure on this device.
+  // The name of the device's lock. It is the same in every process that would measure on this device.
   std::string lock_identity() const;
   bool is_chosen_by(const SweepOptions& options) const;
 };
 
-// Starts the runners side by side, and has them describe themselves. Those that run already go on.
+// Starts the runners in parallel, and asks each to describe itself. Those already running are reused.
 void start_runners(std::vector<DeviceRunner>& device_runners, Seconds timeout, const std::stop_token& stop);
 
 }  // namespace tiletune::sweep

@@ -10,7 +10,7 @@
 namespace tiletune::sweep {
 namespace {
 
-// A desktop alone stays below this.
+// A desktop session alone stays below this load.
 constexpr unsigned kBusyPercent = 25;
 
 struct Nvml {
@@ -46,7 +46,7 @@ unsigned nvidia_load(const std::string& uuid, const std::string& library) {
   const std::optional<Nvml>& nvml = loaded[library];
   void* device = nullptr;
   if (!nvml || nvml->device_by_uuid(uuid.c_str(), &device) != 0) return 0;
-  // Given no room for the list, it only counts. In a container the IDs would mean nothing anyway.
+  // With a null list, NVML only counts the processes. In a container their IDs would mean nothing anyway.
   unsigned processes = 0;
   nvml->compute_processes(device, &processes, nullptr);
   Nvml::Utilization utilization;

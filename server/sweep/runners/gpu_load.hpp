@@ -11,9 +11,9 @@ struct LoadSources {
   std::filesystem::path pci_devices = "/sys/bus/pci/devices";
 };
 
-// Says so if another process seems to compute on the GPU with this UUID. Ask while the GPU's own runner is
-// idle: the drivers report a recent average, so what it ran a moment ago may still show. Where the driver
-// does not tell, as for a partition, the GPU counts as free.
+// Returns a reason if another process seems to be computing on the GPU with this UUID. Call it while our own
+// runner is idle, and note that drivers report a recent average, which may still include our work. If the
+// driver does not report a load, as for a partition, the GPU counts as free.
 std::optional<std::string> why_in_use(const std::string& uuid, const LoadSources& sources = {});
 
 }  // namespace tiletune::sweep

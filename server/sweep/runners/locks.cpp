@@ -26,7 +26,8 @@ std::filesystem::path device_lock_path(const std::string& identity) {
   return folder / fmt::format("tiletune-device-{:016x}.lock", stable_hash(identity));
 }
 
-// Reading is enough for flock, and O_CREAT on another user's file in /tmp is refused.
+// Opens a lock file that another user may own. flock needs only read access, and Linux refuses a plain
+// O_CREAT on another user's file in /tmp.
 Descriptor open_shared(const std::filesystem::path& path) {
   constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
   constexpr mode_t kEveryoneReads = 0444;
@@ -40,7 +41,7 @@ std::filesystem::path claims_path(const std::filesystem::path& database) {
   return std::filesystem::weakly_canonical(database) += "-sweeps";
 }
 
-// Each sweep has one byte of the empty file beside the database.
+// A sweep is claimed by locking one byte, chosen by its ID, of an empty file beside the database.
 struct flock claim_on(const std::string& id) {
   return {.l_type = F_WRLCK,
           .l_whence = SEEK_SET,
@@ -64,7 +65,7 @@ std::optional<Descriptor> try_claim_sweep(const std::filesystem::path& database,
   const std::filesystem::path path = claims_path(database);
   Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!file && errno == ENOENT) {
-    // Whoever may write the database may claim its sweeps.
+    // Copy the database's permissions, so that whoever may write it may also claim its sweeps.
     struct stat model{.st_mode = 0644};
     stat(database.c_str(), &model);
     file = Descriptor(open(path.c_str(), O_RDWR | O_CLOEXEC | O_CREAT, 0600));

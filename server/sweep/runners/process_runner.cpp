@@ -14,7 +14,8 @@ namespace {
 using namespace std::chrono_literals;
 using protocol::BadReply;
 
-// Starting may import a framework over a network file system, and a reference may take minutes on a CPU.
+// Generous, since starting may import a framework over NFS, and computing a reference may take minutes on a
+// CPU.
 constexpr Seconds kLeastAskTimeout = 120s;
 constexpr Seconds kLeastPrepareTimeout = 1800s;
 constexpr auto kGrace = 1000ms;
@@ -99,7 +100,7 @@ class ProcessRunner : public Runner {
 
   Seconds ask_timeout() const { return std::max(timeout_, kLeastAskTimeout); }
 
-  // A config is stored under one text, and the runner is asked in its own spelling.
+  // Configs are stored in canonical form. Remembers the runner's own spellings, to use when talking to it.
   std::vector<std::string> in_canonical_spelling(const std::string& problem,
                                                  std::vector<std::string> configs) {
     if (!has_version_tables(info_->kernels)) return configs;
@@ -112,7 +113,7 @@ class ProcessRunner : public Runner {
       try {
         text = canonical_perfconfig(config, context);
       } catch (const InputError&) {
-        text = config;  // A version from after this release.
+        text = config;  // A perfconfig version newer than this release.
       }
       if (!seen.insert(text).second) continue;
       spellings[text] = config;
@@ -153,7 +154,7 @@ class ProcessRunner : public Runner {
     if (process && !process->end(grace)) throw DeviceFault("the runner is stuck, and cannot be killed");
   }
 
-  // Throws BadReply, and then the process is gone.
+  // Sends one request. If it throws BadReply, the process has been ended.
   template <class Result>
   Result ask(const std::string& line, Result (*read)(std::string_view), Seconds timeout) {
     try {
@@ -176,8 +177,8 @@ class ProcessRunner : public Runner {
     }
   }
 
-  // The process may have been killed, or have died of another config that it compiled meanwhile. A new one
-  // that compiles nothing else shows whether the step is the cause.
+  // Retries the step once if the process was killed from outside, or died while compiling other configs in
+  // the background. A fresh process that compiles nothing else shows whether the step itself is the cause.
   template <class Step>
   auto with_second_chance(const Step& step) -> decltype(step()) {
     ensure_running();
@@ -195,7 +196,7 @@ class ProcessRunner : public Runner {
     return result;
   }
 
-  // A new process gets the compilations that its forerunner had queued.
+  // Sends the compile requests that this process has not seen yet. After a restart, that is all of them.
   void send_backlog() {
     try {
       while (sent_ < backlog_.size()) {
@@ -226,7 +227,8 @@ class ProcessRunner : public Runner {
     }
     if (reply.restart) end_process(0ms);
     if (reply.reading.busy) return reply.reading;
-    // A script may fail on an ask that it does not know, so only one that has understood it is believed.
+    // A script may reply `failed` to a request that it does not know. So trust a failure only once the runner
+    // has shown that it supports `prepare`.
     if (!prepares_ && (reply.unknown || reply.reading.status != Status::failed)) prepares_ = !reply.unknown;
     if (prepares_ == true && !reply.reading.ok()) {
       throw ProblemFault(reply.reading.reason, reply.reading.status == Status::inapplicable);
@@ -248,15 +250,15 @@ class ProcessRunner : public Runner {
   Seconds timeout_{};
   std::stop_token stop_;
   std::optional<RunnerInfo> info_;
-  std::optional<bool> compiles_;  // Whether it knows these asks, once it has shown that.
+  std::optional<bool> compiles_;  // Whether the runner supports `compile` and `prepare`; unset until known.
   std::optional<bool> prepares_;
   std::string prepared_ever_;  // The latest problem that any of its processes has prepared.
   std::vector<Compilation> backlog_;
-  // By what gives a config its meaning, and by its canonical spelling.
+  // The runner's spelling of each canonical config, per operation and type.
   std::map<std::pair<Op, DataType>, std::map<std::string, std::string>> spellings_;
 
   std::unique_ptr<ChildProcess> process_;
-  size_t sent_ = 0;  // How much of the backlog this process has.
+  size_t sent_ = 0;  // How many backlog entries the current process has been sent.
   bool compiling_ = false;
   std::string prepared_;
 };

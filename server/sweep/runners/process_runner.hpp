@@ -7,7 +7,7 @@
 
 namespace tiletune::sweep {
 
-// A runner in a child process, which is replaced when it exits, hangs or writes nonsense.
+// A runner in a child process, which is restarted if it exits, hangs or breaks the protocol.
 std::unique_ptr<Runner> make_process_runner(Program program);
 
 }  // namespace tiletune::sweep

@@ -96,7 +96,7 @@ std::string reason_in(const json& reply) {
   if (reason.is_null()) return "";
   std::string text = reason.is_string() ? reason.get<std::string>() : line_of(reason);
   size_t end = std::min(text.size(), kLongestReason);
-  while (end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // Not within a character.
+  while (end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // Don't split a UTF-8 character.
   return text.substr(0, end);
 }
 
@@ -108,7 +108,7 @@ OpBuild build_in(const json& object, const OpBuild& otherwise) {
 Reply status_of(const json& object) {
   Reply reply{.reading = {.reason = reason_in(object)}, .restart = member(object, "restart") == true};
   const json& status = member(object, "status");
-  // Such as a log in JSON. The true reply would be taken for the next config's.
+  // Probably a JSON log line. If we went on, the real reply would be taken for the next config's.
   if (status.is_null())
     throw BadReply("wrote a line without a status: " + line_of(object).substr(0, kLongestQuote));
   reply.reading.busy = status == "busy";

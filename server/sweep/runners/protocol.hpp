@@ -11,7 +11,7 @@
 // The lines that runners read and write. See docs/runners.md.
 namespace tiletune::sweep::protocol {
 
-// The runner has lost its place in the exchange, so it must start again.
+// The runner is out of sync with the protocol, and must be restarted.
 class BadReply : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

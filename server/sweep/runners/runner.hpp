@@ -54,7 +54,7 @@ struct RunnerInfo {
 
 struct Reading {
   Status status = Status::ok;
-  bool busy = false;  // The device is taken or out of memory, so `status` says nothing.
+  bool busy = false;  // The device is in use or out of memory. `status` is then meaningless.
   std::vector<double> nanoseconds;
   std::optional<double> error;
   std::string reason;
@@ -64,7 +64,7 @@ struct Reading {
 
 struct Sampling {
   int samples = 1;
-  std::optional<double> cutoff;  // One sample will do if it takes more nanoseconds than this.
+  std::optional<double> cutoff;  // Stop after the first sample if it exceeds this many nanoseconds.
 };
 
 // A device, as a sweep sees it. Problems are in their canonical text. Any call may throw DeviceFault or
@@ -73,7 +73,7 @@ class Runner {
  public:
   virtual ~Runner() = default;
 
-  // `timeout` bounds one measurement. It and `stop` hold for all later calls.
+  // `timeout` limits one measurement. It and `stop` apply to all later calls.
   virtual RunnerInfo start(Seconds timeout, std::stop_token stop) = 0;
   // Ends the runner's processes.
   virtual void end() = 0;
@@ -81,7 +81,7 @@ class Runner {
   // Distinct configs, the default first. Throws ProblemFault in place of an empty space.
   virtual std::vector<std::string> space(const std::string& problem) = 0;
 
-  // Queues background compilation, with `first` ahead of what is queued. False if the runner has none.
+  // Queues background compilation, at the front if `first`. Returns false if the runner does not support it.
   virtual bool compile(const std::string& problem, const std::vector<std::string>& configs, bool first) = 0;
   // Nothing more will be measured on the problem.
   virtual void finish(const std::string& problem) = 0;

@@ -36,7 +36,7 @@ bool WatchedRunner::is_proven_sound() {
   std::map<Case, Reading> wrong;
   Reading reading;
   for (const Case& which : cases) {
-    // The failure may have spoiled only the process, or that one config may be unreliable.
+    // Retry in a fresh process, and then with other configs: the process or that one config may be at fault.
     if (&which != &cases.front()) runner_.end();
     reading = probe(which);
     if (reading.status == Status::wrong) wrong.emplace(which, reading);
@@ -52,7 +52,7 @@ bool WatchedRunner::is_proven_sound() {
 bool WatchedRunner::runs_any(const std::vector<Case>& witnesses) {
   for (const Case& which : witnesses) {
     try {
-      // That also tells the runner's own spelling of the config.
+      // Asking for the space also teaches us the runner's own spelling of the config.
       runner_.space(which.first);
     } catch (const ProblemFault&) {
       continue;

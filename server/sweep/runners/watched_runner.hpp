@@ -11,10 +11,11 @@
 
 namespace tiletune::sweep {
 
-// One device during a sweep. It waits while the device is busy, and tells a sick device from a bad config.
+// Wraps a runner during a sweep. It waits while the device is busy, and tells a faulty device from a bad
+// config.
 class WatchedRunner {
  public:
-  // Called with why the device waits, and with nothing when it goes on.
+  // Called with the reason when a wait begins, and with an empty string when it ends.
   using Waiting = std::function<void(const std::string& reason)>;
 
   using Case = std::pair<std::string, std::string>;  // A problem and a config.
@@ -23,19 +24,20 @@ class WatchedRunner {
 
   Runner& runner() { return runner_; }
 
-  // The reading is `busy` only if other configs run meanwhile, as when this one needs more memory than is
-  // free. `other_config` is tried for that until one of the problem has run.
+  // Waits while the device is busy. It returns `busy` only if another config runs fine meanwhile, as when
+  // this one needs more memory than is free. That other config is the latest good one for this problem, or
+  // else `other_config`.
   Reading measure(const std::string& problem, const std::string& config, const Sampling& sampling,
                   const std::string& other_config = "");
 
-  // Whether the device still runs a config that it ran before, which leaves the blame for a failure with the
-  // config or the problem. False if it has run none yet. Throws DeviceFault if it no longer does.
+  // Health check after a failure: reruns a config that worked before. True means that the device is fine, so
+  // the config or problem is to blame. False if nothing has run yet. Throws DeviceFault if the rerun fails.
   bool is_proven_sound();
 
-  // Whether it runs one of these, which earlier sweeps ran.
+  // Whether the device runs any of these cases, which worked in earlier sweeps.
   bool runs_any(const std::vector<Case>& witnesses);
 
-  // Configs that had been right, and were wrong when they were run again to try the device.
+  // Configs that had passed verification, but gave a wrong result when rerun as a health check.
   std::vector<std::pair<Case, Reading>> take_discredited() { return std::exchange(discredited_, {}); }
 
  private:

@@ -15,8 +15,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kProblemsCompiledAhead = 32;
-// A search tries a third of a space or so, so with this many problems that share their kernels, compiling
-// the whole space ahead wastes little, and the search no longer waits for each batch.
+// A search tries about a third of a space. Once this many problems share their compiled kernels, compiling
+// the whole space ahead wastes little, and saves the search from waiting for each batch.
 constexpr int kSharersForWholeSpace = 3;
 constexpr int kMostInconclusive = 2;
 constexpr auto kBetweenLoadChecks = 30s;
@@ -54,7 +54,7 @@ class DeviceLoop {
         wait_for_other_users();
       }
     } catch (...) {
-      runner_.end();  // Before the lock goes, as a kernel may still be running.
+      runner_.end();  // Before releasing the lock, since a kernel may still be running.
       throw;
     }
     runner_.end();
@@ -84,8 +84,8 @@ class DeviceLoop {
     return std::nullopt;
   }
 
-  // Work that is not a sweep takes no lock. Looking for it may cost a second, so that is done only now and
-  // then.
+  // Waits for other programs on the GPU, which do not take our lock. The check may cost a second, so it is
+  // periodic.
   void wait_for_other_users() {
     const Seconds longest(context_.options.wait);
     if (longest == 0s || Clock::now() < next_look_) return;
@@ -137,7 +137,8 @@ class DeviceLoop {
       if (noted_ops_.insert(op).second) store_->note_build(setup, op, device_runner_.info->of(op).fields);
       const auto record = [&](std::vector<Measurement> rows) {
         if (rows.empty()) return;
-        // Trying the device may give a row of an earlier problem, whose operation can have another build.
+        // A health check may produce a row for an earlier problem, whose operation can have a different
+        // build.
         const Setup own = device_runner_.info->setup(op_of(rows.front().problem));
         context_.recorder.add(own, origin_, std::move(rows));
       };

@@ -88,7 +88,8 @@ std::vector<std::string> work_all(const SweepContext& context, Lanes& lanes, std
   return faults;
 }
 
-// Empty for a sweep that succeeded. A declined problem is no failure, unless all of a whole list are.
+// Empty if the sweep succeeded. Declined problems are an error only if all were declined and this is not a
+// shard.
 std::string error_of(const std::vector<SweepTask>& tasks, const std::vector<std::string>& faults,
                      bool is_shard) {
   const auto count = [&](TaskState state) {

@@ -9,9 +9,8 @@
 
 namespace tiletune::sweep {
 
-// Runs what is left of a sweep on the runners, which have been started with `stop`'s token, and stores how
-// it ended. It stops by itself if another process cancels the sweep. Stopped from outside, the sweep is
-// queued again.
+// Runs the rest of a sweep and stores how it ended. The runners must have been started with `stop`'s token.
+// It stops by itself if another process cancels the sweep. If stopped through `stop`, it requeues the sweep.
 void execute(Service& service, const SweepRow& sweep, const SweepOptions& options,
              std::vector<DeviceRunner>& device_runners, std::stop_source& stop);
 

@@ -19,7 +19,8 @@ bool would_answer(const DeviceRunner& device_runner, const MissKey& miss) {
 
 void add_misses(Service& service, const std::vector<DeviceRunner>& device_runners, SweepOptions& options) {
   const size_t most = options.problems.size() + options.misses;
-  // What a build cannot tune stays a miss, and would keep the others waiting for good.
+  // Skip problems that this build already failed to tune. They stay misses, and would crowd out the rest
+  // forever.
   std::map<std::string, std::set<std::string>> hopeless;
   for (const DeviceRunner& device_runner : device_runners) {
     if (!options.retry_failed && !options.remeasure)

@@ -7,7 +7,7 @@
 
 namespace tiletune::sweep {
 
-// Adds the most wanted problems of /v1/misses that were asked of one of the runners' devices.
+// Adds the most requested problems of /v1/misses whose queries match one of the runners' devices.
 void add_misses(Service& service, const std::vector<DeviceRunner>& device_runners, SweepOptions& options);
 
 }  // namespace tiletune::sweep

@@ -34,7 +34,7 @@ std::vector<SweepTask> Planner::tasks() {
       SweepTask& task = tasks.emplace_back(model);
       task.problem = problem;
       task.is_cross_pass = is_cross_pass;
-      // Taken now, or else the first problem's winner would become the list for all the others.
+      // Fix the list now. Otherwise the first problem's winner would become the list for all the others.
       if (!is_cross_pass && options_.space == Space::quick)
         task.quick_list = quick_list(parse_problem(problem));
     }
@@ -116,7 +116,7 @@ std::vector<WatchedRunner::Case> Planner::witnesses(const Problem& left_out) {
   return found;
 }
 
-// With --stale, those that have an answer only from another build. Otherwise those that have one from this.
+// With --stale, the problems that only other builds have a winner for. Otherwise, those that this build has.
 std::vector<std::string> Planner::stored_problems() {
   std::set<std::string> current;
   std::set<std::string> stale;
@@ -128,7 +128,8 @@ std::vector<std::string> Planner::stored_problems() {
     }
     for (const Series& series : options_.stale ? other_builds(history.op) : std::vector<Series>()) {
       for (const Winner& winner : store_.winners(series)) {
-        // A shard must not depend on what the other shards have finished.
+        // With shards, keep finished problems too, so that the partition does not depend on other shards'
+        // progress.
         if (options_.shard_count > 1 || !current.contains(winner.problem)) stale.insert(winner.problem);
       }
     }

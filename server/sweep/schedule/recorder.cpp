@@ -7,7 +7,7 @@
 namespace tiletune::sweep {
 namespace {
 
-// The most work that a kill can cost, beyond what is in flight.
+// Limits how much finished work is lost if the process is killed.
 constexpr std::chrono::milliseconds kBetweenCommits{10};
 
 }  // namespace

@@ -13,7 +13,7 @@
 
 namespace tiletune::sweep {
 
-// Writes a sweep's results on a thread of its own, several to a commit, so that no device waits for the disk.
+// Writes a sweep's results on a background thread, in batched commits, so that no device waits for the disk.
 // Progress is committed with the measurements, so it never reports more than is stored. If a write fails,
 // every later call throws that error.
 class Recorder {
@@ -50,11 +50,12 @@ class Recorder {
   std::condition_variable_any changed_;
   Batch batch_;
   int64_t latest_stamp_ = 0;
-  uint64_t changes_ = 0;  // Counts up, as do the next two.
+  // Sequence numbers: the latest change, the one that flush awaits, and the last committed.
+  uint64_t changes_ = 0;
   uint64_t awaited_ = 0;
   uint64_t committed_ = 0;
   std::exception_ptr failure_;
-  std::jthread writer_;  // Last, so that it ends first.
+  std::jthread writer_;  // Declared last, so that it is joined before the other members are destroyed.
 };
 
 }  // namespace tiletune::sweep

@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t kLongestQueue = 1000;
 constexpr auto kLongestStart = 700ms;
-constexpr auto kBetweenLooks = 2s;  // For sweeps that other processes have left.
+constexpr auto kBetweenLooks = 2s;  // How often to look for sweeps that other processes abandoned.
 constexpr auto kBetweenRetries = 5s;
 
 bool has_started(const DeviceRunner& device_runner) { return device_runner.info.has_value(); }
@@ -32,7 +32,7 @@ bool can_run(const std::vector<DeviceRunner>& device_runners, const SweepRow& sw
   });
 }
 
-// Makes the runners' builds known, and with that the results of earlier builds stale.
+// Registers the runner's builds, which makes the results of earlier builds stale.
 void note_builds(Store& store, const RunnerInfo& info) {
   std::set<Op> ops;
   for (const auto& [op, build] : info.ops) ops.insert(op);
@@ -69,10 +69,9 @@ void Scheduler::start_daemon() {
   if (service_.options().read_only) return;
   const ServiceOptions& options = service_.options();
   if (!options.devices.empty())
-    runner_specs(options.devices, options.runners);  // Refuses one that is not there.
+    runner_specs(options.devices, options.runners);  // Throws for an unknown device.
   wake();
-  // A new build makes answers stale, which even the first query should hear, unless the runner is slow to
-  // start.
+  // Wait briefly for the runners to report their builds, so that even the first query knows what is stale.
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, kLongestStart, [&] { return !device_runners_.empty(); });
 }
@@ -103,7 +102,7 @@ std::string Scheduler::submit(SweepOptions options, bool run) {
                          fmt::format("{} sweeps are waiting already; wait, or cancel some", kLongestQueue));
     }
     queue.add(sweep, request);
-    // Before anyone can see it, or a daemon on the same database would take it.
+    // Claim it before the commit, or a daemon on the same database could take it.
     if (!service_.options().daemon) claim(sweep.id);
     transaction.commit();
     id = sweep.id;
@@ -160,7 +159,7 @@ void Scheduler::write_metrics(std::string& text) {
   gauge("tiletune_sweep_problems_left", "Problems that those sweeps have yet to tune.", problems);
 }
 
-// What the runners said last.
+// The runners with their latest descriptions. They are asked again only as `ask_again` says.
 std::vector<DeviceRunner> Scheduler::described_runners(Seconds timeout, AskAgain ask_again) {
   const std::lock_guard one_probe(probe_mutex_);
   std::vector<DeviceRunner> asked;
@@ -201,7 +200,7 @@ void Scheduler::announce(const std::vector<DeviceRunner>& device_runners) {
   }
 }
 
-// A runner may have been mended or upgraded since the daemon started.
+// Updates the cached descriptions: a runner may have been fixed or upgraded since the daemon started.
 void Scheduler::remember(const std::vector<DeviceRunner>& device_runners) {
   const std::lock_guard lock(mutex_);
   for (DeviceRunner& known : device_runners_) {

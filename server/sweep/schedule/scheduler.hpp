@@ -16,8 +16,8 @@ namespace tiletune::sweep {
 // Throws ServiceError (404).
 SweepRow find_sweep(Service& service, const std::string& id);
 
-// Runs a service's sweeps, one after the other. A daemon also takes over any sweep of its database that no
-// process runs and that its devices fit.
+// Runs a service's sweeps, one at a time. A daemon also takes over any sweep in its database that no process
+// is running, if it has suitable devices.
 class Scheduler : public ServicePart {
  public:
   explicit Scheduler(Service& service);
@@ -26,15 +26,15 @@ class Scheduler : public ServicePart {
   // Has the runners describe themselves, and looks for sweeps to take over.
   void start_daemon();
 
-  // Returns the sweep's ID. Outside a daemon, an interrupted sweep with the same options goes on in its
-  // place. Without `run` it is only queued. Throws InputError and ServiceError.
+  // Returns the sweep's ID. Outside a daemon, an interrupted sweep with the same options is resumed instead.
+  // If `run` is false, the sweep is only queued. Throws InputError and ServiceError.
   std::string submit(SweepOptions options, bool run = true);
-  // Goes on with a queued or interrupted sweep.
+  // Resumes a queued or interrupted sweep.
   void resume(const std::string& id);
   // If this process runs the sweep, it returns once the devices are free.
   void cancel(const std::string& id);
 
-  // Why a sweep of this process ended, where that could not be stored.
+  // The error that ended one of this process's sweeps, if it could not be written to the database.
   std::optional<std::string> unstored_failure(const std::string& id);
 
   void stop() override;
@@ -61,7 +61,7 @@ class Scheduler : public ServicePart {
 
   Clock::time_point next_retry_;  // Only `thread_` uses it.
 
-  std::mutex mutex_;  // For all below.
+  std::mutex mutex_;  // Guards all members below.
   std::condition_variable_any changed_;
   std::vector<DeviceRunner> device_runners_;
   std::map<std::string, Descriptor> claims_;

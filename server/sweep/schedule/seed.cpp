@@ -21,7 +21,7 @@ std::set<Problem> problems_on(const std::string& arch, const SweepOptions& optio
 
 void copy_history(Store& from, const History& history, const SweepOptions& options, Store& to) {
   const std::set<Problem> wanted = problems_on(history.device.arch, options);
-  // The oldest first, as the order in which builds are seen says which is stale.
+  // Copy the oldest build first, since the order in which builds are first seen decides which is stale.
   for (size_t age = std::min(kBuilds, history.builds.size()); age-- > 0;) {
     for (const Series& series : history.builds[age].series) {
       if (series.kind != OriginKind::sweep) continue;

@@ -7,8 +7,8 @@
 
 namespace tiletune::sweep {
 
-// Writes a database with what the two newest builds know of the sweep's problems, for a sweep elsewhere to
-// start from. Merging it back adds nothing.
+// Writes a database with the two newest builds' measurements of the sweep's problems, as the starting point
+// for a sweep on another machine. Merging it back adds nothing.
 void write_seed(Store& store, const SweepOptions& options, const std::filesystem::path& path);
 
 }  // namespace tiletune::sweep

@@ -11,13 +11,13 @@
 
 namespace tiletune::sweep {
 
-// One lane's pending tasks, shared by its devices, which are numbered from 0. A problem's f16/bf16 twin waits
-// for it, and the cross pass waits for all the rest.
+// One lane's pending tasks, shared by its devices, which are numbered from 0. Of two f16/bf16 twins, the
+// second waits for the first. Cross-pass tasks wait for all searches.
 class TaskBoard {
  public:
   struct Ticket {
     size_t index;
-    bool has_second_opinion;  // Another device that still works has not tried it.
+    bool has_second_opinion;  // Another working device has not tried this task yet.
   };
 
   TaskBoard(std::vector<SweepTask> tasks, size_t devices, bool merge);
@@ -29,7 +29,7 @@ class TaskBoard {
   void finish(size_t index, bool has_winner);
   // Leaves the task to another device, if there is one.
   void hand_back(size_t index, size_t device);
-  // A device that is away gives no second opinion, so nothing waits for it.
+  // A device that is not working cannot retry others' tasks, so no task is held back for it.
   void set_working(size_t device, bool is_working);
 
   // Tasks that will soon be taken, and that this device should compile for.

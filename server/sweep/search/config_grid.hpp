@@ -17,16 +17,16 @@ class ConfigGrid {
  public:
   ConfigGrid(const std::vector<std::string>& space, const ValuesOf& values_of);
 
-  // The sum over the axes of the share of the axis that lies between them, where a step is at most a half,
-  // plus a half where only one of the two values is a power of two.
+  // The sum of the distances along each axis. An axis has length 1, but one step counts at most 0.5. Another
+  // 0.5 is added if only one of the two values is a power of two.
   float distance(size_t from, size_t to) const;
   void distances(size_t from, std::span<float> to_all) const;
 
   // How many of a config's fields are not powers of two.
   int odd_fields(size_t config) const { return odd_fields_[config]; }
 
-  // The values of the fields that have only two or three. Such a field tends to choose between ways of
-  // working, each with an optimum of its own.
+  // The configs that share one value of a field with only two or three values. Such a field usually selects
+  // an algorithm variant, and each variant has its own optimum.
   struct Branch {
     std::vector<bool> has;  // By config.
     size_t size = 0;

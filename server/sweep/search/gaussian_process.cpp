@@ -13,7 +13,8 @@ constexpr Eigen::Index kColumnsPerGrowth = 64;
 }  // namespace
 
 struct GaussianProcess::Matrices {
-  // Each location's covariances with the points, times the inverse factor. A point's row is the factor's.
+  // Each location's covariances with the points, times the inverse Cholesky factor. For a location that is a
+  // point, this is its row of the factor.
   Eigen::MatrixXf projections;
   Eigen::ArrayXf variances;
 };

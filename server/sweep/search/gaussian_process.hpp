@@ -23,8 +23,8 @@ class GaussianProcess {
   // `distances` go from the point to every location, where correlation is exp(-distance).
   void add_point(size_t location, std::span<const float> distances);
 
-  // Takes a value for each point. One without is believed to be as predicted, so it only lowers the variance
-  // around it. The constant prior mean is fitted.
+  // The posterior mean at every location, given a value for each point. A point without a value is assumed to
+  // match its prediction, so it only lowers the variance around it. The constant prior mean is fitted.
   std::vector<float> means(const std::vector<std::optional<float>>& values) const;
   std::span<const float> variances() const;
 

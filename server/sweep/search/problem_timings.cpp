@@ -11,12 +11,12 @@ namespace {
 
 constexpr size_t kScreensBetweenChecks = 16;
 constexpr double kLeastDrift = 1.07;
-constexpr double kLeastUpset = 1.03;  // Just over the widest tie.
+constexpr double kLeastUpset = 1.03;  // Just above kWidestTie in race.cpp.
 constexpr int kMostRepeatedRaces = 2;
 constexpr double kLeastFinalistMargin = 1.10;
 constexpr double kClearLoser = 1.5;
 
-// What a kernel that takes this long is worth spending.
+// How much measuring to do. Slower kernels get less.
 struct Effort {
   int screen_samples;
   int race_samples;
@@ -57,7 +57,8 @@ void ProblemTimings::recall(size_t config, const Entry& entry) {
   if (entry.nanoseconds && (!yardstick_ || *entry.nanoseconds < yardstick_->nanoseconds)) {
     fastest_ = config;
     yardstick_ = {config, *entry.nanoseconds};
-    since_check_ = kScreensBetweenChecks;  // The stored times may come from another card, or a cooler day.
+    // Check for drift at once: stored times may come from another card, or a cooler day.
+    since_check_ = kScreensBetweenChecks;
   }
 }
 
@@ -99,8 +100,8 @@ std::vector<size_t> ProblemTimings::finalists() {
   return configs;
 }
 
-// If the device slows down during a race, those that left it early, or never entered, seem faster than the
-// winner. They then all race again, so that the stored times agree with the result.
+// If the device slows down during a race, configs that dropped out early or never entered look faster than
+// the winner. The race is then repeated with them, so that the stored times agree with the result.
 std::optional<size_t> ProblemTimings::hold_race(std::vector<size_t> configs, double expected_nanoseconds) {
   std::optional<size_t> winner = race_once(configs, expected_nanoseconds);
   for (int repeat = 0; winner && repeat < kMostRepeatedRaces; ++repeat) {
@@ -140,7 +141,7 @@ std::optional<size_t> ProblemTimings::race_once(std::vector<size_t> configs, dou
 }
 
 void ProblemTimings::publish(std::optional<size_t> winner) {
-  // The winner goes last, so that a later sweep sees nothing newer than it.
+  // Store the winner last. A later sweep takes any newer row as a sign that this one was interrupted.
   std::ranges::stable_partition(raced_, [&](const auto& entry) { return entry.first != winner; });
   std::vector<Measurement> rows;
   for (auto& [config, row] : raced_) {
@@ -193,7 +194,7 @@ void ProblemTimings::disqualify(size_t config, const Reading& reading) {
   if (yardstick_ && yardstick_->config == config) yardstick_.reset();
 }
 
-// A kernel with a race is right most of the time, so one wrong result counts, whenever it comes.
+// Stores wrong results from health checks. A kernel with a data race is usually right, so even one counts.
 void ProblemTimings::store_discredited() {
   for (const auto& [which, reading] : watched_.take_discredited()) {
     const auto& [problem, perfconfig] = which;
@@ -239,7 +240,7 @@ void ProblemTimings::screen_once(size_t config) {
   record_({std::move(row)});
 }
 
-// Times one config again and again. Only a change that shows twice in a row counts.
+// Retimes the yardstick config to detect a change in the device's speed. A change must show twice in a row.
 void ProblemTimings::check_for_drift() {
   since_check_ = 0;
   if (!yardstick_) return;
@@ -251,7 +252,7 @@ void ProblemTimings::check_for_drift() {
   };
   const double first = change();
   if (first < kLeastDrift && first > 1 / kLeastDrift) {
-    // The device is steady, so a much faster config can take over, at less cost.
+    // The device is steady, so switch to a much faster yardstick, which is cheaper to retime.
     if (fastest_ && *entries_[*fastest_].nanoseconds * kClearLoser < before.nanoseconds &&
         most_slowness_ == least_slowness_) {
       yardstick_ = {*fastest_, *entries_[*fastest_].nanoseconds};

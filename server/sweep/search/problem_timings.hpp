@@ -9,10 +9,10 @@
 
 namespace tiletune::sweep {
 
-// Rows that are stored together or not at all.
+// Stores rows atomically.
 using Record = std::function<void(std::vector<Measurement>)>;
 
-// The measuring of one problem on one device. Configs are named by their position in the space.
+// Times the configs of one problem on one device, and keeps the results. A config is its index in the space.
 class ProblemTimings {
  public:
   struct Entry {
@@ -28,33 +28,35 @@ class ProblemTimings {
   const std::vector<Entry>& entries() const { return entries_; }
   size_t tried() const { return tried_; }
   bool has_measured() const { return has_measured_; }
-  // Those that may win, from the fastest.
+  // The configs that have a time, the fastest first.
   std::vector<size_t> ranking() const;
 
-  // Takes over what the database holds.
+  // Adopts a result from the database instead of measuring it.
   void recall(size_t config, const Entry& entry);
 
-  // Says what will be measured next. Returns whether the runner compiles ahead.
+  // Tells the runner what will be measured next. Returns whether it compiles ahead.
   bool announce(const std::vector<size_t>& configs);
 
-  // A few samples, enough to tell a clear loser.
+  // Times a config with a few samples, enough to rule out a clear loser.
   void screen(size_t config);
 
-  // Screens again what a change in the device's speed may have misjudged, and returns those that may be the
-  // best.
+  // Returns the configs that may be the fastest. If the device's speed drifted, close ones are screened again
+  // first.
   std::vector<size_t> finalists();
 
-  // Races the configs, and returns the winner. Their times count from now on, and `publish` stores them.
+  // Races the configs, and returns the winner. Race times replace screening times, and `publish` stores them.
   std::optional<size_t> hold_race(std::vector<size_t> configs, double expected_nanoseconds);
-  // Without a winner the rows are mere candidates, and the problem's answer stays as it is.
+  // Stores the last race's times. Without a winner they are stored as candidates, and the answer does not
+  // change.
   void publish(std::optional<size_t> winner);
 
-  // Stores that an earlier winner is no longer in the space.
+  // Records that an earlier winner is no longer in the space.
   void withdraw(const std::string& perfconfig);
 
   WatchedRunner& watched() { return watched_; }
 
-  // Failures are held back until the device has shown that it works. This stores them all the same.
+  // Failures are not stored until the device has proved that it works. `blame_configs` stores them
+  // regardless.
   bool has_unproven_failures() const { return !suspects_.empty(); }
   bool has_lost_a_stored_config() const { return has_lost_stored_config_; }
   void blame_configs();
@@ -87,7 +89,7 @@ class ProblemTimings {
   };
   std::optional<Yardstick> yardstick_;
   size_t since_check_ = 0;
-  // The device's slowness now and at its extremes, where 1 is how it began.
+  // Drift: the yardstick config's time relative to the start, now and at its lowest and highest.
   double slowness_ = 1;
   double least_slowness_ = 1;
   double most_slowness_ = 1;

@@ -12,17 +12,17 @@ namespace {
 
 // Gaps are differences of logarithms, so 0.01 is about 1%.
 constexpr double kStandardErrors = 3;
-constexpr double kHopelessGap = 0.25;   // Decides after one round, when nothing is known of the noise.
-constexpr double kFinestGap = 0.004;    // Not worth more rounds.
-constexpr double kCoarsestGap = 0.015;  // Worth more than the usual rounds.
-constexpr double kWidestTie = 0.025;    // However noisy the device is.
+constexpr double kHopelessGap = 0.25;   // The margin after round one, before the noise is known.
+constexpr double kFinestGap = 0.004;    // Stop once the margin is this small.
+constexpr double kCoarsestGap = 0.015;  // Run extra rounds while the margin is above this.
+constexpr double kWidestTie = 0.025;    // A larger gap is never a tie, however noisy the device.
 constexpr double kRoundingError = 1e-9;
 
 double mean(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
 }
 
-// One disturbed round must not decide.
+// Drops the fastest and slowest round, so that one disturbed round cannot decide the race.
 double trimmed_mean(std::vector<double> values) {
   if (values.size() < 3) return mean(values);
   std::ranges::sort(values);
@@ -75,7 +75,7 @@ class Race {
     }
   }
 
-  // When all that were left have failed, those that they had beaten start again.
+  // If all remaining entrants have failed, restarts the race with those that were dropped as slower.
   bool recall_dropped() {
     for (size_t entrant = 0; entrant < laps_.size(); ++entrant) {
       laps_[entrant].clear();
@@ -84,7 +84,7 @@ class Race {
     return !running_.empty();
   }
 
-  // What is left of a lap's variance once the entrant's own level and the round's are taken out.
+  // The residual variance of lap times, after removing each entrant's mean and each round's mean.
   double variance_between_laps() const {
     std::vector<double> round_levels(rounds());
     for (const size_t entrant : running_) {
@@ -104,8 +104,8 @@ class Race {
 
   double degrees_of_freedom() const { return std::max(1.0, (running_.size() - 1.0) * (rounds() - 1)); }
 
-  // The gap between two entrants that noise alone would hardly make. It is wider while the estimate of the
-  // noise rests on few laps, as Student's t is.
+  // The smallest gap between two entrants that is unlikely to be noise. Like Student's t, it is wider when
+  // the noise is estimated from few laps.
   double noise_margin() const {
     const double within = variances_within_.empty() ? 0 : mean(variances_within_);
     const double between = variance_between_laps() * std::pow(1 + 4 / degrees_of_freedom(), 2);
@@ -122,7 +122,7 @@ class Race {
 
   const Lap& lap_;
   std::vector<std::vector<double>> laps_;  // The logarithm of each round's median.
-  std::vector<double> variances_within_;   // Of a lap's median, from its own samples.
+  std::vector<double> variances_within_;   // The variance of each lap's median, estimated from its samples.
   std::vector<size_t> running_;
   RaceResult result_;
 };

@@ -13,7 +13,7 @@ struct RaceResult {
   std::vector<std::vector<double>> samples;
 };
 
-// Gives some times of one entrant, or none if it failed.
+// Times one entrant for one round. Returns no samples if it failed.
 using Lap = std::function<std::vector<double>(size_t entrant)>;
 
 // Times the entrants in turns, and drops those that are slower beyond the noise, until one is left or the

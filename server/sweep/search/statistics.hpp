@@ -13,7 +13,7 @@ inline double median(std::vector<double> values) {
   return values.size() % 2 == 1 ? *upper : (*upper + *std::max_element(values.begin(), upper)) / 2;
 }
 
-// The standard deviation over the median, estimated so that a few outliers do not move it.
+// The standard deviation divided by the median, estimated robustly from the median absolute deviation.
 inline double relative_spread(std::vector<double> values) {
   constexpr double kNormalConsistency = 1.4826;
   const double middle = median(values);

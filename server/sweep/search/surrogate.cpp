@@ -10,15 +10,16 @@ namespace {
 constexpr size_t kSpreadOutStart = 5;
 constexpr int kDrawsPerStart = 20;
 constexpr float kDecayPerDistance = 0.35F;
-// Hardware comes in powers of two, so other values start out this many deviations behind, until times speak.
+// Hardware favours powers of two, so each other value starts with a penalty of this many standard deviations.
+// The penalty fades as measurements arrive.
 constexpr float kOddFieldHandicap = 1.5F;
 constexpr float kHandicapEndsAfter = 80;
-// Aiming just short of the best makes the search finish with one optimum before it looks for another.
+// Aiming slightly short of the best score makes the search refine one optimum before it looks for another.
 constexpr float kModesty = 0.3F;
-// After this many configs without such a gain, three steps in four go to a neglected branch.
+// After this many configs without a gain of kLeastGain, three steps in four explore a neglected branch.
 constexpr size_t kStagnation = 8;
 constexpr double kLeastGain = 1.02;
-// Bounds a step's cost. A full model starts again from the best half.
+// Limits the cost of a step. When the model is full, it is rebuilt from the best half of its points.
 constexpr size_t kMostPoints = 256;
 
 constexpr float kWorstScore = std::numbers::sqrt3_v<float>;
@@ -106,7 +107,7 @@ size_t Surrogate::most_promising() {
   return most.second;
 }
 
-// Of the branches without the best config, the one with the fewest good configs for its size.
+// Among the branches that lack the best config, the one with the fewest good configs tried for its size.
 const ConfigGrid::Branch* Surrogate::neglected_branch(const std::map<size_t, float>& observed) const {
   std::pair<double, const ConfigGrid::Branch*> least{HUGE_VAL, nullptr};
   for (const ConfigGrid::Branch& branch : grid_.branches()) {
@@ -129,7 +130,7 @@ void Surrogate::update_model() {
   if (model_.points().size() + configs.size() > kMostPoints) {
     model_.clear();
     configs = taken_;
-    // Those that are yet to be observed stay, or their neighbours would be proposed next.
+    // Keep the configs that are still being measured, or their neighbours would be proposed next.
     std::ranges::stable_sort(configs, {},
                              [&](size_t config) { return times_.contains(config) ? times_.at(config) : 0; });
     configs.resize(kMostPoints / 2);

@@ -14,8 +14,8 @@
 
 namespace tiletune::sweep {
 
-// Chooses which configs of a space to measure next, by expected improvement. It knows a config only as the
-// integers in its text, so it serves any runner. Configs are named by their position in the space.
+// Bayesian optimization: chooses which configs to measure next, by expected improvement. It sees a config
+// only as the integers in its text, so it works with any runner. A config is its index in the space.
 class Surrogate {
  public:
   Surrogate(const std::vector<std::string>& space, uint64_t seed,
@@ -23,7 +23,7 @@ class Surrogate {
 
   // A config that failed has no time.
   void observe(size_t config, std::optional<double> nanoseconds);
-  // The config will be observed soon, so neither it nor its like is worth proposing.
+  // Marks a config as about to be measured, so that neither it nor similar ones are proposed.
   void expect(size_t config);
 
   // Up to `count` configs that were never observed, expected or proposed, the most promising first.
@@ -43,7 +43,7 @@ class Surrogate {
   std::mt19937_64 random_;
   std::vector<bool> is_taken_;
   std::vector<size_t> taken_;    // In order.
-  size_t modelled_ = 0;          // How many of those the model has been offered.
+  size_t modelled_ = 0;          // How many of `taken_` update_model has seen.
   size_t observed_at_gain_ = 0;  // How many had been observed when the best time last fell.
   std::optional<size_t> best_;
   std::map<size_t, double> times_;  // Infinite for a failure.

@@ -17,7 +17,8 @@ constexpr size_t kCrossConfigs = 32;
 constexpr size_t kTwinLeaders = 4;
 constexpr double kGotSlower = 1.07;
 
-// Without --evals, a search ends once it has long found nothing better.
+// Without --evals, a search tries between kLeastEvals and kMostEvals configs, and stops after kPatience in a
+// row without a gain.
 constexpr size_t kLeastEvals = 64;
 constexpr size_t kMostEvals = 200;
 constexpr size_t kPatience = 48;
@@ -117,7 +118,7 @@ class Tuner {
 
   bool is_guided() const { return options_.space == Space::smart && least_evals() < job_.space.size(); }
 
-  // The configs that are measured whatever their times turn out to be.
+  // The configs chosen up front, as opposed to those that the surrogate model proposes.
   Configs listed() const {
     Configs configs;
     if (!job_.is_cross_pass) configs.push_back(0);
@@ -143,7 +144,7 @@ class Tuner {
     return configs;
   }
 
-  // Whether these tried configs are all that this sweep asks for.
+  // Whether the tried configs already cover what this sweep asks for.
   bool suffices(const std::vector<bool>& tried) const {
     if (is_guided()) return static_cast<size_t>(std::ranges::count(tried, true)) >= least_evals();
     return std::ranges::all_of(listed(), [&](size_t config) { return tried[config]; });
@@ -157,7 +158,7 @@ class Tuner {
     return suffices(tried) && retried().empty();
   }
 
-  // The failures that --retry-failed names.
+  // The stored failures that --retry-failed still has to retry.
   Configs retried() const {
     Configs configs;
     for (const ConfigResult& result : job_.stored.configs) {
@@ -181,7 +182,7 @@ class Tuner {
 
   const ProblemResults& lender() const { return borrows_from_twin() ? job_.twin : job_.earlier; }
 
-  // The best configs of the twin or of the earlier build, where those spare a search.
+  // The best configs of the f16/bf16 twin or of the earlier build, if rechecking them can replace a search.
   Configs borrowed_leaders() const {
     if (is_finished() || !retried().empty() || !lender().published) return {};
     const bool from_twin = borrows_from_twin();
@@ -197,7 +198,8 @@ class Tuner {
     return configs;
   }
 
-  // Times the leaders. Returns no winner if the first of them no longer holds up, which calls for a search.
+  // Races the borrowed configs. Returns no winner if the former winner now fails or, for an earlier build's,
+  // has got slower. A search is then needed.
   std::optional<size_t> check(Configs leaders) {
     const ConfigResult& former = lender().configs.front();
     const bool from_twin = borrows_from_twin();
@@ -208,7 +210,7 @@ class Tuner {
     const std::optional<size_t> winner = timings_.hold_race(leaders, former.nanoseconds.value_or(0));
     const auto first = position(former.perfconfig);
     const double now = first ? timings_.entries()[*first].nanoseconds.value_or(HUGE_VAL) : HUGE_VAL;
-    // Small losses add up, so the time at the last search counts too.
+    // Also compare with the time at the last full search, so that small losses cannot add up over builds.
     const double limit =
         kGotSlower * std::min(former.nanoseconds.value_or(0), job_.searched_nanoseconds.value_or(HUGE_VAL));
     const bool holds_up = winner && (from_twin ? now < HUGE_VAL || !first : now <= limit);
@@ -245,7 +247,7 @@ class Tuner {
 
     Configs batch = untried(listed());
     const std::unique_ptr<Surrogate> surrogate = make_surrogate(batch);
-    // Proposals that wait for the compiler come in batches, so that it has something for every core.
+    // If the runner compiles ahead, propose in batches, so that it can compile on every core.
     const size_t batch_size = timings_.announce({}) ? kCompiledTogether : 1;
     double best = HUGE_VAL;
     size_t enough = least_evals();
@@ -290,14 +292,15 @@ class Tuner {
     return std::nullopt;
   }
 
-  // Nothing has run in this sweep. Throws unless the configs are to blame, for all that can be known.
+  // Called when nothing has run in this sweep. Throws if the device, rather than the configs, may be to
+  // blame.
   void check_device() {
     const std::vector<WatchedRunner::Case> witnesses = job_.witnesses();
     if (timings_.watched().runs_any(witnesses)) return;
     const bool has_run_before =
         timings_.has_lost_a_stored_config() ||
         std::ranges::count(job_.stored.configs, Status::ok, &ConfigResult::status) > 0;
-    // A new build may make every kernel wrong, which takes a device that runs them.
+    // Wrong results show that the device does run kernels. A new build may simply have broken them all.
     const bool runs_kernels =
         std::ranges::count(timings_.entries(), Status::wrong, &ProblemTimings::Entry::status) > 0;
     if (has_run_before || (!witnesses.empty() && !runs_kernels))

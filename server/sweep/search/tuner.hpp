@@ -22,14 +22,14 @@ struct Job {
   ProblemResults stored;
   ProblemResults twin;     // The same problem in the other 16-bit type.
   ProblemResults earlier;  // From an earlier build, for --stale.
-  // The winner's time in the last of those builds that was searched, and not merely rechecked.
+  // The winner's time in the newest earlier build that had a full search, rather than just a recheck.
   std::optional<double> searched_nanoseconds;
-  // For `quick` the quick-tune list, for `smart` what did well on similar problems, and for the cross pass
-  // the other problems' leaders.
+  // Configs to try first: for `quick` the quick-tune list, for `smart` what did well on similar problems, and
+  // for the cross pass the other problems' best configs.
   std::vector<std::string> suggested;
   bool is_cross_pass = false;
-  int64_t sweep_began = 0;  // --remeasure and --retry-failed leave alone what is newer than this.
-  // Another device could try if this one cannot show that it works.
+  int64_t sweep_began = 0;  // --remeasure and --retry-failed skip results newer than this.
+  // Whether another device could take the job if this one cannot prove that it works.
   bool has_second_opinion = false;
   // A few stored winners of other problems, which show whether the device works at all.
   std::function<std::vector<WatchedRunner::Case>()> witnesses = [] {
@@ -50,7 +50,7 @@ using Progress = std::function<void(double)>;
 TaskOutcome tune(WatchedRunner& watched, const Job& job, const SweepOptions& options, const Record& record,
                  const Progress& progress);
 
-// What `tune` will start with, for compiling ahead. With `generous` a search lists all that it may try.
+// The configs that `tune` will measure first, for compiling ahead. With `generous`, all that it might try.
 std::vector<std::string> foresee(WatchedRunner& watched, const Job& job, const SweepOptions& options,
                                  bool generous);
 
