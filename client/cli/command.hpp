@@ -14,8 +14,8 @@ namespace tiletune {
 class Service;
 
 struct Option {
-  std::string_view name;   // "--arch", or a positional's such as "FILE".
-  std::string_view value;  // What the help calls the value. None is a flag, and "OLD NEW" takes two.
+  std::string_view name;   // "--arch", or "FILE" for a positional argument.
+  std::string_view value;  // The value's name in the help. Empty for a flag; "OLD NEW" takes two values.
   std::string_view help;
   bool required = false;
   bool repeats = false;
@@ -36,7 +36,7 @@ enum OptionGroup : unsigned {
   kAnyDeviceOptions = 64,  // As kDeviceOptions, with --arch optional.
 };
 
-// One run of a command: its arguments, and the way to the service.
+// One run of a command: its arguments, and its connection to the service.
 class Invocation {
  public:
   using Arguments = std::map<std::string, std::vector<std::string>, std::less<>>;
@@ -53,9 +53,9 @@ class Invocation {
   // leaves out positionals, options given twice, --json and kServiceOptions.
   Params params() const;
 
-  // Sends the request to --server, or else to a service in this process on --db. A reply of 400 or 413 throws
-  // InputError, and any other from 400 up throws ServiceError. A daemon that cannot be reached is a 503.
-  // With a sink, the body of a good reply goes there instead.
+  // Sends the request to --server, or else to an in-process service on --db. Status 400 or 413 throws
+  // InputError, and any other error status throws ServiceError (503 if the daemon cannot be reached). With a
+  // sink, the body of a successful reply is streamed to it instead.
   Response call(const Request& request, const Sink& sink = {});
 
   // Prints the reply's body if --json was given, and says whether it was.
@@ -92,7 +92,7 @@ struct AddCommand {
   explicit AddCommand(Command command);
 };
 
-// By name, with each group's options added to `options`.
+// All commands, sorted by name. Each one's `options` include those of its groups.
 const std::vector<Command>& commands();
 
 }  // namespace tiletune

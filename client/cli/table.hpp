@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-// Text from runners and files may hold control characters, which a terminal would obey.
+// Replaces control characters with spaces. Text from runners and files could otherwise control the terminal.
 std::string printable(std::string_view text);
 
 // Aligned columns, a line for each row.

@@ -16,7 +16,7 @@ struct Axis {
   auto operator<=>(const Axis&) const = default;
 };
 
-// In bytes, far beyond any memory and far from overflowing.
+// In bytes. More than any real memory, yet small enough that offsets cannot overflow.
 constexpr double kLargestSpan = 0x1p56;
 
 int64_t stride_of(int64_t given, int64_t contiguous, bool may_broadcast, std::string_view name,
@@ -26,7 +26,7 @@ int64_t stride_of(int64_t given, int64_t contiguous, bool may_broadcast, std::st
   return given == 0 ? contiguous : given;
 }
 
-// True unless each axis steps over everything that the finer ones reach.
+// Conservative: false only if each axis's stride is at least the span of all axes with smaller strides.
 bool may_overlap(std::array<Axis, 4> axes) {
   std::ranges::sort(axes);
   int64_t reach = 1;
@@ -60,7 +60,7 @@ DataType type_of(const tiletune_tensor& tensor, std::string_view name) {
 HeadsLayout layout_of(const tiletune_tensor& tensor, const Extents& extents, Use use, std::string_view name) {
   const int64_t lines = tensor.transposed != 0 ? extents.columns : extents.rows;
   const int64_t width = tensor.transposed != 0 ? extents.rows : extents.columns;
-  // What a contiguous axis around this one would step by.
+  // Returns the stride that the next outer axis has if it is contiguous.
   const auto beyond = [&](int64_t stride, int64_t length, int64_t inner) {
     if (static_cast<double>(stride) * static_cast<double>(length) * size_of(type_of(tensor, name)) >
         kLargestSpan) {

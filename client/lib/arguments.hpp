@@ -7,7 +7,7 @@
 
 #include "kernels/attention/launch.hpp"
 
-// Checks of what callers pass. All throw InputError, naming the field.
+// Checks of the C API's arguments. All throw InputError, naming the field.
 namespace tiletune {
 
 [[noreturn]] void refuse(std::string_view name, std::string_view cause);
@@ -19,7 +19,8 @@ struct Extents {
   int64_t batches, heads, rows, columns;
 };
 
-// An output may not broadcast or overlap itself. Only the scores' operands may broadcast their rows.
+// An output may not broadcast or overlap itself. Only `scores` (attention's bias and score scale) may
+// broadcast rows.
 enum class Use { input, scores, output };
 
 HeadsLayout layout_of(const tiletune_tensor& tensor, const Extents& extents, Use use, std::string_view name);
@@ -27,7 +28,7 @@ HeadsLayout layout_of(const tiletune_tensor& tensor, const Extents& extents, Use
 // The largest power of two up to 16 that divides the pointer, which must not be null or split an element.
 int alignment_of(const void* pointer, DataType type, std::string_view name);
 
-// For a scale or the like, which may be null, and must be unless it is `allowed`.
+// Checks an optional pointer, such as a scale. It may always be null, and must be null unless `allowed`.
 void check_optional(const void* pointer, bool allowed, std::string_view name, std::string_view why_not);
 
 }  // namespace tiletune

@@ -21,14 +21,15 @@ void check_types(const tiletune_attention_desc& desc, const AttentionProblem& pr
 AttentionProblem problem_of(const tiletune_attention_desc& desc) {
   if (desc.sliding_window < 0) refuse("sliding_window", "must not be negative");
   if (desc.score_scale.transposed != 0) refuse("score_scale", "must be row-major");
-  // Kernels compare positions in 32 bits, and a window that hides nothing is no other problem than none.
+  // A window that masks nothing is treated as no window. This also keeps it within the kernels' 32-bit
+  // positions.
   const bool windowed = desc.sliding_window > 0 && desc.sliding_window < std::max(desc.seq_q, desc.seq_k);
   const bool positioned = desc.causal != 0 || windowed;
   const AttentionProblem problem{
       .type = type_of(desc.q, "q"),
       .out_type = type_of(desc.out, "out"),
       .trans_q = desc.q.transposed != 0,
-      .trans_k = desc.k.transposed == 0,  // A problem's K is [dim, seq].
+      .trans_k = desc.k.transposed == 0,  // AttentionProblem takes an untransposed K to be [dim, seq].
       .trans_v = desc.v.transposed != 0,
       .trans_out = desc.out.transposed != 0,
       .causal = desc.causal != 0,
@@ -115,7 +116,7 @@ class PlannedAttention final : public tiletune_plan {
   using tiletune_plan::launch;
   void launch(const tiletune_attention_args& args) const override {
     const auto scale = static_cast<float>(args.scale == 0 ? 1 / std::sqrt(problem_.dim_qk) : args.scale);
-    // Kernels take a row's largest score before they scale it.
+    // Kernels find a row's maximum score before scaling, which is only right for a positive scale.
     if (!(scale > 0 && std::isfinite(scale))) refuse("scale", "must be positive and finite");
     const AttentionOperands operands{args.q,   args.k,           args.v,       args.out,
                                      args.lse, args.score_scale, args.bias,    args.key_lengths,

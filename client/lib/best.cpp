@@ -19,7 +19,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kMostRemembered = 1 << 16;
-// A daemon and a database learn while the program runs. The embedded tables do not.
+// Answers from a daemon or database expire, since those gain results over time. Embedded tables never change.
 constexpr auto kLifeOfOutsideAnswer = std::chrono::seconds(10);
 
 struct Remembered {
@@ -102,7 +102,7 @@ const tiletune_answer& best_answer(const tiletune_query& query) {
   for (const int32_t count : {query.cus, query.chiplets})
     key.append(reinterpret_cast<const char*>(&count), sizeof(count));
 
-  // The query may point into the answer before it, so that one is let go last.
+  // The query may point into the previous answer, so release that one last.
   std::shared_ptr<const Remembered> found = memory->recall(key);
   if (!found) {
     found = look_up_anew(query, places);

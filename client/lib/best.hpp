@@ -11,8 +11,8 @@ class NoAnswer : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Looks a config up, or recalls it. The answer lasts until this thread's next call. Throws InputError for a
-// bad query, and NoAnswer.
+// Looks a config up, through a cache. The answer is valid until this thread's next call. Throws InputError
+// for a bad query, and NoAnswer if there is no config.
 const tiletune_answer& best_answer(const tiletune_query& query);
 
 }  // namespace tiletune

@@ -9,7 +9,7 @@
 
 namespace {
 
-// Fixed, so that noting an error cannot fail in turn.
+// A fixed buffer, so that recording an error never allocates.
 thread_local char last_error[2048];
 
 tiletune_status fail(tiletune_status status, const std::exception& error) {

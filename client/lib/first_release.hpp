@@ -25,7 +25,7 @@ inline constexpr size_t kFirstSize<tiletune_attention_args> = 112;
 template <>
 inline constexpr size_t kFirstSize<tiletune_query> = 40;
 
-// It lies inside other structs, so it can never grow.
+// tiletune_tensor is embedded in other structs, so it can never grow.
 static_assert(sizeof(tiletune_tensor) == 32);
 
 #define TILETUNE_PIN(type, field, offset, bytes) \

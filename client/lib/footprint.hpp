@@ -7,14 +7,14 @@
 
 namespace tiletune {
 
-// The bytes that a tensor takes, counted from its pointer.
+// The bytes that a tensor occupies, relative to its pointer. Used to detect overlapping operands.
 class Footprint {
  public:
   Footprint() = default;
   Footprint(const tiletune_tensor& tensor, const Extents& extents);
 
-  // False where the two are sure to share no byte: if they lie apart, or take turns as slices of one buffer
-  // do.
+  // False only if the two tensors certainly share no byte: their address ranges are disjoint, or they are
+  // interleaved like slices of one buffer.
   bool may_meet(const void* own, const Footprint& other, const void* others) const;
 
  private:
@@ -23,7 +23,7 @@ class Footprint {
     int64_t length = 1;
   };
 
-  // Without the axes that step by whole periods. A period of 0 leaves none out.
+  // The span in bytes, ignoring axes whose stride is a multiple of `period`. With 0, no axis is ignored.
   int64_t reach(int64_t period) const;
 
   int64_t line_bytes_ = 0;

@@ -18,7 +18,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kDaemonTimeout = std::chrono::seconds(2);
-// A model has hundreds of shapes, which must not each wait for a daemon that is down.
+// How long to skip a daemon that did not answer, so that a model's hundreds of shapes do not each time out.
 constexpr auto kDaemonRest = std::chrono::seconds(30);
 
 class Daemon {
@@ -75,12 +75,12 @@ class Daemon {
   Clock::time_point silent_until_;
 };
 
-// A database, or with an empty path the embedded tables.
+// Answers from a database file, or from the embedded tables if the path is empty.
 class Tables {
  public:
   std::optional<Choice> best(const std::string& path, const Query& query, const Problem& problem) {
     const std::lock_guard lock(mutex_);
-    // An open file outlives its name, so a database that was replaced shows only in its inode.
+    // Compare inodes to notice a replaced database: the open connection would keep reading the old file.
     struct stat status{};
     stat(path.c_str(), &status);
     const std::tuple file(path, status.st_dev, status.st_ino);

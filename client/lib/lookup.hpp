@@ -16,7 +16,7 @@ struct Choice {
   std::string warning;  // Why a daemon or database that was named gave no answer.
 };
 
-// TILETUNE_SERVER and TILETUNE_DB. They refer to the environment.
+// The values of TILETUNE_SERVER and TILETUNE_DB, as views into the environment.
 struct Places {
   std::string_view server;
   std::string_view database;
@@ -24,8 +24,8 @@ struct Places {
 
 Places places_from_environment();
 
-// From the daemon, else the database, else the embedded tables. A source that fails is passed over. The
-// perfconfig is empty if none has an answer.
+// Asks the daemon, then the database, then the embedded tables, skipping any that fails. The perfconfig is
+// empty if none has an answer.
 Choice first_answer(const Places& places, const Query& query, const Problem& problem);
 
 using ConfigFilter = std::function<bool(const std::string& perfconfig)>;

@@ -8,14 +8,14 @@
 #include "client/lib/lookup.hpp"
 #include "client/lib/shared_device.hpp"
 
-// A problem with its strides, on a device, and the config that it takes if its pointers are aligned.
+// A problem with its strides and device, and the config to use when its pointers are aligned.
 struct tiletune_plan {
   tiletune_plan(const char* device_id, const tiletune::Problem& problem);
   tiletune_plan(const tiletune_plan&) = delete;
   tiletune_plan& operator=(const tiletune_plan&) = delete;
   virtual ~tiletune_plan() = default;
 
-  // Each fails on the other operation's plan.
+  // Each throws if the plan is for the other operation.
   virtual void launch(const tiletune_gemm_args& args) const;
   virtual void launch(const tiletune_attention_args& args) const;
 
@@ -31,7 +31,7 @@ inline constexpr std::string_view kGivenMatch = "given";
 std::unique_ptr<tiletune_plan> make_plan(const tiletune_gemm_desc& desc);
 std::unique_ptr<tiletune_plan> make_plan(const tiletune_attention_desc& desc);
 
-// A plan's launchers, one for each alignment of pointers that it has met. Finding one takes no lock.
+// A plan's launchers, one for each combination of pointer alignments seen so far. Lookups take no lock.
 template <class Layout, class Operands>
 class LauncherCache {
  public:

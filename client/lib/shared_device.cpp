@@ -21,7 +21,7 @@ Scratch SharedDevice::host_scratch(size_t bytes) const {
 }
 
 SharedDevice::StreamScratch& SharedDevice::scratch_of(Stream stream) {
-  // In both CUDA and HIP, this handle names another stream in each thread.
+  // The per-thread default stream of CUDA and HIP: one handle, but a different stream in each thread.
   constexpr uintptr_t kPerThreadStream = 2;
   const bool per_thread = reinterpret_cast<uintptr_t>(stream) == kPerThreadStream;
   const std::lock_guard lock(streams_mutex_);
@@ -32,13 +32,13 @@ void SharedDevice::grow(StreamScratch& own, size_t bytes) const {
   Device& device = *device_;
   const RelaxedCapture relaxed(device);
   if (own.bytes < bytes) {
-    // Doubling keeps the abandoned buffers smaller, all together, than the one in use.
+    // Old buffers are never freed. Doubling keeps their total size below that of the current one.
     const size_t grown = std::max(bytes, 2 * own.bytes);
     own.scratch.data = device.allocate(grown);
     own.bytes = grown;
   }
   if (own.scratch.counters != nullptr) return;
-  // On a stream of its own, as a captured one would only record the clearing.
+  // Zero the counters on a side stream: if the caller's is being captured, it would only record the fill.
   const std::unique_ptr<OpaqueStream, std::function<void(Stream)>> side(
       device.create_stream(), [&device](Stream stream) { device.destroy_stream(stream); });
   auto* counters = static_cast<int*>(device.allocate(kScratchCounters * sizeof(int)));

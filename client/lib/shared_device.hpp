@@ -8,7 +8,7 @@
 
 namespace tiletune {
 
-// Lets the thread load and allocate even while it captures a graph.
+// Lets this thread load modules and allocate memory even during graph capture.
 class RelaxedCapture {
  public:
   explicit RelaxedCapture(Device& device) : device_(device), earlier_(device.relax_capture_mode()) {}
@@ -22,7 +22,7 @@ class RelaxedCapture {
 };
 
 // A device that all plans share, with scratch memory for each stream. It lives as long as the process, and
-// frees nothing on a GPU, because captured graphs keep pointing to it.
+// never frees GPU memory, because captured graphs may still point to it.
 class SharedDevice {
  public:
   static SharedDevice& open(const std::string& id);

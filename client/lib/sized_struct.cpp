@@ -14,7 +14,7 @@ void copy_sized(const void* from, void* to, size_t size, size_t first_size, std:
   if (from == nullptr) throw InputError(fmt::format("{} is null", name));
   size_t given = 0;
   std::memcpy(&given, from, sizeof(given));
-  // Every release's size is a multiple of the struct's alignment. Another could end inside a field.
+  // Every released size is a multiple of the struct's alignment. Any other size could end inside a field.
   const bool may_split_a_field = given < size && given % alignof(size_t) != 0;
   if (given < first_size || given > kLargestStruct || may_split_a_field)
     throw InputError(fmt::format("{} has size {}; start it from its TILETUNE_*_INIT", name, given));

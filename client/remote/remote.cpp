@@ -24,7 +24,7 @@ std::string percent_encoded(std::string_view text, std::string_view also_plain) 
   return encoded;
 }
 
-// The library writes without MSG_NOSIGNAL, so a daemon that hangs up would end the calling program.
+// cpp-httplib writes without MSG_NOSIGNAL, so a daemon that hangs up would kill the caller with SIGPIPE.
 class SigpipeGuard {
  public:
   SigpipeGuard() {
@@ -47,7 +47,7 @@ class SigpipeGuard {
 
 struct Address {
   std::string origin;
-  std::string prefix;  // Where a proxy offers the daemon under a path.
+  std::string prefix;  // The URL's path, when the daemon is behind a proxy.
 };
 
 Address parse_url(const std::string& url) {
@@ -100,7 +100,7 @@ httplib::Result exchange(httplib::Client& client, const std::string& target, con
                          const Sink& sink, Response& response) {
   if (!request.body_file.empty()) {
     httplib::Result result = post_file(client, target, request.body_file);
-    // The daemon hangs up on a long upload that it has refused. An empty one learns why.
+    // The daemon hangs up on a long upload that it refuses. Retry with an empty body to read the reason.
     if (!result) {
       httplib::Result refusal = client.Post(target);
       if (refusal && (refusal->status == 401 || refusal->status == 403)) result = std::move(refusal);

@@ -66,7 +66,7 @@ int run_compile(Invocation& invocation) {
       {"entry", main_kernel.entry},
       {"compiler", compiler->version()},
       {"registers", code.registers},
-      // On NVIDIA the launch asks for shared memory, so the code object does not tell.
+      // On NVIDIA, shared memory is requested at launch, so the code object does not record it.
       {"shared_bytes",
        code.static_shared_bytes + (target.vendor == Vendor::nvidia ? kernels.shared_bytes : 0)},
       {"spilled_bytes", code.spilled_bytes}};

@@ -1,4 +1,4 @@
-// problems, explain, import and export.
+// The commands `problems`, `explain`, `import` and `export`.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -54,7 +54,8 @@ int run_explain(Invocation& invocation) {
   return 0;
 }
 
-// A file that the service can read. A database in use has rows in its log, so SQLite copies it.
+// Returns a file that the service can read. A pipe is saved to a file. A database is copied by SQLite, since
+// one in use still has rows in its write-ahead log.
 std::filesystem::path readable_copy(const std::string& path, std::optional<TemporaryFolder>& scratch) {
   const Input input = file_input(path);
   const bool is_pipe = path == "-" || !std::filesystem::is_regular_file(path);
@@ -103,7 +104,7 @@ void train_after_import(Invocation& invocation, int64_t added) {
   }
 }
 
-// Each file stands alone, so a bad one does not keep the others out.
+// Each file is imported separately, so a bad one does not block the others.
 int run_import(Invocation& invocation) {
   int status = 0;
   int64_t added = 0;

@@ -1,4 +1,4 @@
-// best, list and devices. Standard output holds the answer alone, so that scripts can use it as it is.
+// The commands `best`, `list` and `devices`. Only the answer goes to standard output, so scripts can use it.
 
 #include <fmt/format.h>
 

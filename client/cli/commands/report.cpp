@@ -1,4 +1,4 @@
-// report and train.
+// The commands `report` and `train`.
 
 #include <fmt/format.h>
 
@@ -25,7 +25,7 @@ std::string series_title(const json& series) {
   return printable(title);
 }
 
-// A figure that covers only some of the problems says so.
+// Appends "on N" if the figure covers only N of the problems.
 std::string efficiency(const json& summary, int problems = 0) {
   if (summary.is_null()) return "not measured";
   const int covered = summary.value("problems", 0);

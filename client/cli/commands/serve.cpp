@@ -13,7 +13,7 @@ namespace {
 
 int stop_event = -1;
 
-// Returns a descriptor that SIGTERM or SIGINT makes readable. A second signal of the kind ends the process.
+// Returns a descriptor that SIGTERM or SIGINT makes readable. The same signal again kills the process.
 int watch_stop_signals() {
   stop_event = eventfd(0, EFD_CLOEXEC);
   struct sigaction action{};
@@ -35,7 +35,7 @@ int run_serve(Invocation& invocation) {
                                  policy.on_loopback ? "--allow-host" : "listening on " + address.host));
   }
   start_logging(parse_log_level(invocation.value("--log-level").value_or("info")), true);
-  // By default every thread reserves a 64 MB heap of its own, which a cap on address space counts.
+  // By default glibc reserves a 64 MB arena per thread, which counts against an address-space limit.
   mallopt(M_ARENA_MAX, 4);
   const int stop_descriptor = watch_stop_signals();
 

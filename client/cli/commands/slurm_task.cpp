@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 using nlohmann::json;
 namespace fs = std::filesystem;
 
-// On the node's own disk. Its name repeats, so a task that was killed here leaves nothing behind for long.
+// A folder on the node's local disk. Its name is fixed, so a rerun removes what a killed task left behind.
 class ScratchFolder {
  public:
   explicit ScratchFolder(const std::string& name)
@@ -60,7 +60,7 @@ int run_slurm_task(Invocation& invocation) {
                     {"--device", invocation.values("--device")},
                     {"--runner", invocation.values("--runner")}});
 
-  // The status is read first, so it never claims more than the copy holds.
+  // The status is read before the database is copied, so it never reports more than the checkpoint holds.
   sweep::Clock::time_point next_checkpoint;
   json saved;
   const auto checkpoint = [&](const json& status) {

@@ -101,8 +101,8 @@ int detach(Invocation& invocation, const std::string& body) {
   return 0;
 }
 
-// The ranking model learns from the new measurements. Answers do without it, so a failure here is none of the
-// sweep's.
+// Retrains the ranking model on the new measurements. Queries work without a model, so a failure here does
+// not fail the sweep.
 void refresh_model(Invocation& invocation) {
   try {
     invocation.call({.method = "POST", .path = "/v1/train", .params = {{"if_grown", "10"}}});
@@ -128,7 +128,7 @@ int run_sweep(Invocation& invocation) {
     sweep::ProgressDisplay display;
     status = sweep::follow(invocation, id, [&](const json& now) {
       display.show(now);
-      // The process that ran it may have died since.
+      // The process that was running the sweep may have died; if so, take over.
       if (resumes_here && now.at("state") == "queued")
         invocation.local_service().part<sweep::Scheduler>().resume(id);
     });

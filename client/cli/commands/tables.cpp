@@ -1,4 +1,4 @@
-// tables: generates or checks the embedded tables, or a user's QuickTuningPerfconfigs.inc.
+// The command `tables`: generates or checks the embedded tables, or a user's QuickTuningPerfconfigs.inc.
 
 #include "db/train/tables.hpp"
 #include "base/files.hpp"

@@ -1,4 +1,4 @@
-// builds, forget, prune and backup, and the comparison behind `report --compare`.
+// The commands `builds`, `forget`, `prune` and `backup`, and the comparison behind `report --compare`.
 
 #include <fmt/format.h>
 

@@ -8,7 +8,7 @@
 // A `status` here is the body of GET /v1/sweeps/ID.
 namespace tiletune::sweep {
 
-// Shows a sweep's progress on standard error: in one line on a terminal, and else in a line now and then.
+// Shows a sweep's progress on standard error: one updating line on a terminal, otherwise periodic log lines.
 class ProgressDisplay {
  public:
   ProgressDisplay();
@@ -17,7 +17,7 @@ class ProgressDisplay {
   ~ProgressDisplay();
 
   void show(const nlohmann::json& status);
-  // Each text is said once.
+  // Prints a message, unless it has been printed before.
   void say(const std::string& text);
 
  private:

@@ -21,14 +21,14 @@ constexpr Seconds kLongestAbsence = 600s;
 
 std::atomic<int> caught_signal = 0;
 
-// The sweep outlives a restart of the daemon, so the command does too.
+// Retries while the daemon is down: a sweep survives a restart of the daemon, so this command should too.
 json status_when_back(Invocation& invocation, const std::string& id) {
   bool has_complained = false;
   for (Backoff backoff(100ms, 1s);; backoff.pause()) {
     try {
       return status_of(invocation, id);
     } catch (const ServiceError& error) {
-      const bool is_away = error.status() >= 502 && error.status() <= 504;  // Or a proxy says that it is.
+      const bool is_away = error.status() >= 502 && error.status() <= 504;  // 502 and 504 come from a proxy.
       if (!is_away || backoff.waited() > kLongestAbsence || interruption() != 0) throw;
       if (!std::exchange(has_complained, true)) fmt::print(stderr, "\n{}; waiting for it\n", error.what());
     }
@@ -41,7 +41,7 @@ void catch_interruptions() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
-    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // nohup.
+    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Running under nohup.
     action.sa_handler = [](int signal) { caught_signal = signal; };
     action.sa_flags = SA_RESTART | SA_RESETHAND;
     sigaction(number, &action, nullptr);

@@ -8,25 +8,25 @@
 
 namespace tiletune::sweep {
 
-// From now on SIGINT, SIGTERM and SIGHUP are only noted. A second one ends the process.
+// From now on SIGINT, SIGTERM and SIGHUP only set interruption(). The same signal again kills the process.
 void catch_interruptions();
-// The signal that has come, or 0.
+// The signal that was caught, or 0.
 int interruption();
 
-// --device and --runner as they were given, for another process of tiletune.
+// The --device and --runner arguments, to pass on to another tiletune process.
 std::vector<std::string> device_arguments(const Invocation& invocation);
 
 // Sends POST /v1/sweeps, and returns the sweep's ID.
 std::string submit(Invocation& invocation, const std::string& body);
 
-// Throws InputError for text that cannot be an ID.
+// The sweep's URL path. Throws InputError if `id` is malformed.
 std::string path_of(const std::string& id);
 
 // The body of GET /v1/sweeps/ID.
 nlohmann::json status_of(Invocation& invocation, const std::string& id, const Params& params = {});
 
-// Passes on a sweep's status until it ends, and returns the last. Ctrl-C cancels the sweep. After another
-// signal the sweep stays in the queue, and the status is one that has not ended.
+// Polls a sweep until it ends, passing each status to `on_status`, and returns the final one. Ctrl-C cancels
+// the sweep. Any other signal leaves it in the queue, and returns an unfinished status.
 nlohmann::json follow(Invocation& invocation, const std::string& id,
                       const std::function<void(const nlohmann::json&)>& on_status);
 

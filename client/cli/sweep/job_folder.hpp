@@ -5,15 +5,15 @@
 
 namespace tiletune::sweep {
 
-// What a job array's tasks and the command that follows them share. Every file has one writer and is replaced
-// whole. Nobody opens a database here for writing, so a network file system will do.
+// The folder shared by a job array's tasks and the command that follows them. Every file has one writer and
+// is replaced atomically. No database here is opened for writing, so it can be on a network file system.
 struct JobFolder {
   std::filesystem::path path;
 
   std::filesystem::path request() const { return path / "request.json"; }
   std::filesystem::path script() const { return path / "task.sh"; }
   std::filesystem::path job_id() const { return path / "job"; }
-  // What was known of the problems before.
+  // The database that tasks start from: the earlier measurements of the sweep's problems.
   std::filesystem::path seed() const { return path / "seed.db"; }
   // The latest copy of a task's database, and the status of its sweep in that copy.
   std::filesystem::path checkpoint(size_t shard) const { return path / (name_of(shard) + ".db"); }

@@ -17,7 +17,7 @@ FinishedProgram run(const Program& program) {
   return {finished.succeeded, std::string(trimmed(finished.output)), std::string(trimmed(finished.errors))};
 }
 
-// Ends with the job's number.
+// Builds a command line that ends with `prefix` and the job's number. `job` is "ID" or "ID;CLUSTER".
 Program about_job(std::vector<std::string> arguments, const std::string& job, std::string_view prefix) {
   const std::vector<std::string_view> parts = split(job, ';');
   if (parts.size() > 1) arguments.push_back(fmt::format("--clusters={}", parts[1]));

@@ -123,7 +123,7 @@ class SlurmSweep {
       const json status = combined_status();
       display_.show(status);
       if (Clock::now() < next_query) continue;
-      // The controller is shared, so a long job asks it rarely.
+      // The Slurm controller is shared, so poll it less often the longer the job runs.
       next_query = Clock::now() + std::chrono::duration_cast<Clock::duration>(
                                       std::clamp<Seconds>(backoff.waited() / 20, 500ms, 30s));
       const std::optional<bool> is_queued = job_.empty() ? false : is_in_queue(job_);
@@ -211,7 +211,7 @@ class SlurmSweep {
       status["state"] = "failed";
     } else {
       status["state"] = "done";
-      status["error"] = nullptr;  // Such as a shard's whose problems were all declined.
+      status["error"] = nullptr;  // For example, from a shard whose problems were all declined.
     }
     return status;
   }

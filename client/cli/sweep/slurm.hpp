@@ -6,8 +6,8 @@
 
 namespace tiletune::sweep {
 
-// Runs the sweep as a job array, follows it and gathers its results. `body` is that of POST /v1/sweeps. The
-// same command again takes up the same job. Returns the exit status.
+// Runs the sweep as a job array, follows it and gathers its results. `body` is as for POST /v1/sweeps.
+// Repeating the command reattaches to the same job. Returns the exit status.
 int sweep_through_slurm(Invocation& invocation, const std::string& body);
 
 }  // namespace tiletune::sweep

@@ -1,4 +1,4 @@
-// C++ (14 or newer) over tiletune.h: structs that start with their defaults, owned plans, and exceptions.
+// A C++14 wrapper for tiletune.h: default-initialized structs, plans that free themselves, and exceptions.
 #ifndef TILETUNE_TILETUNE_HPP
 #define TILETUNE_TILETUNE_HPP
 
@@ -9,8 +9,8 @@
 #include <string>
 
 namespace tiletune {
-// A release in which a struct or class grows renames this namespace. Two parts of a process that were built
-// against different releases would otherwise share one's constructors, and with them its sizes.
+// Rename this namespace in any release that grows a struct or class. Otherwise, code built against different
+// releases could be linked to one copy of a constructor, and overrun the smaller struct.
 inline namespace api {
 
 class Error : public std::runtime_error {
