@@ -71,7 +71,7 @@ CodeObject read_or_compile(const Compiler& compiler, const KernelSource& source,
   return code;
 }
 
-// An entry, or the part of one that a killed process left. The folder may hold other programs' files too.
+// An entry, or a partial one left by a killed process. The folder may hold other programs' files too.
 bool is_cache_file(const fs::path& path) {
   return (path.extension() == kPartialExtension ? path.stem().stem() : path).extension() == kExtension;
 }

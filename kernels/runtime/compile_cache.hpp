@@ -14,7 +14,7 @@ std::filesystem::path compile_cache_directory();
 // A hash of the source, the options and the compiler's version.
 std::string cache_key(const Compiler& compiler, const KernelSource& source);
 
-// Deletes the entries that were used longest ago until the rest fit. Returns the bytes freed.
+// Deletes the least recently used entries until the rest fit. Returns the bytes freed.
 uintmax_t trim_compile_cache(uintmax_t most_bytes);
 
 }  // namespace tiletune

@@ -50,7 +50,8 @@ struct LaunchShape {
   unsigned threads = 1;
   unsigned shared_bytes = 0;  // Dynamic.
   unsigned cluster = 1;       // Blocks along x; sm_90 and newer.
-  // The kernel may start before the previous one ends, and waits for it itself; sm_90 and newer.
+  // Programmatic dependent launch (sm_90 and newer): the kernel may start before the previous one ends, and
+  // must wait for it itself.
   bool overlaps_previous = false;
 };
 
@@ -60,8 +61,8 @@ struct LoadedKernel {
   bool serialized = false;
 };
 
-// HIP, CUDA and the CPU behind the shape of HIP's module API. Failures throw DeviceError. The CPU runs
-// everything at once, on the calling thread, and has no compiler and no device functions.
+// One interface to HIP, CUDA and the CPU, modelled on HIP's module API. Failures throw DeviceError. The CPU
+// runs everything synchronously on the calling thread, and has no compiler and no device functions.
 class Device {
  public:
   virtual ~Device() = default;
@@ -87,7 +88,8 @@ class Device {
   virtual void destroy_stream(Stream stream) noexcept = 0;
   virtual void synchronize(Stream stream) = 0;
   virtual bool is_capturing(Stream stream) = 0;
-  // Lets this thread allocate and load while another of its streams is captured, or forbids it again.
+  // Allows this thread to allocate and load modules during stream capture. Returns the earlier mode, for
+  // restoring.
   virtual int relax_capture_mode() = 0;
   virtual void restore_capture_mode(int earlier) noexcept = 0;
 

@@ -9,7 +9,7 @@
 
 namespace tiletune {
 
-// Hands a perfconfig to its family's plan. `Kernels` is an entry of BuiltinOperations.
+// Dispatches a perfconfig to its family's FamilyPlan. `Kernels` is an entry of BuiltinOperations.
 template <class Kernels>
 class FamilyDispatch {
  public:

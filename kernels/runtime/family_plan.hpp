@@ -16,7 +16,7 @@ struct FamilyPlan {
   // Everything that `prepare` would compile, the main kernel first.
   std::vector<KernelSource> (*sources)(const Target&, const ProblemType&, const Config&, const Layout&);
   std::unique_ptr<Launcher<Operands>> (*prepare)(Device&, const ProblemType&, const Config&, const Layout&);
-  // Of a block of the main kernel. Null in a family that runs on the host.
+  // Shared memory per block of the main kernel. Null in a family that runs on the host.
   int (*shared_bytes)(const Target&, const ProblemType&, const Config&, const Layout&) = nullptr;
   // Null in a family that takes any pointers and strides.
   std::optional<std::string> (*why_layout_refused)(const ProblemType&, const Config&,

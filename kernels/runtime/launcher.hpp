@@ -8,10 +8,11 @@ namespace tiletune {
 
 inline constexpr size_t kScratchCounters = 16384;
 
-// Device memory that one launch at a time may use, so one per stream.
+// Device memory for one launch at a time, so each stream needs its own.
 struct Scratch {
-  void* data = nullptr;     // `scratch_bytes()` of any content, aligned to 256.
-  int* counters = nullptr;  // kScratchCounters zeros, which every launch leaves zero again.
+  void* data = nullptr;  // `scratch_bytes()` uninitialized bytes, aligned to 256.
+  // kScratchCounters counters. They are zero before a launch, and it must leave them zero.
+  int* counters = nullptr;
 };
 
 // A config made ready for one problem and memory layout. `launch` neither compiles nor allocates, queues

@@ -5,7 +5,7 @@
 
 namespace tiletune {
 
-// Drops exactly this memory from every cache. It is false where the processor has no quick way to.
+// Evicts exactly this memory from every cache. Returns false if the processor has no fast way to do so.
 bool evict_from_host_caches(std::span<const std::byte> memory);
 
 // Reads each cache line once, which pushes other memory out.

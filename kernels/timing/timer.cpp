@@ -10,11 +10,13 @@ namespace tiletune {
 namespace {
 
 constexpr int kMostLaunchesPerSample = 16;
-// A driver blocks the host once its queue is full, which would leave the gate shut until its timeout.
+// The "gate" is a kernel that holds the stream until the host has queued all launches. Queue no more than
+// this: a full driver queue blocks the host, and the gate would stay shut until its timeout.
 constexpr int kMostLaunchesBehindGate = 192;
 constexpr int kOtherCallsPerSample = 3;
 
-// Opens the gate on every way out, so that an error cannot leave the stream blocked.
+// Holds the stream while it lives. The destructor opens the gate, so an error cannot leave the stream
+// blocked.
 class ShutGate {
  public:
   ShutGate(Workspace& workspace, int& open) : open_(open) {
@@ -60,7 +62,8 @@ Timer::Timer(Workspace& workspace)
   workspace.synchronize();
 }
 
-// Reading twice a server's cache takes milliseconds, far longer than a small kernel.
+// Evicts just the operands where possible. Flushing by reading twice the cache size takes milliseconds on a
+// server, far longer than a small kernel.
 void Timer::flush_host_caches(const Candidate& candidate, const Scratch& scratch) {
   size_t bytes = 0;
   for (const auto& memory : candidate.memory) bytes += memory.size();

@@ -4,7 +4,7 @@
 
 namespace tiletune {
 
-// Names the way that times are taken. Change it with the way, as times are compared only within one.
+// The timing method's name. Change it whenever the method changes: only times from one method are compared.
 inline constexpr std::string_view kTimingMethod = "cold-1";
 
 // How many launches in a row make one sample, so that the events' own cost and resolution do not matter.

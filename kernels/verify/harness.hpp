@@ -10,13 +10,13 @@
 
 namespace tiletune {
 
-// What a config compiles to in the layout that a sweep times.
+// The kernels that a config compiles to for dense operands, which is the layout that sweeps time.
 struct DenseKernels {
   std::vector<KernelSource> sources;  // The main kernel first. There are none on the CPU.
-  int shared_bytes = 0;               // Of a block of the main kernel.
+  int shared_bytes = 0;               // Per block of the main kernel.
 };
 
-// How a sweep runs and checks one operation's built-in kernels. It gets only problems that they do not
+// How a sweep runs and verifies one operation's built-in kernels. It is never given a problem that they
 // decline.
 struct OperationHarness {
   Op (*op)();
@@ -34,13 +34,13 @@ DenseKernels dense_kernels_of(const Target& target, const Problem& problem, std:
           FamilyDispatch<Kernels>::shared_bytes(target, details, perfconfig, layout)};
 }
 
-// Those of kernels/operations.hpp, and any that were added.
+// The harnesses of the operations in kernels/operations.hpp, and any that were added.
 std::span<const OperationHarness* const> operation_harnesses();
 
 // For a program that links tiletune with kernels of its own. Call it before any thread starts.
 void add_operation_harness(const OperationHarness& harness);
 
-// These go by the problem's operation.
+// These dispatch to the harness of the problem's operation.
 std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Problem& problem, int copies);
 DenseKernels dense_kernels(const Target& target, const Problem& problem, std::string_view perfconfig);
 

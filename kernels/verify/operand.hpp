@@ -24,11 +24,11 @@ struct OperandShape {
 
 OperandShape vector_shape(DataType type, int64_t length);
 verify::Element element_of(DataType type);
-// From -1 to 1, or the whole of i8.
+// The range of random inputs: -1 to 1, or the whole range of i8.
 verify::Uniform input_values(DataType type);
 
-// Device memory for some copies of one tensor. An output lies between guard bytes. An input ends where its
-// memory does, so that a sanitizer sees a read past it, and its gaps hold NaN.
+// Device memory for one or more copies of a tensor. An output has guard bytes on both sides. An input ends
+// exactly where its allocation does, so that a sanitizer sees a read past it, and its padding holds NaN.
 class Operand {
  public:
   enum class Role { input, output };
@@ -51,7 +51,7 @@ class Operand {
   // Fills a part of the first copy, and leaves the rest.
   void randomize_part(verify::Tensor part, uint64_t seed, verify::Uniform values) const;
 
-  // Where the first copy's memory differs from the poison, as it does after a write out of bounds.
+  // Reports any byte of the first copy's memory that is no longer poison, which means an out-of-bounds write.
   std::optional<std::string> stray_write(std::string_view name) const;
 
  private:

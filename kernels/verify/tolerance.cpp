@@ -47,13 +47,13 @@ double unit_roundoff(DataType type) {
 double accumulation_noise(DataType type, int64_t terms, bool fast_accum) {
   if (is_integer(type)) return 0;
   const auto count = static_cast<double>(terms);
-  // Rounding to nearest makes a random walk.
+  // Round-to-nearest errors accumulate like a random walk.
   const double walk = 2 + std::sqrt(count);
   if (type == DataType::f32) return 0x1p-23 * walk;
-  // Matrix instructions truncate, so that each of them also shrinks the sum.
+  // Matrix instructions truncate, which adds a bias that grows with the number of instructions.
   const double in_f32 = 0x1p-23 * (walk + count / 8);
   if (!is_fp8(type)) return in_f32;
-  // Hopper sums 8-bit floats in 14 bits: 128 at a time, or all of them with fast accumulation.
+  // Hopper accumulates 8-bit floats in 14 bits: 128 terms at a time, or the whole sum with fast_accum.
   constexpr double kPromoted = 6;
   constexpr double kUseless = 0.25 / 0x1p-13;  // Beyond this, the check would pass anything.
   return in_f32 + 0x1p-13 * (fast_accum ? std::clamp(walk + count / 64, kPromoted, kUseless) : kPromoted);
@@ -70,7 +70,7 @@ verify::Tolerance tolerance_for(DataType out_type, double noise) {
 Verdict verdict_of(const verify::Findings& findings, const verify::Tensor& output, std::string_view name) {
   const double norm = findings.reference_squares > 0 ? findings.reference_squares : 1;
   const double error = std::sqrt(findings.error_squares / norm);
-  // Few elements say little about an average.
+  // An RMSE over few elements is noisy, so loosen the limit for small outputs.
   const double slack = 1 + verify::kNoisePeak / std::sqrt(std::max<double>(1, findings.compared));
   const double limit = slack * std::sqrt(findings.allowed_squares / norm);
   if (findings.bad == 0 && error <= limit) return {.error = error};

@@ -9,20 +9,20 @@
 
 namespace tiletune {
 
-// The most that rounding a value to the type changes it, over the value.
+// The largest relative error of rounding a value to the type.
 double unit_roundoff(DataType type);
 
-// The noise of an honest sum of `terms` products of the type, over the root mean square of such sums.
+// The rounding error expected in a correct sum of `terms` products, relative to the RMS of such sums.
 double accumulation_noise(DataType type, int64_t terms, bool fast_accum);
 
 verify::Tolerance tolerance_for(DataType out_type, double noise);
 
 struct Verdict {
   std::optional<std::string> fault;  // Absent if the result is right.
-  double error = 0;                  // The RMSE over the reference's root mean square.
+  double error = 0;                  // The RMSE divided by the reference's RMS.
 };
 
-// The result is wrong if any element is out of its bound, or the RMSE is out of its own.
+// The result is wrong if any element exceeds its error bound, or the RMSE exceeds its limit.
 Verdict verdict_of(const verify::Findings& findings, const verify::Tensor& output, std::string_view name);
 
 }  // namespace tiletune

@@ -14,7 +14,7 @@ Verdict Verifier::check(const Candidate& candidate, int launches) {
     verdict.fault = verdict.fault ? *fault + "; " + *verdict.fault : *fault;
     strayed = true;
   }
-  // A kernel that wrote where it should not may have hit these too, and later candidates would be blamed.
+  // A stray write may have corrupted the inputs or reference, and later candidates would be blamed.
   if (strayed) make_inputs_and_reference();
   return verdict;
 }

@@ -13,7 +13,7 @@ namespace tiletune {
 struct Candidate {
   size_t scratch_bytes = 0;
   std::function<void(int copy, const Scratch& scratch, Stream stream)> launch;
-  std::vector<std::span<const std::byte>> memory;  // Of the operands, with all their copies.
+  std::vector<std::span<const std::byte>> memory;  // The operands' memory, including all copies.
 };
 
 // One problem's seeded inputs and reference on a device, against which candidates are checked.
@@ -26,10 +26,10 @@ class Verifier {
   // Compiles and loads what the config needs. The result must not outlive the verifier.
   virtual Candidate bind(std::string_view perfconfig) const = 0;
 
-  // Launches on the first copy of the operands, with output and scratch memory poisoned, and judges it.
+  // Poisons the output and scratch memory, launches on the first copy of the operands, and checks the result.
   Verdict check(const Candidate& candidate, int launches = 1);
 
-  // Of the inputs and output, so that launches in a row each find the caches cold.
+  // How many copies of the operands there are. Consecutive launches use different ones, so caches are cold.
   int copies() const { return copies_; }
 
  protected:
@@ -39,7 +39,7 @@ class Verifier {
 
   virtual void make_inputs_and_reference() = 0;
   virtual void poison_outputs() = 0;
-  // Leaves poison where the results were.
+  // Also overwrites the results with poison, so that stray_write can find any other write.
   virtual Verdict compare_outputs() = 0;
   virtual std::optional<std::string> stray_write() const = 0;
 

@@ -13,7 +13,7 @@ namespace tiletune {
 
 inline constexpr size_t kGuardBytes = 65536;
 
-// Calls back when it goes out of scope, to give a handle back to its device.
+// A device handle that its deleter releases.
 template <class T>
 using Owned = std::unique_ptr<T, std::function<void(T*)>>;
 
@@ -23,12 +23,12 @@ struct ToolKernel {
   std::string_view file;
 };
 
-// Their sources, for compiling ahead.
+// The tool kernels' sources, for compiling ahead.
 KernelSource tool_source(const std::string& entry);
 std::vector<KernelSource> tool_sources();
 
-// What all verifiers on one device share: a stream, scratch memory, and the tools that make and inspect
-// tensors where they lie. The device must stay current on the calling thread.
+// What all verifiers on one device share: a stream, scratch memory, and the tool kernels that fill and
+// inspect tensors on the device. The device must stay current on the calling thread.
 class Workspace {
  public:
   explicit Workspace(Device& device);
@@ -53,10 +53,12 @@ class Workspace {
   verify::Findings compare(verify::CompareParams params);
   verify::Findings scan(const void* memory, size_t bytes, uint8_t expected);
 
-  // It only grows, so candidates do not allocate. Earlier results are void after a larger request.
+  // Scratch memory only grows, so candidates need not allocate. A larger request invalidates earlier
+  // pointers.
   Scratch scratch(size_t bytes);
   Scratch poisoned_scratch(size_t bytes);
-  // What a launch did wrong to the poisoned scratch's guards or to the counters, which are repaired.
+  // Reports a write to the guards of poisoned_scratch, or a counter that was left nonzero. Resets such
+  // counters.
   std::optional<std::string> scratch_fault(size_t bytes);
 
  private:

@@ -28,12 +28,12 @@ struct Query {
   cpu::RunningSoftmax softmax;
 };
 
-// What a launcher works out once. The buffers are offsets into scratch memory.
+// Sizes that the launcher computes once. The buffers are offsets into scratch memory.
 struct Blocking {
   AttentionProblem problem;
   AttentionLayout layout;
   cpu::MicroKernel qk, pv;
-  int64_t heads;  // That share a block.
+  int64_t heads;  // How many query heads share a block.
   int rows, keys;
   int64_t q_ld, scores_ld, out_ld;
   int64_t queries, q, right, scores, out, row;
@@ -65,7 +65,8 @@ Blocking blocking_for(const AttentionProblem& problem, const CpuAttentionConfig&
   return b;
 }
 
-// One block of queries against all of their keys. Packed heads alternate, so that rows stay in order.
+// One block of queries against all of their keys. Packed heads are interleaved, so that query positions
+// ascend.
 class QueryBlock {
  public:
   QueryBlock(const Blocking& blocking, const AttentionOperands& operands, float* memory, int64_t batch,
@@ -115,8 +116,8 @@ class QueryBlock {
   }
 
   void add_keys(int64_t key, int count) {
-    // Both ends of a query's keys only grow from row to row, so those that see none of these come first or
-    // last.
+    // Skip queries that see none of these keys. Key ranges only move forward from row to row, so such queries
+    // are at the start or the end of the block.
     int first = 0;
     int end = rows_;
     while (first < end && queries_[first].end_key <= key) ++first;
@@ -140,7 +141,8 @@ class QueryBlock {
       const float shrink = softmax(query.softmax, scores.row(i), padded);
       if (shrink != 1) std::for_each_n(out.row(i), dim_v, [shrink](float& value) { value *= shrink; });
     }
-    // The rows that fill the last register tile may be other queries', and must gain nothing.
+    // The last register tile may extend into other queries' rows. Zero their weights, so that nothing is
+    // added.
     std::fill(scores.row(rows), scores.row(round_up(rows, b_.pv.rows)), 0.0F);
     pack_right(b_.pv, view(operands_.v, p_.value_type(), b_.layout.v, p_.trans_v, key_head_).from(key, 0),
                count, dim_v, right);

@@ -12,10 +12,10 @@ struct Vectors {
   using Integers [[gnu::vector_size(kLanes * sizeof(float))]] = int32_t;
 };
 
-// Smaller weights count as 0, which also keeps slow subnormals out of the second product.
+// Weights below exp(kLowestPower) become 0, which also keeps slow subnormals out of the second product.
 constexpr float kLowestPower = -60;
 
-// Inlined into a function for each instruction set, which decides what the vectors compile to.
+// Inlined into one wrapper per instruction set, so the same vector code is compiled for each.
 template <int kLanes>
 [[gnu::always_inline]] inline float step(RunningSoftmax& running, float* scores, int count) {
   using Floats = typename Vectors<kLanes>::Floats;

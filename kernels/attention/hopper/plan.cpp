@@ -30,8 +30,8 @@ unsigned char axes_of(const cuda::TiledTensor& tensor) {
   return (tensor.sizes[2] > 1 ? 1 : 0) | (tensor.sizes[3] > 1 ? 2 : 0);
 }
 
-// Under a mask, items differ in length, and balance best when many heads are sorted together. Their keys
-// and values should still fit in L2.
+// With a causal mask, work items differ in length, and balance best when many heads are scheduled together.
+// Those heads' keys and values should still fit in L2.
 int64_t head_slots_walked_together(const Target& target, const AttentionProblem& problem,
                                    const HopperAttentionTile& tile) {
   constexpr int64_t kFewestKeyHeads = 16;
@@ -66,7 +66,7 @@ class HopperAttention final : public AttentionLauncher {
     plan_items(config);
   }
 
-  // The transposed values, then the partial outputs, then their log-sums.
+  // Scratch holds the transposed values, then the partial outputs, then their log-sum-exps.
   size_t scratch_bytes() const override {
     return transposed_bytes_ + partial_slots() * (problem_.dim_v + 1) * sizeof(float);
   }
@@ -117,7 +117,7 @@ class HopperAttention final : public AttentionLauncher {
     params_.tiling.whole_units = tile_.units - split_units;
     params_.items = params_.tiling.whole_units + split_units * config.split_kv;
     shape_.grid_x = std::min<int64_t>(params_.items, clusters) * config.cluster;
-    // About what memory delivers between two kernels. It pays only where memory is the bound.
+    // Roughly what memory can deliver in the gap between two kernels. Prefetching helps only if memory-bound.
     constexpr double kPrefetchedBytes = 4e6;
     if (!k_.is_reread)
       params_.prefetched_tiles =

@@ -8,7 +8,8 @@
 namespace tiletune {
 namespace {
 
-// The scores' standard deviation. A few keys then carry each row, so that a wrong mask or order shows.
+// The scores' standard deviation. At this size a few keys dominate each row, which exposes a wrong mask or
+// order.
 constexpr double kScoreDeviation = 2.5;
 constexpr double kFlatScoreDeviation = 0.25;
 constexpr verify::Uniform kFlatValues{1, 0.5F};
@@ -80,7 +81,8 @@ void AttentionVerifier::allocate_operands() {
     lse_ = make(output, DataType::f32, p.heads_q, p.seq_q, 1, false, {1, p.seq_q, p.heads_q * p.seq_q});
 }
 
-// One row from each of equal stretches, so every tile of queries is met, and always the first and the last.
+// Samples one row from each of several equal ranges, to cover every query tile. The first and last rows are
+// always included.
 void AttentionVerifier::sample_rows() {
   std::vector<int32_t> row_of_slot(slots());
   std::vector<int32_t> slot_of_line(problem_.g * problem_.heads_q * problem_.seq_q, -1);
@@ -110,14 +112,15 @@ float AttentionVerifier::score_factor() const {
   return static_cast<float>(deviation / product_rms / (has_input_scales() ? kQScale * kKScale : 1));
 }
 
-// Of one softmax weight, as it enters the second product.
+// The relative error expected in one softmax weight, as it enters the second product.
 double AttentionVerifier::relative_noise() const {
   const DataType values = problem_.value_type();
   const double rounding = 0.7 * unit_roundoff(values);
-  // The scores that count are the largest, some three deviations up, and pass through an f32 exponential.
+  // The largest scores dominate. They are about three deviations above the mean, and go through an f32 exp.
   const double scores = 3 * kScoreDeviation * accumulation_noise(problem_.type, problem_.dim_qk, false) +
                         64 * unit_roundoff(DataType::f32);
-  // Hopper's 14-bit sums of 8-bit floats must be promoted where they would cost more than at this length.
+  // Hopper accumulates 8-bit floats in 14 bits. Allow only the error of this many keys; longer sums must be
+  // promoted to f32.
   constexpr int64_t kLongestUnpromoted = 8192;
   const int64_t terms = is_fp8(values) ? std::min(problem_.seq_k, kLongestUnpromoted) : problem_.seq_k;
   return std::hypot(rounding, scores, accumulation_noise(values, terms, true));

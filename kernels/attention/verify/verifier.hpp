@@ -7,18 +7,19 @@
 
 namespace tiletune {
 
-// What a launch has besides its problem. The defaults are a sweep's.
+// Launch options beyond the problem itself. Sweeps use the defaults.
 struct AttentionSetup {
-  std::optional<AttentionLayout> layout;  // Absent is dense.
+  std::optional<AttentionLayout> layout;  // Dense if absent.
   std::vector<int32_t> key_lengths;       // One per batch entry, or none. Keys past them hold NaN.
   bool input_scales = true;               // For i8 and 8-bit floats.
-  // Minus infinity in the bias hides the first row's keys, and the first half of everyone's.
+  // Puts minus infinity in the bias, masking all keys of the first row and the first half of the keys of
+  // every row.
   bool masking_bias = false;
-  // Nearly equal scores and positive values, whose many small terms show a sum that truncates them.
+  // Uses nearly equal scores and positive values. Summing many small terms exposes a truncating accumulator.
   bool flat_softmax = false;
   uint64_t seed = 1;
-  // Beyond this, only a sample of each head's rows gets a reference. 0 is what the device does in about 0.3
-  // s.
+  // Above this cost, only a sample of each head's rows is verified. 0 means about 0.3 s of work on the
+  // device.
   double most_reference_flops = 0;
 };
 

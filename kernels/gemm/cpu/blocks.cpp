@@ -34,7 +34,7 @@ void interleave(const Columns& columns, int depth, float* to, int to_ld) {
   }
 }
 
-// A block's lines are too short and far apart for the processor to fetch them ahead by itself.
+// A block's rows are too short and too far apart for the hardware prefetcher.
 void prefetch(const std::byte* line, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += kLineFloats * sizeof(float)) __builtin_prefetch(line + at);
 }
@@ -114,7 +114,7 @@ void pack_right(const MicroKernel& kernel, const MatrixView& matrix, int depth, 
 
 void multiply(const MicroKernel& kernel, const LeftBlock& left, const float* right, BlockShape shape,
               const Sums& sums, bool add) {
-  // One panel of the right block stays in the first-level cache while the left block passes by.
+  // One panel of the right block stays in L1 while the left block streams past it.
   for (int column = 0; column < shape.columns; column += kernel.columns) {
     for (int row = 0; row < shape.rows; row += kernel.rows) {
       const LeftBlock rows{left.data + row * left.row_stride, left.row_stride, left.depth_stride};

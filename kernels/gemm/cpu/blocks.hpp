@@ -24,20 +24,21 @@ struct MatrixView {
   }
 };
 
-// The size of the next block, when so many elements are left.
+// The size of the next block, when `left` elements remain.
 inline int clipped(int block, int64_t left) { return static_cast<int>(std::min<int64_t>(block, left)); }
 
-// Floats between the rows of a buffer. Rows a power of two apart would compete for the same cache sets.
+// A buffer's row stride, in floats: an odd number of cache lines, since power-of-two strides cause cache
+// conflicts.
 int64_t pitch_for(int64_t columns);
 
-// Both packers pad with zeros to whole register tiles. The sizes are those of their buffers, in floats.
+// Buffer sizes for pack_left and pack_right, in floats. Both pad with zeros to whole register tiles.
 int64_t left_floats(const MicroKernel& kernel, int rows, int depth);
 int64_t right_floats(const MicroKernel& kernel, int depth, int columns);
 LeftBlock pack_left(const MicroKernel& kernel, const MatrixView& matrix, int rows, int depth, float* buffer);
 // `depth` is at most kDeepestCpuBlock.
 void pack_right(const MicroKernel& kernel, const MatrixView& matrix, int depth, int columns, float* buffer);
 
-// Room for a product, padded to whole register tiles.
+// The accumulator buffer of a product, padded to whole register tiles.
 struct Sums {
   float* data;
   int64_t ld;

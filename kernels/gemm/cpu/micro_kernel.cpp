@@ -11,7 +11,7 @@ struct Floats {
   using Vector [[gnu::vector_size(kLanes * sizeof(float))]] = float;
 };
 
-// Inlined into a function for each instruction set, which decides what the vectors compile to.
+// Inlined into one wrapper per instruction set, so the same vector code is compiled for each.
 template <int kLanes, int kRows, int kVectors>
 [[gnu::always_inline]] inline void multiply_tile(const LeftBlock& left, const float* right, int depth,
                                                  float* sums, int64_t sums_ld, bool add) {

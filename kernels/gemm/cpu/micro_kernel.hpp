@@ -11,7 +11,7 @@ enum class Isa { baseline, avx2, avx512 };
 
 Isa best_isa();
 
-// A block of the left operand in f32, in either order.
+// A block of the left operand in f32, row-major or column-major.
 struct LeftBlock {
   const float* data;
   int64_t row_stride;

@@ -61,7 +61,8 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   params.k_parts = Divisor::of(config.split_k);
   params.stages = config.stages;
   params.prefetched_steps = config.prefetch_steps;
-  // A next launch like this one then prefetches just as this one's loads end, or at once if it wants all.
+  // When to let the next launch start. If it has the same config, its prefetch then begins just as this
+  // launch's loads end, or immediately if it prefetches every step.
   params.handover_steps = config.prefetch_steps >= ceil_div(tile.k_steps, config.split_k)
                               ? config.prefetch_steps
                               : config.prefetch_steps / 2;

@@ -24,7 +24,7 @@ struct HopperOperand {
   std::optional<Repack> repack;
 };
 
-// Which kernels a problem, a config and a layout come to, and how they pass data on. It needs no device.
+// The kernels needed for a problem, config and layout, and how data passes between them. It needs no device.
 struct HopperRoute {
   HopperRoute(const GemmProblem& gemm, const HopperGemmConfig& gemm_config, const GemmLayout& gemm_layout);
 

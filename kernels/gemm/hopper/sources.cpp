@@ -5,7 +5,7 @@
 namespace tiletune {
 namespace {
 
-// For output.cuh. Partial sums are stored as they are.
+// The constants for output.cuh. Partial sums (`finishes` is false) are stored without scales or C.
 Prelude output_prelude(const HopperRoute& route, bool finishes) {
   const bool scaled = finishes && is_fp8(route.problem.a_type);
   return Prelude()

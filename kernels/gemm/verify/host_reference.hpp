@@ -4,7 +4,7 @@
 
 namespace tiletune {
 
-// The reference for memory that the host can read. It accumulates in double.
+// Computes the reference on the CPU, accumulating in double. The tensors must be in host-readable memory.
 void host_reference(const verify::GemmReferenceParams& params);
 
 }  // namespace tiletune

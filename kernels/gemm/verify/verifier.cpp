@@ -71,7 +71,7 @@ verify::Uniform GemmVerifier::input_values() const {
   return setup_.all_ones ? verify::Uniform{1, 0} : tiletune::input_values(problem_.a_type);
 }
 
-// What to expect of alpha * scales * A B. A small output's own values can be far from it by cancellation.
+// The expected RMS of alpha * scales * A B. It is not measured, since cancellation can skew a small output.
 double GemmVerifier::product_rms() const {
   const double spread = input_values().spread;
   const auto k = static_cast<double>(problem_.k);

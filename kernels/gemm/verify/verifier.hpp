@@ -7,9 +7,9 @@
 
 namespace tiletune {
 
-// What a launch has besides its problem. The defaults are a sweep's.
+// Launch options beyond the problem itself. Sweeps use the defaults.
 struct GemmSetup {
-  std::optional<GemmLayout> layout;  // Absent is dense. It needs a C if beta is not 0.
+  std::optional<GemmLayout> layout;  // Dense if absent. It must have a C if beta is not 0.
   float alpha = 1;                   // Lowered by a power of two where the output would overflow.
   float beta = 0;
   bool c_is_d = false;
@@ -18,7 +18,8 @@ struct GemmSetup {
   float scale_b = 1.9F;
   bool all_ones = false;
   uint64_t seed = 1;
-  // A larger reference is not kept, but made again slab by slab for each candidate.
+  // A larger reference is not kept, but recomputed one slab (a range of rows or batches) at a time for each
+  // candidate.
   int64_t most_reference_bytes = int64_t{2} << 30;
 };
 
@@ -30,7 +31,7 @@ class GemmVerifier final : public Verifier {
 
   const GemmLayout& layout() const { return layout_; }
   GemmOperands operands(int copy) const;
-  // Of the first slab, which is the whole output unless that is very large.
+  // The parameters for the first slab, which is the whole output unless that is very large.
   verify::GemmReferenceParams reference_params() const;
 
  private:

@@ -27,7 +27,7 @@ std::string read_field(const char* path, std::string_view name) {
 
 int64_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
-// Linux promises memory that it does not have and kills the process later, so ask first.
+// Linux overcommits memory and kills the process later, so check before allocating.
 int64_t available_memory() {
   const std::string kibibytes = read_field("/proc/meminfo", "MemAvailable");
   const int64_t available = kibibytes.empty() ? physical_memory() : std::stoll(kibibytes) * 1024;
@@ -37,7 +37,7 @@ int64_t available_memory() {
   return std::clamp<int64_t>(limit - (held.empty() ? 0 : std::stoll(held)), 0, available);
 }
 
-// The share that one core reaches. sysconf would give the sum over all of a processor's dies.
+// The last-level cache that one core can use. sysconf would give the sum over all of a processor's dies.
 int64_t last_level_cache() {
   for (int index = 3; index >= 2; --index) {
     int64_t kibibytes = 0;
@@ -55,7 +55,8 @@ int64_t read_clock(clockid_t clock) {
   return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
-// A thread's CPU time leaves out what other processes take, but some sandboxes count it only in coarse ticks.
+// Prefers the thread's CPU time, which excludes other processes, unless it is too coarse, as in some
+// sandboxes.
 clockid_t timing_clock() {
   int64_t last = read_clock(CLOCK_THREAD_CPUTIME_ID);
   for (int read = 0; read < 3; ++read) {

@@ -6,7 +6,7 @@
 #include "kernels/runtime/device.hpp"
 
 // The part of the CUDA driver's ABI (12.0 and newer) that we use, declared here so that building needs no
-// toolkit. tests/kernels/cuda holds it against cuda.h where that is installed.
+// toolkit. tests/kernels/cuda checks it against cuda.h where that is installed.
 namespace tiletune::cuda {
 
 using Status = int;

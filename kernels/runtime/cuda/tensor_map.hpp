@@ -14,8 +14,9 @@ struct TiledTensor {
   std::array<int64_t, 4> sizes{1, 1, 1, 1};
   std::array<int64_t, 3> strides{};  // Of the last three dimensions, in elements; unused where the size is 1.
   std::array<int, 4> box{1, 1, 1, 1};
-  bool swizzled = true;  // In rows of 128 bytes.
-  // L2 fetches 256 bytes at a time for what several blocks read. What is streamed once is faster with 128.
+  bool swizzled = true;  // The 128-byte swizzle.
+  // Whether several blocks read the same data. If so, L2 fetches 256 bytes at a time. Data that is streamed
+  // once is faster with 128.
   bool is_reread = true;
 
   // Whether TMA can take these strides, given a pointer that is a multiple of `alignment` bytes.

@@ -13,7 +13,7 @@ struct Wgmma {
   DataType a_type = DataType::f16;
   DataType b_type = DataType::f16;
   bool a_in_registers = false;
-  // M or N is the contiguous dimension, not K. Only 16-bit types can.
+  // M or N is the contiguous dimension, not K. Only 16-bit types support this.
   bool a_transposed = false;
   bool b_transposed = false;
 };

@@ -60,7 +60,7 @@ std::vector<std::string> loaded_libraries() {
 }  // namespace
 
 std::vector<std::string> library_names(const std::string& stem) {
-  // A second runtime in one process would not know the first one's streams.
+  // Prefer a loaded copy: a second runtime in one process would not know the first one's streams.
   std::vector<std::string> names = loaded_libraries();
   std::erase_if(names,
                 [&](const std::string& path) { return path.find("/" + stem + ".so") == std::string::npos; });
@@ -81,7 +81,7 @@ const Api& api() {
 
 void check(Status status, const char* action) {
   if (status == 0) return;
-  // Left in place, it would be blamed on the next launch of the program that hosts us.
+  // Clear HIP's last error, or the host program would blame it on its own next launch.
   api().take_last_error();
   const std::string message = fmt::format("HIP could not {}: {}", action, api().error_string(status));
   if (status == kOutOfMemory) throw OutOfMemory(message);

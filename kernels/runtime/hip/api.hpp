@@ -75,8 +75,8 @@ struct Api {
                    void**, void**);
 };
 
-// Where to look for "libamdhip64" or "libhiprtc": a copy that the process holds already, such as PyTorch's,
-// then ROCM_PATH and HIP_PATH, the loader's own path, and /opt/rocm.
+// Where to look for "libamdhip64" or "libhiprtc", in order: a copy that is already loaded, such as PyTorch's;
+// ROCM_PATH and HIP_PATH; the loader's search path; /opt/rocm.
 std::vector<std::string> library_names(const std::string& stem);
 
 // Loads the runtime on first use. Throws DeviceError if it cannot.

@@ -22,7 +22,7 @@ TemporaryFolder work_folder() try {
   throw CompileError(fmt::format("cannot create a folder for clang in TMPDIR: {}", error.code().message()));
 }
 
-// Returns what it printed. It stays in this process's group, so that killing a worker kills its compilers.
+// Returns clang's output. clang stays in this process group, so that killing a worker kills its compilers.
 std::string run_clang(const std::vector<std::string>& words, std::string_view input) try {
   FinishedProgram finished = run_to_end({words}, input, kOwnProcessGroup);
   if (!finished.succeeded)

@@ -10,7 +10,8 @@ class Clang {
  public:
   explicit Clang(std::string program) : program_(std::move(program)) {}
 
-  // TILETUNE_CLANG alone if it is set; else ROCm's own, then the newest on PATH first. Only those that exist.
+  // The clangs to try. Only TILETUNE_CLANG if that is set; otherwise ROCm's own, then those on PATH, newest
+  // first.
   static std::vector<Clang> installed();
 
   // Such as "22.1.8". This and `compile` throw CompileError with what clang said.

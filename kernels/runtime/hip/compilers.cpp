@@ -19,7 +19,7 @@ namespace {
 // The metadata is a MessagePack map, in which a key is followed by its value. 0 for an absent key.
 int figure_of(std::string_view image, std::string_view key) {
   constexpr unsigned kShortString = 0xa0;
-  constexpr unsigned kOneByteNumber = 0xcc;  // Those of two and four bytes follow it.
+  constexpr unsigned kOneByteNumber = 0xcc;  // The tags for two- and four-byte numbers are the next two.
   const size_t at = image.find(static_cast<char>(kShortString + key.size()) + std::string(key));
   if (at == std::string_view::npos) return 0;
   const std::string_view value = image.substr(at + 1 + key.size());
@@ -83,7 +83,8 @@ CodeObject code_object_of(std::string image) {
   CodeObject code{.registers = figure_of(image, ".vgpr_count"),
                   .static_shared_bytes = figure_of(image, ".group_segment_fixed_size"),
                   .spilled_bytes = figure_of(image, ".private_segment_fixed_size")};
-  // Scalar registers spill into the lanes of vector ones. LLVM still reserves a few bytes for them, unused.
+  // Scalar registers spill into lanes of vector registers, not memory. Ignore the few bytes that LLVM still
+  // reserves.
   constexpr int kMostUnusedBytes = 68;
   if (code.spilled_bytes <= kMostUnusedBytes && figure_of(image, ".sgpr_spill_count") > 0 &&
       figure_of(image, ".vgpr_spill_count") == 0) {

@@ -44,7 +44,7 @@ std::string partition_of(const std::filesystem::path& pci_device) {
   return memory.empty() ? compute : compute + "/" + memory;
 }
 
-// ROCm 6 does not report them.
+// Infers the chiplet count from the CU count, since ROCm 6 does not report it.
 int chiplets_from_size(const std::string& arch, int cus) {
   const auto [usual, other] = arch_named(arch).cus_per_chiplet;
   return usual == 0 ? 1 : std::max(cus / (cus % usual == 0 ? usual : other), 1);

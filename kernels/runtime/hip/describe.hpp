@@ -6,8 +6,8 @@
 
 namespace tiletune::hip {
 
-// What HIP reports of a device, completed with what it leaves out. `chiplets` is 0 where the runtime does
-// not say. `pci_devices` is the kernel's folder of them, where a GPU names its partition mode.
+// Builds a DeviceInfo from HIP's properties, filling in what HIP leaves out. `chiplets` is 0 if the runtime
+// does not report it. `pci_devices` is the sysfs folder from which a GPU's partition mode is read.
 DeviceInfo describe(int ordinal, const DeviceProperties& properties, int chiplets,
                     const std::filesystem::path& pci_devices = "/sys/bus/pci/devices");
 

@@ -26,7 +26,7 @@ struct Hiprtc {
   std::vector<std::string> arches;
 };
 
-// hiprtcVersion says 9.0 in every release, but the library's file is named for its own.
+// hiprtcVersion returns 9.0 in every release, so take the version from the library's file name.
 std::string release_of(const std::filesystem::path& library) {
   std::error_code ignored;
   const std::string name = std::filesystem::canonical(library, ignored).filename();
@@ -35,7 +35,7 @@ std::string release_of(const std::filesystem::path& library) {
   return fmt::format("of-{}-bytes", std::filesystem::file_size(library, ignored));
 }
 
-// hiprtc crashes on an arch that it does not know, so we first ask the library that compiles for it.
+// hiprtc crashes on an arch that it does not know, so first ask its backend, comgr, which ones it supports.
 std::vector<std::string> known_arches(const SharedLibrary& hiprtc, const std::filesystem::path& folder) {
   std::vector<std::string> names;
   for (const std::filesystem::path& place : {folder, std::filesystem::path()}) {
