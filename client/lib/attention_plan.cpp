@@ -87,11 +87,11 @@ class Footprints {
     constexpr std::array kNames{"q", "k", "v", "score_scale", "bias"};
     const std::array pointers{args.q, args.k, args.v, args.score_scale, args.bias};
     for (size_t index = 0; index < inputs_.size(); ++index) {
-      if (out_.may_meet(args.out, inputs_[index], pointers[index]) ||
-          lse_.may_meet(args.lse, inputs_[index], pointers[index]))
+      if (out_.may_overlap(args.out, inputs_[index], pointers[index]) ||
+          lse_.may_overlap(args.lse, inputs_[index], pointers[index]))
         refuse(kNames[index], "must not overlap an output");
     }
-    if (out_.may_meet(args.out, lse_, args.lse)) refuse("lse", "must not overlap the output");
+    if (out_.may_overlap(args.out, lse_, args.lse)) refuse("lse", "must not overlap the output");
   }
 
  private:

@@ -22,7 +22,7 @@ int64_t Footprint::reach(int64_t period) const {
   return bytes;
 }
 
-bool Footprint::may_meet(const void* own, const Footprint& other, const void* others) const {
+bool Footprint::may_overlap(const void* own, const Footprint& other, const void* others) const {
   if (own == nullptr || others == nullptr) return false;
   const int64_t distance = reinterpret_cast<intptr_t>(others) - reinterpret_cast<intptr_t>(own);
   if (distance >= reach(0) || -distance >= other.reach(0)) return false;

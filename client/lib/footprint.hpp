@@ -15,7 +15,7 @@ class Footprint {
 
   // False only if the two tensors certainly share no byte: their address ranges are disjoint, or they are
   // interleaved like slices of one buffer.
-  bool may_meet(const void* own, const Footprint& other, const void* others) const;
+  bool may_overlap(const void* own, const Footprint& other, const void* others) const;
 
  private:
   struct Axis {

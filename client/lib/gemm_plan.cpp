@@ -79,7 +79,7 @@ class PlannedGemm final : public tiletune_plan {
     layout.a.alignment = alignment_of(args.a, problem_.a_type, "a");
     layout.b.alignment = alignment_of(args.b, problem_.b_type, "b");
     layout.d.alignment = alignment_of(args.d, problem_.out_type, "d");
-    if (d_.may_meet(args.d, a_, args.a) || d_.may_meet(args.d, b_, args.b))
+    if (d_.may_overlap(args.d, a_, args.a) || d_.may_overlap(args.d, b_, args.b))
       refuse("the output", "must not overlap a or b");
     if (args.beta == 0) {
       layout.c.reset();
@@ -87,7 +87,7 @@ class PlannedGemm final : public tiletune_plan {
       if (!layout.c) refuse("beta", "is not 0, and there is no c");
       layout.c->alignment = alignment_of(args.c, problem_.out_type, "c");
       const bool is_in_place = args.c == args.d && layout.c == layout.d;
-      if (!is_in_place && d_.may_meet(args.d, c_, args.c))
+      if (!is_in_place && d_.may_overlap(args.d, c_, args.c))
         refuse("c", "overlaps the output, with other strides or another start");
     }
     if (problem_.out_type == DataType::i32 && !(is_small_whole(args.alpha) && is_small_whole(args.beta))) {

@@ -58,7 +58,7 @@ ImportResult survey(const Input& input, const FileFormat& format, const ImportOp
                              result.kernel_sets.insert(row.setup.kernels);
                            },
                        .bad_row = note_bad_row,
-                       .empty_row = [&] { ++result.counts.timeless; },
+                       .empty_row = [&] { ++result.counts.without_time; },
                        .foreign_entry =
                            [&](const std::string& key, const std::string& solution) {
                              hasher.hash.add(key).add(solution);
@@ -91,9 +91,9 @@ ImportResult import_rows(Store& store, const Input& input, const FileFormat& for
        .fields = [&](const Setup& setup, Op op,
                      const std::vector<std::string>& names) { store.note_build(setup, op, names); }});
   writer.describe_source(origin, input.name);
-  const int64_t empty_rows = result.counts.timeless;
+  const int64_t empty_rows = result.counts.without_time;
   result.counts = writer.commit();
-  result.counts.timeless += empty_rows;
+  result.counts.without_time += empty_rows;
   return result;
 }
 

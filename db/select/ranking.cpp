@@ -21,7 +21,7 @@ class Ranking {
     const auto own =
         catalog ? own_sources(*store_, *catalog, query_, op_of(problem_)) : std::vector<SourceList>{};
     if (add_exact(own, Match::exact) || add_merged(own, Match::merged)) return std::move(answers_);
-    if (!own.empty()) suspects_ = fresh_suspects(*store_, own.front());
+    if (!own.empty()) wrong_on_device_ = fresh_wrong_configs(*store_, own.front());
     if (add_embedded(Match::merged) || add_predicted(own, Match::predicted, embedded_))
       return std::move(answers_);
     if (catalog && answers_.empty()) add_fallback(*catalog);
@@ -144,9 +144,10 @@ class Ranking {
                      const std::optional<ConfigList>& embedded) {
     if (source_lists.empty()) return embedded && add_embedded(Match::predicted);
     const DataType type = input_type(problem_);
-    const int64_t needed = cache_.breadth_needed(*store_, source_lists, type, query_.merge, embedded);
+    const int64_t needed =
+        cache_.least_problems_to_predict(*store_, source_lists, type, query_.merge, embedded);
     const auto is_broad = [&](const Series& series) {
-      return cache_.breadth(*store_, series, type, query_.merge) >= needed;
+      return cache_.tuned_problem_count(*store_, series, type, query_.merge) >= needed;
     };
     return add_from_first_predictor(source_lists, match, is_broad) ||
            (embedded && add_embedded(Match::predicted)) ||
@@ -158,7 +159,7 @@ class Ranking {
     const size_t before = answers_.size();
     any_source(source_lists, [&](const SourceList& sources, const Source& source) {
       if (!may_predict(*source.series)) return false;
-      const std::set<std::string> wrong = suspects(*store_, sources, source);
+      const std::set<std::string> wrong = wrong_configs(*store_, sources, source);
       const Provenance from = provenance_of(source, match);
       return add_learned(source, wrong, from) || add_near_shapes(source, wrong, from) ||
              answers_.size() > before;
@@ -185,7 +186,7 @@ class Ranking {
     }
     if (embedded_->from.match > worst) return false;
     return std::ranges::any_of(embedded_->perfconfigs, [&](const std::string& each) {
-      return !suspects_.contains(each) && offer(each, nullptr, embedded_->from);
+      return !wrong_on_device_.contains(each) && offer(each, nullptr, embedded_->from);
     });
   }
 
@@ -212,7 +213,7 @@ class Ranking {
   // on a newer build is not served from an older one.
   std::map<std::string, bool> works_here_;
   // Configs that gave wrong results on this device. Embedded tables may not offer them.
-  std::set<std::string> suspects_;
+  std::set<std::string> wrong_on_device_;
   std::optional<ConfigList> embedded_;
 };
 

@@ -28,9 +28,9 @@ std::shared_ptr<const GreedyList> SelectorCache::greedy_list(Store& store, const
                     [&] { return make_greedy_list(store, series, types, kLongestList, left_out); });
 }
 
-int64_t SelectorCache::breadth(Store& store, const Series& series, DataType type, bool merge) {
+int64_t SelectorCache::tuned_problem_count(Store& store, const Series& series, DataType type, bool merge) {
   const std::vector<DataType> types = type_class(type, merge);
-  return *breadths_.get(store, series, {types}, [&] {
+  return *tuned_counts_.get(store, series, {types}, [&] {
     int64_t count = 0;
     for (const DataType each : types)
       count += store.count_winners(series, each, kShareNeeded * kAlwaysBroadEnough - count);
@@ -38,18 +38,19 @@ int64_t SelectorCache::breadth(Store& store, const Series& series, DataType type
   });
 }
 
-int64_t SelectorCache::breadth_needed(Store& store, const std::vector<SourceList>& source_lists,
-                                      DataType type, bool merge, const std::optional<ConfigList>& embedded) {
+int64_t SelectorCache::least_problems_to_predict(Store& store, const std::vector<SourceList>& source_lists,
+                                                 DataType type, bool merge,
+                                                 const std::optional<ConfigList>& embedded) {
   int64_t broadest = embedded && embedded->from.match <= Match::predicted ? embedded->table_problems : 0;
   any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
-    const int64_t own = breadth(store, *source.series, type, merge);
+    const int64_t own = tuned_problem_count(store, *source.series, type, merge);
     broadest = std::max(broadest, own);
     return own >= kAlwaysBroadEnough;
   });
   return std::min(broadest / kShareNeeded, kAlwaysBroadEnough);
 }
 
-std::set<std::string> suspects(Store& store, const SourceList& sources, const Source& last) {
+std::set<std::string> wrong_configs(Store& store, const SourceList& sources, const Source& last) {
   std::set<std::string> wrong;
   for (const Source& source : sources) {
     for (std::string& perfconfig : store.wrong_perfconfigs(*source.series))
@@ -59,9 +60,10 @@ std::set<std::string> suspects(Store& store, const SourceList& sources, const So
   return wrong;
 }
 
-std::set<std::string> fresh_suspects(Store& store, const SourceList& sources) {
+std::set<std::string> fresh_wrong_configs(Store& store, const SourceList& sources) {
   const auto first_stale = std::ranges::find(sources, true, &Source::stale);
-  return first_stale == sources.begin() ? std::set<std::string>() : suspects(store, sources, first_stale[-1]);
+  return first_stale == sources.begin() ? std::set<std::string>()
+                                        : wrong_configs(store, sources, first_stale[-1]);
 }
 
 Provenance provenance_of(const Source& source, Match match) {

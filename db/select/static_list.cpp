@@ -93,12 +93,14 @@ class ListMaker {
   }
 
   // Starts with the first source that has a list. If that source has tuned too few problems (see
-  // breadth_needed), appends the list of the first one that has enough. Returns whether any had enough.
+  // least_problems_to_predict), appends the list of the first one that has enough. Returns whether any had
+  // enough.
   bool from_measured(const std::vector<SourceList>& source_lists, bool is_fallback) {
-    const int64_t needed = cache_.breadth_needed(*store_, source_lists, type_, query_.merge,
-                                                 is_fallback ? std::nullopt : embedded_);
+    const int64_t needed = cache_.least_problems_to_predict(*store_, source_lists, type_, query_.merge,
+                                                            is_fallback ? std::nullopt : embedded_);
     return any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
-      const bool is_broad = cache_.breadth(*store_, *source.series, type_, query_.merge) >= needed;
+      const bool is_broad =
+          cache_.tuned_problem_count(*store_, *source.series, type_, query_.merge) >= needed;
       std::ranges::move(store_->wrong_perfconfigs(*source.series), std::inserter(wrong_, wrong_.end()));
       if (is_broad || list_.perfconfigs.empty()) from_source(source, is_fallback);
       return is_broad && !list_.perfconfigs.empty();

@@ -65,7 +65,7 @@ class MeasurementWriter::State {
     if (row.perfconfig.empty()) throw InputError("a measurement has no perfconfig");
     const bool is_timed = finite_or_null(row.nanoseconds) > 0;
     if (row.status == Status::ok && !is_timed && (row.nanoseconds || row.role != Role::winner)) {
-      ++counts_.timeless;
+      ++counts_.without_time;
       return;
     }
     Place& place = place_of(setup, op_of(row.problem), origin, arrival);

@@ -10,9 +10,9 @@ namespace tiletune {
 
 struct WriteCounts {
   int64_t added = 0;
-  int64_t known = 0;      // Already stored.
-  int64_t forgotten = 0;  // Their origin was retracted with `forget`.
-  int64_t timeless = 0;   // Skipped: `ok`, but without a positive time.
+  int64_t known = 0;         // Already stored.
+  int64_t forgotten = 0;     // Their origin was retracted with `forget`.
+  int64_t without_time = 0;  // Skipped: `ok`, but without a positive time.
 };
 
 // For a merge: when the other database first saw a row's build, series and origin.

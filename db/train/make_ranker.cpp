@@ -76,7 +76,7 @@ class Estimator {
 
   std::vector<int32_t> losses(const EfficiencyRow& row) const {
     // A guess counts for less than a measurement, or the list would be made of lucky guesses.
-    constexpr double kDoubt = 0.95;
+    constexpr double kGuessDiscount = 0.95;
     std::vector<int32_t> losses(candidates_.size(), loss_of(0));
     std::vector<size_t> unknown;
     for (size_t index = 0; index < candidates_.size(); ++index) {
@@ -91,7 +91,7 @@ class Estimator {
     const std::vector<double> guesses =
         forest_.empty() ? as_on_near_shapes(row, unknown) : predicted(row, unknown);
     for (size_t index = 0; index < unknown.size(); ++index)
-      losses[unknown[index]] = loss_of(kDoubt * guesses[index]);
+      losses[unknown[index]] = loss_of(kGuessDiscount * guesses[index]);
     return losses;
   }
 

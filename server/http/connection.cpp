@@ -118,7 +118,7 @@ bool Connection::discard_input() {
   return true;
 }
 
-bool Connection::is_dawdling(Clock::time_point now) const {
+bool Connection::is_slow_client(Clock::time_point now) const {
   constexpr double kGraceSeconds = 0.25;
   constexpr double kLeastBytesPerSecond = 1 << 20;
   const double seconds = std::chrono::duration<double>(now - request_start_.load()).count();

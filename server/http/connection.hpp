@@ -10,8 +10,8 @@
 
 namespace tiletune {
 
-// One client's socket, with buffers and limits. Only `is_overdue`, `is_dawdling` and `cut` may be called by a
-// thread that is not serving it.
+// One client's socket, with buffers and limits. Only `is_overdue`, `is_slow_client` and `cut` may be called
+// by a thread that is not serving it.
 class Connection {
  public:
   using Clock = std::chrono::steady_clock;
@@ -48,7 +48,7 @@ class Connection {
   bool is_overdue(Clock::time_point now) const { return now > deadline_.load(); }
   Clock::time_point deadline() const { return deadline_; }
   // Whether a thread is blocked on this connection's very slow client.
-  bool is_dawdling(Clock::time_point now) const;
+  bool is_slow_client(Clock::time_point now) const;
   // Makes every read and write fail from now on.
   void cut();
 

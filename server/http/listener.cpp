@@ -129,7 +129,8 @@ void Listener::tend() {
   const auto now = Clock::now();
   const std::lock_guard lock(mutex_);
   for (const auto& [socket, connection] : connections_) {
-    if (connection->is_overdue(now) || (is_out_of_threads && connection->is_dawdling(now))) connection->cut();
+    if (connection->is_overdue(now) || (is_out_of_threads && connection->is_slow_client(now)))
+      connection->cut();
   }
 }
 

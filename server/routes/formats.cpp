@@ -38,7 +38,7 @@ Response post_results(Service& service, const Request& request) {
                         {"known", result.counts.known},
                         {"forgotten", result.counts.forgotten},
                         {"retracted", result.retracted},
-                        {"without_result", result.counts.timeless},
+                        {"without_result", result.counts.without_time},
                         {"other_entries", result.foreign_entries},
                         {"bad", result.bad_count},
                         {"bad_rows", result.bad_rows}});

@@ -59,8 +59,8 @@ void CompileQueue::wait_until_empty() {
 
 void CompileQueue::work() {
   // Lower this thread's priority below that of the one that feeds the GPU. On Linux, priority is per thread.
-  constexpr int kCourtesy = 5;
-  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + kCourtesy);
+  constexpr int kNiceIncrement = 5;
+  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + kNiceIncrement);
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !waiting_.empty(); });

@@ -125,7 +125,7 @@ bool ChildProcess::end(std::chrono::milliseconds grace) {
   return true;
 }
 
-std::string ChildProcess::last_words() const {
+std::string ChildProcess::exit_description() const {
   const int status = exit_status_.value_or(0);
   std::string words = WIFSIGNALED(status) ? fmt::format("was ended by signal {} ({})", WTERMSIG(status),
                                                         strsignal(WTERMSIG(status)))

@@ -36,7 +36,7 @@ class ChildProcess {
   bool end(std::chrono::milliseconds grace);
 
   // After `end`: its exit status or signal, and the last line of its standard error.
-  std::string last_words() const;
+  std::string exit_description() const;
   // After `end`: whether it was killed by a scheduler, a user or the OOM killer, rather than crashing.
   bool was_ended_from_outside() const;
 

@@ -86,7 +86,7 @@ std::vector<RunnerSpec> runner_specs(const std::vector<std::string>& devices,
         spec.name += "@" + device.id;
         spec.program.environment = seeing_only(device.id);
       }
-      spec.twins_before = static_cast<int>(std::ranges::count(specs, spec.program, &RunnerSpec::program));
+      spec.duplicate_index = static_cast<int>(std::ranges::count(specs, spec.program, &RunnerSpec::program));
       specs.push_back(std::move(spec));
     }
   }
@@ -120,7 +120,7 @@ std::string DeviceRunner::lock_identity() const {
   if (!plain.empty()) return spec.partition.empty() ? plain : plain + "/" + spec.partition;
   // Without a UUID, identify the device by the runner's command and the GPUs that are visible to it.
   return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", spec.device, fmt::join(spec.program.arguments, " "),
-                     spec.twins_before, environment_variable("CUDA_VISIBLE_DEVICES"),
+                     spec.duplicate_index, environment_variable("CUDA_VISIBLE_DEVICES"),
                      environment_variable("HIP_VISIBLE_DEVICES"),
                      environment_variable("ROCR_VISIBLE_DEVICES"), environment_variable("SLURM_JOB_ID"));
 }

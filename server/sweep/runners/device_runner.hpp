@@ -18,7 +18,7 @@ struct RunnerSpec {
   std::string partition;  // The GPU's partition, if it is partitioned.
   Program program;
   // How many earlier runners have an identical command. Each counts as a separate device.
-  int twins_before = 0;
+  int duplicate_index = 0;
 };
 
 // From --device and --runner. Throws InputError for a device that is not there.

@@ -22,7 +22,7 @@ constexpr auto kGrace = 1000ms;
 
 struct Exited : BadReply {
   explicit Exited(const ChildProcess& process)
-      : BadReply(process.last_words()), from_outside(process.was_ended_from_outside()) {}
+      : BadReply(process.exit_description()), from_outside(process.was_ended_from_outside()) {}
   bool from_outside;
 };
 

@@ -29,7 +29,7 @@ Reading WatchedRunner::measure(const std::string& problem, const std::string& co
   return reading;
 }
 
-bool WatchedRunner::is_proven_sound() {
+bool WatchedRunner::passes_health_check() {
   if (known_good_.empty()) return false;
   std::vector<Case> cases{known_good_.front()};
   cases.insert(cases.end(), known_good_.begin(), known_good_.end());
@@ -42,7 +42,7 @@ bool WatchedRunner::is_proven_sound() {
     if (reading.status == Status::wrong) wrong.emplace(which, reading);
     if (!reading.ok()) continue;
     std::erase_if(known_good_, [&](const Case& each) { return wrong.contains(each) && each != which; });
-    discredited_.insert(discredited_.end(), wrong.begin(), wrong.end());
+    wrong_on_recheck_.insert(wrong_on_recheck_.end(), wrong.begin(), wrong.end());
     return true;
   }
   throw DeviceFault(fmt::format("it no longer runs {}, which it ran before ({}: {})",

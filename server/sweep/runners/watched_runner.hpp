@@ -32,13 +32,15 @@ class WatchedRunner {
 
   // Health check after a failure: reruns a config that worked before. True means that the device is fine, so
   // the config or problem is to blame. False if nothing has run yet. Throws DeviceFault if the rerun fails.
-  bool is_proven_sound();
+  bool passes_health_check();
 
   // Whether the device runs any of these cases, which worked in earlier sweeps.
   bool runs_any(const std::vector<Case>& witnesses);
 
   // Configs that had passed verification, but gave a wrong result when rerun as a health check.
-  std::vector<std::pair<Case, Reading>> take_discredited() { return std::exchange(discredited_, {}); }
+  std::vector<std::pair<Case, Reading>> take_wrong_on_recheck() {
+    return std::exchange(wrong_on_recheck_, {});
+  }
 
  private:
   Reading probe(const Case& which);
@@ -49,7 +51,7 @@ class WatchedRunner {
   std::stop_token stop_;
   Waiting waiting_;
   std::deque<Case> known_good_;  // The latest few, the newest first.
-  std::vector<std::pair<Case, Reading>> discredited_;
+  std::vector<std::pair<Case, Reading>> wrong_on_recheck_;
 };
 
 }  // namespace tiletune::sweep

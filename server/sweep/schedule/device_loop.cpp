@@ -131,7 +131,7 @@ class DeviceLoop {
       compile_ahead(ticket.index);
       Job job = job_for(ticket.index);
       spaces_.erase(ticket.index);
-      job.has_second_opinion = ticket.has_second_opinion;
+      job.another_device_can_try = ticket.another_device_can_try;
       const Op op = op_of(job.problem);
       const Setup setup = device_runner_.info->setup(op);
       if (noted_ops_.insert(op).second) store_->note_build(setup, op, device_runner_.info->of(op).fields);
@@ -145,7 +145,7 @@ class DeviceLoop {
       return tune(watched_, job, context_.options, record,
                   [&](double share) { show_progress(task.problem, share); });
     } catch (const ProblemFault& fault) {
-      if (!fault.declined() && !watched_.is_proven_sound() && ticket.has_second_opinion)
+      if (!fault.declined() && !watched_.passes_health_check() && ticket.another_device_can_try)
         throw Inconclusive(fault.what());
       return {.state = fault.declined() ? TaskState::declined : TaskState::failed, .reason = fault.what()};
     }
@@ -173,11 +173,12 @@ class DeviceLoop {
     std::map<std::pair<Op, std::vector<double>>, int> sharers;
     for (const size_t index : indices) ++sharers[kernels_of(index)];
     for (const size_t index : indices) {
-      if (!foreseen_.insert(index).second) continue;
+      if (!precompiled_.insert(index).second) continue;
       try {
-        const bool generous = sharers[kernels_of(index)] >= kSharersForWholeSpace;
+        const bool whole_space = sharers[kernels_of(index)] >= kSharersForWholeSpace;
         runner_.compile(board_.task(index).problem,
-                        foresee(watched_, job_for(index), context_.options, generous), false);
+                        configs_to_precompile(watched_, job_for(index), context_.options, whole_space),
+                        false);
       } catch (const ProblemFault&) {
         continue;  // It is reported when its turn comes.
       }
@@ -196,7 +197,7 @@ class DeviceLoop {
   DeviceActivity activity_;
   Clock::time_point next_look_;
   std::map<size_t, std::vector<std::string>> spaces_;
-  std::set<size_t> foreseen_;
+  std::set<size_t> precompiled_;
   std::set<Op> noted_ops_;
   std::vector<size_t> handed_back_;
 };

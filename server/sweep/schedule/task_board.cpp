@@ -29,7 +29,7 @@ std::optional<TaskBoard::Ticket> TaskBoard::take(size_t device, const std::stop_
   changed_.wait(lock, stop, [&] {
     next = std::ranges::find_if(waiting_, [&](size_t index) {
       const Slot& slot = slots_[index];
-      return is_ready(slot) && !(slot.tried_by.contains(device) && has_second_opinion(slot, device));
+      return is_ready(slot) && !(slot.tried_by.contains(device) && another_device_can_try(slot, device));
     });
     return next != waiting_.end() || unfinished_ == 0;
   });
@@ -37,7 +37,7 @@ std::optional<TaskBoard::Ticket> TaskBoard::take(size_t device, const std::stop_
   if (next == waiting_.end()) return std::nullopt;
   const size_t index = *next;
   waiting_.erase(next);
-  return Ticket{index, has_second_opinion(slots_[index], device)};
+  return Ticket{index, another_device_can_try(slots_[index], device)};
 }
 
 void TaskBoard::finish(size_t index, bool has_winner) {
@@ -87,7 +87,7 @@ bool TaskBoard::is_ready(const Slot& slot) const {
   return !slot.earlier_twin || slots_[*slot.earlier_twin].is_finished;
 }
 
-bool TaskBoard::has_second_opinion(const Slot& slot, size_t device) const {
+bool TaskBoard::another_device_can_try(const Slot& slot, size_t device) const {
   return std::ranges::any_of(working_devices_,
                              [&](size_t other) { return other != device && !slot.tried_by.contains(other); });
 }

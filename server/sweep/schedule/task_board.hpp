@@ -17,7 +17,7 @@ class TaskBoard {
  public:
   struct Ticket {
     size_t index;
-    bool has_second_opinion;  // Another working device has not tried this task yet.
+    bool another_device_can_try;  // Another working device has not tried this task yet.
   };
 
   TaskBoard(std::vector<SweepTask> tasks, size_t devices, bool merge);
@@ -47,7 +47,7 @@ class TaskBoard {
   };
 
   bool is_ready(const Slot& slot) const;
-  bool has_second_opinion(const Slot& slot, size_t device) const;
+  bool another_device_can_try(const Slot& slot, size_t device) const;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -153,12 +153,12 @@ void ProblemTimings::publish(std::optional<size_t> winner) {
 }
 
 void ProblemTimings::blame_configs() {
-  if (!suspects_.empty()) record_(std::exchange(suspects_, {}));
+  if (!pending_failures_.empty()) record_(std::exchange(pending_failures_, {}));
 }
 
 // Keeps the entry and the failures up to date. Storing a time is left to the caller.
 Reading ProblemTimings::measure(size_t config, const Sampling& sampling) {
-  store_discredited();
+  store_wrong_on_recheck();
   Entry& entry = entries_[config];
   if (entry.status == Status::wrong) return {.status = entry.status, .reason = entry.reason};
   const std::string other = space_.size() > 1 ? space_[(config + 1) % space_.size()] : "";
@@ -179,9 +179,9 @@ Reading ProblemTimings::measure(size_t config, const Sampling& sampling) {
     record_({row_of(config, reading)});
     return reading;
   }
-  suspects_.push_back(row_of(config, reading));
-  if (watched_.is_proven_sound()) blame_configs();
-  store_discredited();
+  pending_failures_.push_back(row_of(config, reading));
+  if (watched_.passes_health_check()) blame_configs();
+  store_wrong_on_recheck();
   return reading;
 }
 
@@ -195,8 +195,8 @@ void ProblemTimings::disqualify(size_t config, const Reading& reading) {
 }
 
 // Stores wrong results from health checks. A kernel with a data race is usually right, so even one counts.
-void ProblemTimings::store_discredited() {
-  for (const auto& [which, reading] : watched_.take_discredited()) {
+void ProblemTimings::store_wrong_on_recheck() {
+  for (const auto& [which, reading] : watched_.take_wrong_on_recheck()) {
     const auto& [problem, perfconfig] = which;
     const auto own = std::ranges::find(space_, perfconfig);
     if (problem == problem_text_ && own != space_.end()) disqualify(own - space_.begin(), reading);

@@ -57,14 +57,14 @@ class ProblemTimings {
 
   // Failures are not stored until the device has proved that it works. `blame_configs` stores them
   // regardless.
-  bool has_unproven_failures() const { return !suspects_.empty(); }
+  bool has_unproven_failures() const { return !pending_failures_.empty(); }
   bool has_lost_a_stored_config() const { return has_lost_stored_config_; }
   void blame_configs();
 
  private:
   Reading measure(size_t config, const Sampling& sampling);
   void disqualify(size_t config, const Reading& reading);
-  void store_discredited();
+  void store_wrong_on_recheck();
   Measurement row_of(size_t config, const Reading& reading) const;
   std::optional<size_t> race_once(std::vector<size_t> configs, double expected_nanoseconds);
   void screen_once(size_t config);
@@ -79,7 +79,7 @@ class ProblemTimings {
   size_t tried_ = 0;
   bool has_measured_ = false;
   bool has_lost_stored_config_ = false;
-  std::vector<Measurement> suspects_;
+  std::vector<Measurement> pending_failures_;
   std::vector<std::pair<size_t, Measurement>> raced_;
 
   std::optional<size_t> fastest_;

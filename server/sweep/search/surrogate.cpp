@@ -15,7 +15,7 @@ constexpr float kDecayPerDistance = 0.35F;
 constexpr float kOddFieldHandicap = 1.5F;
 constexpr float kHandicapEndsAfter = 80;
 // Aiming slightly short of the best score makes the search refine one optimum before it looks for another.
-constexpr float kModesty = 0.3F;
+constexpr float kExploitMargin = 0.3F;
 // After this many configs without a gain of kLeastGain, three steps in four explore a neglected branch.
 constexpr size_t kStagnation = 8;
 constexpr double kLeastGain = 1.02;
@@ -95,7 +95,7 @@ size_t Surrogate::most_promising() {
     if (is_in_scope(config)) aim = std::min(aim, score);
   }
 
-  if (branch == nullptr) aim += kModesty;
+  if (branch == nullptr) aim += kExploitMargin;
 
   std::pair<double, size_t> most{-1, random_untaken()};
   for (size_t config = 0; config < means.size(); ++config) {
@@ -112,14 +112,14 @@ const ConfigGrid::Branch* Surrogate::neglected_branch(const std::map<size_t, flo
   std::pair<double, const ConfigGrid::Branch*> least{HUGE_VAL, nullptr};
   for (const ConfigGrid::Branch& branch : grid_.branches()) {
     size_t taken = 0;
-    double attention = 0.1;
+    double effort = 0.1;
     for (const size_t config : taken_) {
       if (!branch.has[config]) continue;
       ++taken;
-      attention += observed.contains(config) ? std::exp(-observed.at(config)) : 1;
+      effort += observed.contains(config) ? std::exp(-observed.at(config)) : 1;
     }
     const bool is_open = !branch.has[*best_] && taken < branch.size;
-    if (is_open && attention / branch.size < least.first) least = {attention / branch.size, &branch};
+    if (is_open && effort / branch.size < least.first) least = {effort / branch.size, &branch};
   }
   return least.second;
 }

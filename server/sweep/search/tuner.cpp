@@ -65,14 +65,15 @@ class Tuner {
     return outcome(winner, how);
   }
 
-  std::vector<std::string> foresee(bool generous) {
+  std::vector<std::string> configs_to_precompile(bool whole_space) {
     Configs configs = job_.is_cross_pass ? listed() : borrowed_leaders();
     if (configs.empty() && !job_.is_cross_pass && !is_finished()) {
       configs = listed();
       if (is_guided()) {
         for (const size_t config : make_surrogate(configs)->propose(kCompiledTogether))
           configs.push_back(config);
-        for (size_t config = 0; generous && config < job_.space.size(); ++config) configs.push_back(config);
+        for (size_t config = 0; whole_space && config < job_.space.size(); ++config)
+          configs.push_back(config);
       }
     }
     std::vector<std::string> texts;
@@ -305,7 +306,7 @@ class Tuner {
         std::ranges::count(timings_.entries(), Status::wrong, &ProblemTimings::Entry::status) > 0;
     if (has_run_before || (!witnesses.empty() && !runs_kernels))
       throw DeviceFault("it runs no config, not even stored good ones: " + first_failure());
-    if (job_.has_second_opinion) throw Inconclusive(first_failure());
+    if (job_.another_device_can_try) throw Inconclusive(first_failure());
   }
 
   std::string first_failure() const {
@@ -357,9 +358,9 @@ TaskOutcome tune(WatchedRunner& watched, const Job& job, const SweepOptions& opt
   return Tuner(watched, job, options, record, progress).run();
 }
 
-std::vector<std::string> foresee(WatchedRunner& watched, const Job& job, const SweepOptions& options,
-                                 bool generous) {
-  return Tuner(watched, job, options, {}, {}).foresee(generous);
+std::vector<std::string> configs_to_precompile(WatchedRunner& watched, const Job& job,
+                                               const SweepOptions& options, bool whole_space) {
+  return Tuner(watched, job, options, {}, {}).configs_to_precompile(whole_space);
 }
 
 }  // namespace tiletune::sweep

@@ -30,7 +30,7 @@ struct Job {
   bool is_cross_pass = false;
   int64_t sweep_began = 0;  // --remeasure and --retry-failed skip results newer than this.
   // Whether another device could take the job if this one cannot prove that it works.
-  bool has_second_opinion = false;
+  bool another_device_can_try = false;
   // A few stored winners of other problems, which show whether the device works at all.
   std::function<std::vector<WatchedRunner::Case>()> witnesses = [] {
     return std::vector<WatchedRunner::Case>();
@@ -50,8 +50,8 @@ using Progress = std::function<void(double)>;
 TaskOutcome tune(WatchedRunner& watched, const Job& job, const SweepOptions& options, const Record& record,
                  const Progress& progress);
 
-// The configs that `tune` will measure first, for compiling ahead. With `generous`, all that it might try.
-std::vector<std::string> foresee(WatchedRunner& watched, const Job& job, const SweepOptions& options,
-                                 bool generous);
+// The configs that `tune` will measure first, for compiling ahead. With `whole_space`, all that it might try.
+std::vector<std::string> configs_to_precompile(WatchedRunner& watched, const Job& job,
+                                               const SweepOptions& options, bool whole_space);
 
 }  // namespace tiletune::sweep

@@ -103,7 +103,7 @@ TEST(Import, ReadsWinnersOfEveryEra) {
   Database database;
   const ImportResult result = database.import(kEveryEra);
   EXPECT_EQ(result.counts.added, 4);
-  EXPECT_EQ(result.counts.timeless, 1);
+  EXPECT_EQ(result.counts.without_time, 1);
   const std::string text = database.exported(kWinners);
   EXPECT_TRUE(has(text, winner_row(kOld, "12.5"))) << text;
   EXPECT_TRUE(has(text, "gfx908\t" + kGemm + '\t' + kOld + '\n')) << text;

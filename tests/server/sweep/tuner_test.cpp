@@ -171,11 +171,11 @@ TEST(SickDevice, IsNotBlamedForAConfigThatSpoilsItsProcess) {
 
 TEST(SickDevice, ThatRunsNothingLeavesTheVerdictToAnother) {
   FakeDevice device({0, 0});
-  device.job.has_second_opinion = true;
+  device.job.another_device_can_try = true;
   EXPECT_THROW(device.sweep(), Inconclusive);
   EXPECT_TRUE(device.rows.empty());
 
-  device.job.has_second_opinion = false;
+  device.job.another_device_can_try = false;
   EXPECT_EQ(device.sweep().state, TaskState::failed);
   EXPECT_EQ(with_status(device, Status::failed).size(), 2);
 }
@@ -255,10 +255,11 @@ TEST(CompileAhead, HearsOfEveryConfigBeforeItIsMeasured) {
   device.tamper = [&](const std::string& config, Reading&) {
     EXPECT_GT(std::ranges::count(device.announced, config), 0);
   };
-  const std::vector<std::string> foreseen = foresee(device.watched, device.job, device.options, false);
+  const std::vector<std::string> foreseen =
+      configs_to_precompile(device.watched, device.job, device.options, false);
   device.sweep();
   EXPECT_TRUE(std::equal(device.asked.begin(), device.asked.begin() + 16, foreseen.begin()));
-  EXPECT_EQ(foresee(device.watched, device.job, device.options, true).size(), 300);
+  EXPECT_EQ(configs_to_precompile(device.watched, device.job, device.options, true).size(), 300);
 }
 
 }  // namespace
