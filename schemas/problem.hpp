@@ -73,7 +73,7 @@ class Problem {
 
   // By operation, and then by the operation's own struct. The IDs of imports depend on this order.
   std::strong_ordering operator<=>(const Problem& other) const;
-  bool operator==(const Problem& other) const { return value_ == other.value_ || *this <=> other == 0; }
+  bool operator==(const Problem& other) const { return value_ == other.value_ || (*this <=> other) == 0; }
 
   friend const std::string& to_string(const Problem& problem);
   friend Op op_of(const Problem& problem);

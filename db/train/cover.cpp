@@ -90,7 +90,7 @@ std::optional<ConfigList> cover_list(Store& store, const Query& query, Op op, Da
   ConfigList list;
   const auto cover_from = [&](const std::vector<SourceList>& source_lists, bool is_fallback) {
     return any_source(source_lists, [&](const SourceList& sources, const Source& source) {
-      const std::set<std::string> wrong = suspects(store, sources, source);
+      const std::set<std::string> wrong = wrong_configs(store, sources, source);
       const auto accepts = [&](const std::string& perfconfig) {
         return !wrong.contains(perfconfig) &&
                is_readable(perfconfig, {query.kernels, query.device.arch, op, type}) &&

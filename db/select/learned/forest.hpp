@@ -11,7 +11,7 @@
 
 namespace tiletune {
 
-// A complete binary tree in tuned_problem_count-first order, so that walking it takes no branches. All of it
+// A complete binary tree in breadth-first order, so that walking it takes no branches. All of it
 // is integers, which makes a score the same on every machine.
 struct Tree {
   static constexpr int kDepth = 6;
