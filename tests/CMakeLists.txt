@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 
 # Every folder with a CMakeLists.txt is a test program or a helper for one.
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS */CMakeLists.txt)

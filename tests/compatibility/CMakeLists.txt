@@ -1,5 +1,3 @@
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-
 file(GLOB callers CONFIGURE_DEPENDS releases/*/caller.c)
 foreach(caller IN LISTS callers)
   get_filename_component(folder ${caller} DIRECTORY)
@@ -15,19 +13,14 @@ foreach(caller IN LISTS callers)
 endforeach()
 
 file(GLOB recordings CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/releases releases/*/*/*.json.gz)
-# Python cannot load a library that was built with a sanitizer.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  list(FILTER recordings EXCLUDE REGEX "/python\\.json\\.gz$")
-endif()
 foreach(recording IN LISTS recordings)
   string(REPLACE ".json.gz" "" name ${recording})
   string(REGEX REPLACE "[^A-Za-z0-9]" "_" name ${name})
-  add_test(NAME compatibility.${name}
-           COMMAND Python3::Interpreter -B -m unittest test_releases.Replay.test_${name}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(compatibility.${name} PROPERTIES
-    TIMEOUT 900 ENVIRONMENT "TILETUNE=$<TARGET_FILE:tiletune_cli>")
+  set(options)
+  if(name MATCHES "_python$")
+    set(options LOADS_LIBRARY)
+  endif()
+  tiletune_python_test(compatibility.${name} test_releases.Replay.test_${name} ${options})
 endforeach()
 
-add_test(NAME compatibility.comparison COMMAND Python3::Interpreter -B -m unittest test_comparison
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+tiletune_python_test(compatibility.comparison test_comparison)

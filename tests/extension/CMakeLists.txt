@@ -7,7 +7,4 @@ foreach(program tiletune_toy tiletune_later_toy)
 endforeach()
 target_compile_definitions(tiletune_later_toy PRIVATE LATER_RELEASE)
 
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-add_test(NAME extension COMMAND Python3::Interpreter -B -m unittest -v test_extension
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(extension PROPERTIES TIMEOUT 900 ENVIRONMENT "TILETUNE=$<TARGET_FILE:tiletune_cli>")
+tiletune_python_test(extension test_extension)

@@ -93,11 +93,13 @@ TEST(HipAbi, PropertiesMatchTheHeaders) {
   EXPECT_SAME_FIELD(l2_bytes, l2CacheSize);
   EXPECT_SAME_FIELD(target_name, gcnArchName);
 }
+#else
+TEST(HipAbi, PropertiesMatchTheHeaders) { GTEST_SKIP() << "the headers are older than ROCm 6"; }
 #endif
 
 }  // namespace
 }  // namespace tiletune::hip
 
 #else
-TEST(HipAbi, MatchesTheHeaders) { GTEST_SKIP() << "ROCm's headers are not installed"; }
+TEST(HipAbi, MatchesTheHeaders) { GTEST_SKIP() << "this needs ROCm's headers; run scripts/fetch-hiprtc"; }
 #endif

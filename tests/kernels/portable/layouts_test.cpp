@@ -43,7 +43,7 @@ void expect_table(const std::filesystem::path& path) {
 
 TEST(EmulatorLayouts, EqualAmdsTables) {
   const std::filesystem::path folder = tiletune::testing::shared_data("amd-matrix-layouts");
-  if (!std::filesystem::exists(folder)) GTEST_SKIP() << folder << " is absent";
+  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "no shared data";
   int tables = 0;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     if (file.path().extension() != ".csv") continue;

@@ -65,8 +65,9 @@ def check_installation(prefix: Path, packages: Path, work: Path) -> None:
             sys.executable, "-c", "import tiletune; print('tiletune', tiletune.version())", **places
         )
         assert version == tiletune("--version", program=program).stdout
-        if subprocess.run([TORCH_PYTHON, "-c", "import torch"], capture_output=True).returncode == 0:
-            assert run(TORCH_PYTHON, "-c", SCRIPT, **places).split() == expected
+        if subprocess.run([TORCH_PYTHON, "-c", "import torch"], capture_output=True).returncode != 0:
+            pytest.skip("all passed but the last step, which needs PyTorch; run scripts/fetch-pytorch")
+        assert run(TORCH_PYTHON, "-c", SCRIPT, **places).split() == expected
 
 
 @pytest.fixture(autouse=True)
