@@ -1,6 +1,7 @@
 // libFuzzer targets for the parsers. TILETUNE_FUZZED names the one to run. An InputError is a right answer;
 // any other exception, and anything accepted that does not read back, is a fault.
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 
