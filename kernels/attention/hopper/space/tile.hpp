@@ -5,26 +5,30 @@
 
 namespace tiletune {
 
-// What follows from a Hopper attention config whose fields are in range.
+inline constexpr int kHopperWidestHead = 256;
+
+// The sizes and counts that are derived from a Hopper attention config, whose fields must be in range.
 struct HopperAttentionTile {
   HopperAttentionTile(const AttentionProblem& problem, const HopperAttentionConfig& config);
 
   int shared_bytes(int stages) const;
+  int blocks_per_sm(int stages) const;
 
   // A block's rows are `queries` queries of each of `heads` heads.
   int heads;
   int queries;
-  int output_columns;  // Of the second product. Any beyond the values' sum the weights.
+  int output_columns;  // Of the second product: dim_v, and any that `add_ones` appends.
   HopperRegisters registers;
 
   int query_bytes;
   int stage_bytes;
-  int promoted_bytes = 0;
+  int promoted_bytes = 0;  // For the f32 sums that fp8 outputs are added to when there are many keys.
   int query_stages = 1;
 
-  int64_t head_slots;
-  int64_t query_units;
-  int64_t units;  // A unit is the tiles of one cluster.
+  // A unit is the tiles of one cluster.
+  int64_t head_slots;   // Groups of `heads` heads.
+  int64_t query_units;  // Units along the queries of one such group.
+  int64_t units;        // In the whole problem.
 
  private:
   void add_ones(const AttentionProblem& problem, const HopperAttentionConfig& config);
