@@ -1,13 +1,13 @@
+#include "kernels/gemm/hopper/space/estimate.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include "kernels/gemm/hopper/space/tile.hpp"
 
-// Times are in cycles, and rates in bytes a cycle. The constants are a least-squares fit to an H100's times.
-namespace tiletune {
+// Times are in cycles. The numbers written here describe the hardware, and the fitted ones are in GemmCosts.
+namespace tiletune::hopper_space {
 namespace {
-
-constexpr double kMemoryRate = 1820;
 
 // Work that overlaps, though not perfectly, takes a little longer than its longest part.
 template <class... Cycles>
@@ -15,7 +15,7 @@ double overlapped(Cycles... parts) {
   return std::sqrt(((parts * parts) + ...));
 }
 
-// Clusters of more than two leave some SMs of each group idle.
+// A cluster must lie within one group of SMs (a GPC), so clusters of more than two blocks leave some idle.
 int usable_sms(const Target& target, int cluster_blocks) {
   if (cluster_blocks <= 2) return target.cus;
   return cluster_blocks % 4 == 0 ? target.cus * 10 / 11 : target.cus * (137 - 5 * cluster_blocks) / 132;
@@ -23,8 +23,10 @@ int usable_sms(const Target& target, int cluster_blocks) {
 
 class Estimate {
  public:
-  Estimate(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config)
-      : problem_(problem),
+  Estimate(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config,
+           const GemmCosts& costs)
+      : costs_(costs),
+        problem_(problem),
         config_(config),
         tile_(problem, config),
         outputs_(static_cast<double>(problem.g) * static_cast<double>(problem.m * problem.n)),
@@ -42,40 +44,39 @@ class Estimate {
     starts_early_ = (shares_sm && waves_ == 1) || 2 * blocks <= target.cus;
     asked_bytes_ = input_bytes_ * std::min(1.0, config.prefetch_steps / steps_) *
                    std::min(1.0, busy_sms_ * blocks_at_once_ / blocks);
-    prefetched_bytes_ = repacks_ ? 0 : std::min(asked_bytes_, starts_early_ ? 2.7e6 : 2e6);
+    prefetched_bytes_ = repacks_ ? 0
+                                 : std::min(asked_bytes_, starts_early_ ? costs.early_prefetch_bytes
+                                                                        : costs.late_prefetch_bytes);
   }
 
   double cycles() const {
     const double store = store_tile();
-    const double exposed_store = config_.schedule == kPingPongSchedule ? 0.75 * store : store;
+    const double exposed_store =
+        config_.schedule == kPingPongSchedule ? costs_.ping_pong_store_fraction * store : store;
     const double on_sms = waves_ * multiply_tile() + (waves_ - 1) * exposed_store;
     const double memory_bytes = input_bytes_ - prefetched_bytes_ + outputs_ * size_of(problem_.out_type);
-    return start() + overlapped(on_sms, memory_bytes / kMemoryRate) + store + reduce();
+    return start() + overlapped(on_sms, memory_bytes / costs_.memory_bytes_per_cycle) + store + reduce();
   }
 
  private:
   double start() const {
-    constexpr double kLaunch = 3340;
-    constexpr double kMeetCluster = 280;
-    constexpr double kWaitForAnSm = 360;
-    constexpr double kPrefetchSlab = 76;
-    const double late =
-        kWaitForAnSm + kPrefetchSlab * std::min<double>(config_.prefetch_steps, steps_) * tile_.slabs;
-    const double repack = 11'900 + input_bytes_ / 750;
-    const double prefetch_in_the_way = 0.09 * (asked_bytes_ - prefetched_bytes_) / kMemoryRate;
-    return kLaunch + (tile_.cluster_blocks > 1 ? kMeetCluster : 0) + (starts_early_ ? 0 : late) +
-           (repacks_ ? repack : 0) + prefetch_in_the_way;
+    const double late = costs_.late_start_cycles + costs_.late_prefetch_slab_cycles *
+                                                       std::min<double>(config_.prefetch_steps, steps_) *
+                                                       tile_.slabs;
+    const double repack = costs_.repack_cycles + input_bytes_ / costs_.repack_bytes_per_cycle;
+    const double excess_prefetch =
+        costs_.excess_prefetch_fraction * (asked_bytes_ - prefetched_bytes_) / costs_.memory_bytes_per_cycle;
+    return costs_.launch_cycles + (tile_.cluster_blocks > 1 ? costs_.cluster_launch_cycles : 0) +
+           (starts_early_ ? 0 : late) + (repacks_ ? repack : 0) + excess_prefetch;
   }
 
   double multiply_tile() const {
-    constexpr double kL2Rate = 9700;
-    constexpr double kLoadLatency = 1310;
-    constexpr double kWaitForStage = 25;
     // A narrow instruction is bound by reading its operands from shared memory.
-    const double instruction =
-        std::max(tile_.instruction_columns / 2.0, 19 + tile_.instruction_columns / 4.0);
-    // One warpgroup's promotion is hidden only by another's products, or by its own second set of sums.
-    const double promotion = promotes(problem_) ? 1 + 0.26 / (warpgroups_ * tile_.partials) : 1;
+    const double instruction = std::max(tile_.instruction_columns / 2.0,
+                                        costs_.narrow_wgmma_cycles + tile_.instruction_columns / 4.0);
+    // Promotion leaves the tensor cores idle, unless another warpgroup or a second set of sums can use them.
+    const double promotion =
+        promotes(problem_) ? 1 + costs_.promotion_fraction / (warpgroups_ * tile_.partials) : 1;
     const double products =
         tile_.rows / 16.0 * instruction * tile_.columns / tile_.instruction_columns * promotion;
 
@@ -83,48 +84,57 @@ class Estimate {
     const auto rows = static_cast<double>(std::min<int64_t>(tile_.rows, swapped ? problem_.n : problem_.m));
     const auto columns =
         static_cast<double>(std::min<int64_t>(tile_.loaded_columns, swapped ? problem_.m : problem_.n));
-    const double loads =
-        (rows / tile_.cluster_columns + columns / tile_.cluster_rows) * kHopperRowBytes * busy_sms_ / kL2Rate;
+    const double loads = (rows / tile_.cluster_columns + columns / tile_.cluster_rows) * kHopperRowBytes *
+                         busy_sms_ / costs_.l2_bytes_per_cycle;
     const double slabs_in_flight = (config_.stages - 1) * tile_.slabs * blocks_at_once_;
-    const double latency = kLoadLatency * (1 - 0.27 * prefetched_bytes_ / input_bytes_) / slabs_in_flight;
-    return steps_ * (tile_.slabs * overlapped(products, loads, latency) + kWaitForStage / warpgroups_);
+    const double latency = costs_.load_latency_cycles *
+                           (1 - costs_.prefetch_latency_fraction * prefetched_bytes_ / input_bytes_) /
+                           slabs_in_flight;
+    return steps_ *
+           (tile_.slabs * overlapped(products, loads, latency) + costs_.stage_wait_cycles / warpgroups_);
   }
 
   double store_tile() const {
-    constexpr double kLatency = 250;
     const int bytes = config_.split_k > 1 ? 4 : size_of(problem_.out_type);
     const bool is_unaligned = config_.split_k == 1 && problem_.n * bytes % 16 != 0;
-    const double rate = (config_.store_buffers != 0 ? 51 : 30) / (config_.swap_ab != 0 ? 1.44 : 1) /
-                        (is_unaligned ? 2.75 : 1) / (1 + 0.2 / warpgroups_);
-    return kLatency + tile_.rows * tile_.columns * bytes / rate;
+    const double best_rate = config_.store_buffers != 0 ? costs_.staged_store_bytes_per_cycle
+                                                        : costs_.direct_store_bytes_per_cycle;
+    const double rate = best_rate / (config_.swap_ab != 0 ? costs_.swapped_store_factor : 1) /
+                        (is_unaligned ? costs_.unaligned_store_factor : 1) /
+                        (1 + costs_.lone_store_fraction / warpgroups_);
+    return costs_.store_latency_cycles + tile_.rows * tile_.columns * bytes / rate;
   }
 
   double reduce() const {
     if (config_.split_k == 1) return 0;
-    if (config_.schedule == kClusterSplitSchedule) return 975 + 0.145 * tile_.rows * tile_.columns;
-    return 3140 + config_.split_k * (120 + outputs_ * 4 / 1470);
+    if (config_.schedule == kClusterSplitSchedule)
+      return costs_.cluster_reduce_cycles + costs_.cluster_reduce_element_cycles * tile_.rows * tile_.columns;
+    return costs_.reduce_kernel_cycles +
+           config_.split_k * (costs_.reduce_part_cycles + outputs_ * 4 / costs_.reduce_bytes_per_cycle);
   }
 
+  const GemmCosts& costs_;
   const GemmProblem& problem_;
   const HopperGemmConfig& config_;
   HopperGemmTile tile_;
   double outputs_;
   double input_bytes_;
   double steps_;
-  double warpgroups_;  // That share a tile.
+  double warpgroups_;  // How many share a tile.
   bool repacks_;
   double waves_;
   double busy_sms_;
   double blocks_at_once_;
-  bool starts_early_;  // Its blocks fit beside those of a like kernel before it.
-  double asked_bytes_;
-  double prefetched_bytes_;
+  bool starts_early_;   // The blocks fit on the GPU while a previous launch of the same kernel still runs.
+  double asked_bytes_;  // What the blocks ask to have prefetched.
+  double prefetched_bytes_;  // The part of that which arrives in time.
 };
 
 }  // namespace
 
-double estimate_cycles(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config) {
-  return Estimate(target, problem, config).cycles();
+double estimate_cycles(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config,
+                       const GemmCosts& costs) {
+  return Estimate(target, problem, config, costs).cycles();
 }
 
-}  // namespace tiletune
+}  // namespace tiletune::hopper_space

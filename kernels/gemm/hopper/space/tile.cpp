@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "kernels/gemm/hopper/params.h"
 #include "kernels/gemm/hopper/space/tile.hpp"
@@ -10,6 +11,16 @@ constexpr int kRegistersBesideSums = 32;
 constexpr int kProducerRegisters = 40;
 
 }  // namespace
+
+bool needs_repack(const GemmProblem& problem) {
+  const int bytes = size_of(problem.a_type);
+  const auto repacks = [&](int64_t extent, bool k_contiguous) {
+    if (bytes == 1 && !k_contiguous) return true;
+    const auto [line, lines] = k_contiguous ? std::pair(problem.k, extent) : std::pair(extent, problem.k);
+    return line * bytes % 16 != 0 && (lines > 1 || problem.g > 1);
+  };
+  return repacks(problem.m, !problem.trans_a) || repacks(problem.n, problem.trans_b);
+}
 
 HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfig& config) {
   const bool swapped = config.swap_ab != 0;
@@ -46,7 +57,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
 
   row_units = ceil_div(swapped ? problem.n : problem.m, int64_t{rows} * cluster_rows);
   column_units = ceil_div(swapped ? problem.m : problem.n, int64_t{columns} * cluster_columns);
-  // Saturated, so that a caller can refuse a count that no grid holds.
+  // Capped so that it cannot overflow. `why_not` refuses counts far below the cap.
   items = static_cast<int64_t>(
       std::min(1e15, static_cast<double>(row_units * column_units) * static_cast<double>(problem.g) *
                          (cluster_split ? 1 : config.split_k)));

@@ -15,18 +15,20 @@ enum HopperGemmSchedule : int {
   kTurnsSchedule = 4,
 };
 
-constexpr int kHopperRowBytes = 128;  // One row of a tile in shared memory. A slab has this much of K.
+// The length of a row in shared memory. A slab is the slice of both operands that has this many bytes of K.
+constexpr int kHopperRowBytes = 128;
 
-// Whether wgmma's sums have to be added to f32 ones as it goes.
+// Whether the kernel promotes: fp8 wgmma sums in about 14 bits, so its partial sums are added to f32 ones
+// after each slab.
 inline bool promotes(const GemmProblem& problem) { return is_fp8(problem.a_type) && !problem.fast_accum; }
 
 // Whether a dense operand must be copied before TMA can read it.
 bool needs_repack(const GemmProblem& problem);
-// Whether that copy's launch costs more than the portable family's narrow loads.
+// Whether the problem needs that copy, and is so small that the portable family is faster without one.
 bool is_too_small_to_repack(const GemmProblem& problem);
 
-// What follows from a Hopper gemm config whose fields are in range. Rows and columns are wgmma's, so with
-// swap_ab the rows run along N.
+// The sizes and counts that are derived from a Hopper gemm config, whose fields must be in range. Rows and
+// columns are wgmma's, so with swap_ab the rows run along N.
 struct HopperGemmTile {
   HopperGemmTile(const GemmProblem& problem, const HopperGemmConfig& config);
 
@@ -44,22 +46,22 @@ struct HopperGemmTile {
   int consumers;
   int rows_per_consumer;
 
-  int instruction_columns;
-  int partials =
-      0;  // Sets of fp8 sums that are yet to be promoted: 2 where they fit, and the rounds pair up.
+  int instruction_columns;  // The width of one wgmma.
+  // Sets of registers for fp8 partial sums; 0 without promotion. With 2, one set is promoted while wgmma
+  // fills the other, which needs room for both and an even number of promotions in a step.
+  int partials = 0;
   HopperRegisters registers;
 
   int stage_bytes;
-  int staging_bytes;
-  int cluster_sum_bytes;
+  int staging_bytes;      // All warps' store buffers.
+  int cluster_sum_bytes;  // For adding the parts of K in a cluster. It reuses the stages' memory.
 
+  // A unit is the tiles of one cluster. An item is one cluster's job: a unit of one batch, and one part of K
+  // unless the cluster itself splits K.
   int64_t row_units;
   int64_t column_units;
   int64_t items;
   int64_t k_steps;
 };
-
-// A rough time in clock cycles. It orders the space, so it has only to keep good configs near the front.
-double estimate_cycles(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config);
 
 }  // namespace tiletune
