@@ -34,7 +34,7 @@ constexpr auto kAliases = std::to_array<std::pair<std::string_view, DataType>>({
 
 std::string_view to_string(DataType type) { return kNames.at(static_cast<size_t>(type)); }
 
-DataType parse_data_type(std::string_view text) {
+std::optional<DataType> find_data_type(std::string_view text) {
   text = trimmed(text);
   for (size_t index = 0; index < kNames.size(); ++index) {
     if (same_letters(text, kNames[index])) return static_cast<DataType>(index);
@@ -42,8 +42,13 @@ DataType parse_data_type(std::string_view text) {
   for (const auto& [alias, type] : kAliases) {
     if (same_letters(text, alias)) return type;
   }
+  return std::nullopt;
+}
+
+DataType parse_data_type(std::string_view text) {
+  if (const auto type = find_data_type(text)) return *type;
   throw InputError(
-      fmt::format("{} is not a data type; use one of {}", excerpt(text), fmt::join(kNames, ", ")));
+      fmt::format("{} is not a data type; use one of {}", excerpt(trimmed(text)), fmt::join(kNames, ", ")));
 }
 
 }  // namespace tiletune

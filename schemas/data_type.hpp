@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 namespace tiletune {
@@ -8,6 +9,8 @@ namespace tiletune {
 enum class DataType { f32, f16, bf16, i8, i32, e4m3, e5m2, e4m3fnuz, e5m2fnuz, fp8, bf8, f4, e8m0 };
 
 std::string_view to_string(DataType type);
+std::optional<DataType> find_data_type(std::string_view text);
+// Throws InputError where that finds none.
 DataType parse_data_type(std::string_view text);
 
 // Bytes per element, rounded up.

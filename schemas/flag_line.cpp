@@ -102,11 +102,16 @@ void FlagLine::note_missing(std::string_view flag) {
   missing_ += flag;
 }
 
-void FlagLine::finish(std::string_view op) const {
+std::optional<std::string_view> FlagLine::unread_flag() const {
   for (const Pair& pair : pairs_) {
-    if (pair.understood || same_letters(pair.flag, "-perf_config")) continue;
-    throw InputError(fmt::format("{} is not a flag of {} problems", excerpt(pair.flag), op));
+    if (!pair.understood && !same_letters(pair.flag, "-perf_config")) return pair.flag;
   }
+  return std::nullopt;
+}
+
+void FlagLine::finish(std::string_view op) const {
+  if (const auto flag = unread_flag())
+    throw InputError(fmt::format("{} is not a flag of {} problems", excerpt(*flag), op));
   if (!missing_.empty()) throw InputError(fmt::format("the {} problem lacks {}", op, missing_));
 }
 

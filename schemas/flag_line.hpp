@@ -27,6 +27,8 @@ class FlagLine {
   // The index of the flag's value among the choices; 0 if it is omitted.
   int choice(std::string_view flag, std::initializer_list<std::string_view> choices);
 
+  // The first flag that was not understood.
+  std::optional<std::string_view> unread_flag() const;
   // Refuses a flag that was not understood, and then one that was required and is missing.
   void finish(std::string_view op) const;
   void note_missing(std::string_view flag);

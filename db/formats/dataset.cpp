@@ -5,6 +5,7 @@
 
 #include "db/store/spellings.hpp"
 #include "db/store/store.hpp"
+#include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
 namespace {
@@ -24,6 +25,7 @@ Dataset load_dataset(Store& store, const Series& series) {
   Dataset dataset{.setup = series.setup, .op = series.op, .fields = fields_of(store, series)};
   std::unordered_map<std::string, uint32_t> indices;
   for (auto& [text, spelling] : oldest_spellings(store, series)) {
+    if (is_from_later_release(text, series.setup.kernels, series.op)) continue;
     indices[text] = dataset.configs.size();
     dataset.configs.push_back({text, std::move(spelling)});
   }

@@ -28,7 +28,7 @@ class LearnedAdvisor final : public Advisor {
  public:
   std::vector<std::string> rank(Store& store, const Series& series, const Problem& problem,
                                 bool merge) const override {
-    const auto predictor = trained_size(store, series, kRankerFormat)
+    const auto predictor = trained_size(store, series, kRankerFormat, kWideRankerFormat)
                                ? find(store, series, input_type(problem), merge)
                                : nullptr;
     return predictor ? predictor->rank(problem) : std::vector<std::string>();
@@ -38,7 +38,8 @@ class LearnedAdvisor final : public Advisor {
   // model, by contrast, stays useful as measurements arrive.
   std::vector<std::string> list(Store& store, const Series& series, DataType type,
                                 bool merge) const override {
-    const bool is_current = trained_size(store, series, kRankerFormat) == store.size_of(series).measurements;
+    const bool is_current =
+        trained_size(store, series, kRankerFormat, kWideRankerFormat) == store.size_of(series).measurements;
     const auto predictor = is_current ? find(store, series, type, merge) : nullptr;
     return predictor ? predictor->list(type) : std::vector<std::string>();
   }
@@ -60,7 +61,11 @@ class LearnedAdvisor final : public Advisor {
     const auto text = ranker_text(store, *id);
     if (!text) return nullptr;
     if (predictors_.size() == kMostCached) predictors_.erase(predictors_.begin());
-    return predictors_[*id] = std::make_shared<const Predictor>(parse_ranker(*text));
+    try {
+      return predictors_[*id] = std::make_shared<const Predictor>(parse_ranker(*text));
+    } catch (const InputError&) {
+      return predictors_[*id] = nullptr;  // A later release trained it, and near shapes can still answer.
+    }
   }
 
   mutable std::mutex mutex_;

@@ -7,7 +7,7 @@ namespace tiletune {
 NearShapes::NearShapes(Store& store, const Series& series, const std::vector<DataType>& types) {
   for (const DataType type : types) {
     for (const Winner& winner : store.winners(series, type)) {
-      const Problem problem = parse_problem(winner.problem);
+      const Problem& problem = winner.parsed_problem;
       entries_.push_back({problem, coordinates_of(problem)});
     }
   }

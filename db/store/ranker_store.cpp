@@ -15,9 +15,11 @@ std::optional<std::string> ranker_text(Store& store, int64_t id) {
   return row.next() ? std::optional(row.text(0)) : std::nullopt;
 }
 
-std::optional<int64_t> trained_size(Store& store, const Series& series, int format) {
-  return store.connection().integer("SELECT measurements FROM trainings WHERE series = ? AND format = ?",
-                                    series.id, format);
+std::optional<int64_t> trained_size(Store& store, const Series& series, int oldest_format,
+                                    int newest_format) {
+  return store.connection().integer(
+      "SELECT measurements FROM trainings WHERE series = ? AND format BETWEEN ? AND ?", series.id,
+      oldest_format, newest_format);
 }
 
 void drop_rankers(Store& store, const Series& series) {

@@ -20,8 +20,8 @@ struct StoredRanker {
 std::vector<StoredRanker> stored_rankers(Store& store, const Series& series);
 std::optional<std::string> ranker_text(Store& store, int64_t id);
 
-// How many measurements the series had when it was last trained on, in this format.
-std::optional<int64_t> trained_size(Store& store, const Series& series, int format);
+// How many measurements the series had when it was last trained on, in one of these formats.
+std::optional<int64_t> trained_size(Store& store, const Series& series, int oldest_format, int newest_format);
 
 void drop_rankers(Store& store, const Series& series);
 

@@ -48,6 +48,16 @@ ProblemResults known_results(sql::Connection& db, const Series& series, int64_t 
   return results;
 }
 
+// The stored winner, or the next best if this release cannot read it.
+std::optional<Winner> known_winner(Store& store, const Series& series, Winner stored) {
+  if (!is_unknown_config(series, stored.perfconfig)) return stored;
+  const ProblemResults results = store.results(series, stored.parsed_problem);
+  if (!results.published) return std::nullopt;
+  stored.perfconfig = results.configs.front().perfconfig;
+  stored.nanoseconds = results.configs.front().nanoseconds;
+  return stored;
+}
+
 }  // namespace
 
 fs::path default_database_path() {
@@ -139,9 +149,7 @@ std::vector<std::string> Store::problems(const History& history) {
       ORDER BY id DESC)",
                                to_string(history.op), history.builds.front().id);
   std::vector<std::string> problems;
-  while (row.next()) {
-    if (stored_problem(row.view(0), history.op)) problems.push_back(row.text(0));
-  }
+  while (row.next()) problems.push_back(row.text(0));
   return problems;
 }
 
@@ -153,7 +161,9 @@ std::vector<std::string> Store::answered_types(const History& history) {
       ORDER BY type)",
                                to_string(history.op), history.builds.front().id);
   std::vector<std::string> types;
-  while (row.next()) types.push_back(row.text(0));
+  while (row.next()) {
+    if (find_data_type(row.view(0))) types.push_back(row.text(0));
+  }
   return types;
 }
 
@@ -177,8 +187,8 @@ std::optional<Winner> Store::winner(const Series& series, const Problem& problem
       JOIN winners w ON w.series = ? AND w.problem = p.id JOIN perfconfigs c ON c.id = w.perfconfig
       WHERE p.text = ?)",
                                series.id, text);
-  if (!row.next() || is_unknown_config(series, row.view(0))) return std::nullopt;
-  return Winner{std::move(text), row.text(0), row.optional_real(1)};
+  if (!row.next()) return std::nullopt;
+  return known_winner(*this, series, {std::move(text), row.text(0), row.optional_real(1), problem});
 }
 
 int64_t Store::count_winners(const Series& series, DataType type, int64_t most) {
@@ -196,8 +206,10 @@ std::vector<Winner> Store::winners(const Series& series, std::optional<DataType>
                                series.id, type_filter(series, type));
   std::vector<Winner> winners;
   while (row.next()) {
-    if (stored_problem(row.view(0), series.op) && !is_unknown_config(series, row.view(1)))
-      winners.push_back({row.text(0), row.text(1), row.optional_real(2)});
+    const auto problem = stored_problem(row.view(0), series.op);
+    if (!problem) continue;
+    if (auto winner = known_winner(*this, series, {row.text(0), row.text(1), row.optional_real(2), *problem}))
+      winners.push_back(std::move(*winner));
   }
   return winners;
 }

@@ -40,6 +40,7 @@ struct Winner {
   std::string problem;  // Canonical text.
   std::string perfconfig;
   std::optional<double> nanoseconds;
+  Problem parsed_problem;
 };
 
 struct SeriesSize {
@@ -82,6 +83,7 @@ class Store {
   SeriesSize size_of(const Series& series);
   int64_t count_measurements(const History& history);
   // The problems measured on any build, the newest first.
+  // They are not parsed, so some may be a later release's.
   std::vector<std::string> problems(const History& history);
   // The input types that have a winner on any build.
   std::vector<std::string> answered_types(const History& history);

@@ -12,7 +12,7 @@ namespace tiletune {
 struct CoverOptions {
   double threshold = 0.93;
   bool merge = true;
-  // Gets each perfconfig in its newest spelling. A rejected config does not count as any problem's best
+  // Gets each perfconfig in its canonical spelling. A rejected config does not count as any problem's best
   // either.
   std::function<bool(const std::string& perfconfig)> accepts;
 };

@@ -45,7 +45,7 @@ EfficiencyMatrix with_related_types(EfficiencyMatrix matrix);
 // The input types that have winners, with f16 and bf16 in one group if `merge`.
 std::vector<TypeGroup> type_groups(const Dataset& dataset, bool merge);
 
-// Finds a dataset's configs by their newest spelling. It refers to the dataset.
+// Finds a dataset's configs by their canonical spelling. It refers to the dataset.
 class ConfigIndex {
  public:
   explicit ConfigIndex(const Dataset& dataset);

@@ -67,7 +67,7 @@ std::vector<std::string> list_of(Store& store, const Selector& selector, const S
 std::set<DataType> types_of(Store& store, const std::vector<Series>& series, bool merge) {
   std::set<DataType> types;
   for (const Series& each : series) {
-    for (const Winner& winner : store.winners(each)) types.insert(input_type(parse_problem(winner.problem)));
+    for (const Winner& winner : store.winners(each)) types.insert(input_type(winner.parsed_problem));
   }
   if (merge && (types.contains(DataType::f16) || types.contains(DataType::bf16)))
     types.insert({DataType::f16, DataType::bf16});
@@ -93,8 +93,8 @@ struct SharedList {
   }
 };
 
-std::vector<std::string> newest_spellings(const std::vector<std::string>& perfconfigs,
-                                          const ConfigContext& context) {
+std::vector<std::string> canonical_spellings(const std::vector<std::string>& perfconfigs,
+                                             const ConfigContext& context) {
   std::vector<std::string> spellings;
   for (const std::string& perfconfig : perfconfigs) {
     try {
@@ -191,8 +191,8 @@ std::vector<ListChange> inc_changes(const IncFile& before, const IncFile& after,
         if (key_of(context, kind_of(context, matrix.text_of(matrix.rows[0].measured->results[0].config))) !=
             list.key)
           continue;
-        compare_lists(matrix, newest_spellings(old, context), newest_spellings(*list.perfconfigs, context),
-                      tolerance, change);
+        compare_lists(matrix, canonical_spellings(old, context),
+                      canonical_spellings(*list.perfconfigs, context), tolerance, change);
       }
     }
     // Flag a shrinking list that we have no measurements for: it may be the result of days of tuning

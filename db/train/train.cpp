@@ -11,7 +11,7 @@ namespace tiletune {
 namespace {
 
 bool needs_training(Store& store, const Series& series, int64_t size, const TrainOptions& options) {
-  const auto trained = trained_size(store, series, kRankerFormat);
+  const auto trained = trained_size(store, series, kRankerFormat, kWideRankerFormat);
   if (!trained || !options.least_growth) return true;
   // Reading a large series takes seconds, so retrain it only after it has grown by 10%.
   constexpr int64_t kLargeSeries = 200'000;
@@ -26,15 +26,17 @@ void train_series(Store& store, const Series& series, int64_t size, const TrainO
   std::vector<TypeGroup> groups = type_groups(dataset, true);
   if (options.also_unmerged) std::ranges::copy(type_groups(dataset, false), std::back_inserter(groups));
   std::map<std::string, std::string> texts;
+  int format = kRankerFormat;
   for (const TypeGroup& types : groups) {
     const EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
     if (texts.contains(to_string(types)) || !has_enough_to_learn(matrix)) continue;
     Forest forest = train_forest(with_related_types(matrix), options.is_cancelled);
     if (options.is_cancelled()) return;
+    if (uses_spare_features(forest)) format = kWideRankerFormat;
     texts[to_string(types)] = ranker_text(make_ranker(matrix, std::move(forest)));
     result.push_back({series, to_string(types), matrix.rows.size()});
   }
-  replace_rankers(store, series, size, kRankerFormat, texts);
+  replace_rankers(store, series, size, format, texts);
 }
 
 }  // namespace
@@ -48,7 +50,7 @@ Training train_models(Store& store, const TrainOptions& options) {
       for (const Series& series : build.series) {
         const int64_t size = store.size_of(series).measurements;
         if (size > options.largest.value_or(size)) {
-          if (trained_size(store, series, kRankerFormat) > options.largest) continue;
+          if (trained_size(store, series, kRankerFormat, kWideRankerFormat) > options.largest) continue;
           drop_rankers(store, series);
           ++result.too_large;
         } else if (!options.is_cancelled() && needs_training(store, series, size, options)) {

@@ -216,16 +216,31 @@ std::vector<int64_t> values_in_version(const BuiltinConfig& config, int version)
 }
 
 AlignedConfig aligned(const BuiltinConfig& config) {
-  const FamilyLayout& layout = layout_of(*config.space, config.family);
-  AlignedConfig result{.values = values_in_version(config, 1), .v1_count = layout.v1_fields.size()};
-  result.names.reserve(result.values.size());
-  for (const PerfconfigField& field : layout.v1_fields) result.names.push_back(field.name);
-  for (size_t index = 0; index < config.values.size(); ++index) {
-    if (layout.v1_places[index] != kNoPlace) continue;
-    result.names.push_back(config.family->fields[index].name);
-    result.values.push_back(config.values[index]);
+  AlignedConfig result{.values = values_in_version(config, 1)};
+  for (const PerfconfigField& field : fields_in_version(config, 1)) result.names.push_back(field.name);
+  for (const KernelFamily& family : config.space->families) {
+    const FamilyLayout& layout = layout_of(*config.space, &family);
+    for (size_t index = 0; index < family.fields.size(); ++index) {
+      if (layout.v1_places[index] != kNoPlace) continue;
+      const std::string_view name = family.fields[index].name;
+      const auto place = static_cast<size_t>(std::ranges::find(result.names, name) - result.names.begin());
+      if (place == result.names.size()) {
+        result.names.push_back(name);
+        result.values.push_back(0);
+      }
+      if (&family == config.family) result.values[place] = config.values[index];
+    }
   }
   return result;
+}
+
+std::vector<int64_t> values_beyond_v1(const BuiltinConfig& config) {
+  const FamilyLayout& layout = layout_of(*config.space, config.family);
+  std::vector<int64_t> values;
+  for (size_t index = 0; index < config.values.size(); ++index) {
+    if (layout.v1_places[index] == kNoPlace) values.push_back(config.values[index]);
+  }
+  return values;
 }
 
 }  // namespace tiletune

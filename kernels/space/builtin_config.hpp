@@ -38,14 +38,16 @@ std::string v2_text(const BuiltinConfig& config);
 const std::vector<PerfconfigField>& fields_in_version(const BuiltinConfig& config, int version);
 std::vector<int64_t> values_in_version(const BuiltinConfig& config, int version);
 
-// Values whose positions mean the same in all of an operation's configs, whatever their versions: v1's, and
-// then the fields that v1 has no place for.
+// Values whose positions mean the same in all of an operation's configs, whatever their families and
+// versions: v1's, and then each name that v1 has no place for. A field that the config's family lacks is 0.
 struct AlignedConfig {
   std::vector<std::string_view> names;
   std::vector<int64_t> values;
-  size_t v1_count = 0;
 };
 AlignedConfig aligned(const BuiltinConfig& config);
+
+// Of the family's fields that v1 has no place for. Their positions never change, which stored rankers need.
+std::vector<int64_t> values_beyond_v1(const BuiltinConfig& config);
 
 // Between a family's own struct and text.
 template <class Config, class Family = typename Config::Family>

@@ -38,12 +38,16 @@ const KernelFamily* OperationSpace::find_family(int number) const {
 void add_operation_space(const OperationSpace& space) { space_list().push_back(&space); }
 
 std::string joint_revision(std::span<const KernelFamily> families, const Target& target) {
-  std::vector<int> revisions;
+  std::vector<std::string> parts;
   for (const KernelFamily& family : families) {
-    if (family.runs_on(target)) revisions.push_back(family.revision(target));
+    if (family.is_in_v1 && family.runs_on(target)) parts.push_back(std::to_string(family.revision(target)));
   }
-  while (revisions.size() > 1 && revisions.back() == revisions.rbegin()[1]) revisions.pop_back();
-  return fmt::format("{}", fmt::join(revisions, "."));
+  while (parts.size() > 1 && parts.back() == parts.rbegin()[1]) parts.pop_back();
+  for (const KernelFamily& family : families) {
+    if (!family.is_in_v1 && family.runs_on(target))
+      parts.push_back(fmt::format("{}{}", family.name, family.revision(target)));
+  }
+  return fmt::format("{}", fmt::join(parts, "."));
 }
 
 std::optional<std::string> why_too_long(std::initializer_list<int64_t> sizes) {

@@ -34,8 +34,9 @@ const OperationSpace* find_operation_space(Op op);
 // For a program that links tiletune with kernels of its own. Call it before any thread starts.
 void add_operation_space(const OperationSpace& space);
 
-// The revisions of those that run on the target, such as "2.3". A repeated last number is written once, so
-// "2.2" is "2".
+// The revisions of those that run on the target, such as "2.3". Among v1's families a repeated last number is
+// written once, so "2.2" is "2", as stored results have it. A newer family is written with its name, as in
+// "2.cdna1", so that no later combination can repeat an earlier one's text.
 std::string joint_revision(std::span<const KernelFamily> families, const Target& target);
 
 // Kernels index one dimension with 32 bits, and need room to round it up to a tile.

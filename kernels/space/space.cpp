@@ -14,8 +14,11 @@ namespace {
 
 std::optional<std::string> why_not_runnable(const Target& target, const Problem& resolved,
                                             const BuiltinConfig& config) {
-  if (config.family != nullptr && !config.family->runs_on(target))
-    return fmt::format("the {} family does not run on {}", config.family->name, target.arch);
+  if (config.family != nullptr && !config.family->runs_on(target)) {
+    const std::string_view generation = target.features().generation;
+    return fmt::format("the {} family does not run on {}{}", config.family->name, target.arch,
+                       generation.empty() ? "" : fmt::format(" ({})", generation));
+  }
   return config.flaw ? config.flaw : config.family->why_not(target, resolved, config.values);
 }
 

@@ -153,6 +153,7 @@ class AttentionOperation final : public OperationOf<AttentionProblem> {
         label_attribute("return_lse", p.return_lse, 0.1, kNotRanked),
         label_attribute("type", p.type, 0.01, kNotRanked)};
     add_fusion_attributes(p.fusion, attributes);
+    // New attributes go here, as stored rankers know those above by position.
     return attributes;
   }
 

@@ -123,6 +123,7 @@ class GemmOperation final : public OperationOf<GemmProblem> {
   Attributes attributes_of(const GemmProblem& gemm) const override {
     Attributes attributes = gemm_shape_attributes(gemm);
     add_fusion_attributes(gemm.fusion, attributes);
+    // New attributes go here, as stored rankers know those above by position.
     return attributes;
   }
 };

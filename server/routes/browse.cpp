@@ -79,6 +79,8 @@ Response get_winners(Service& service, const Request& request) {
       if (!std::ranges::all_of(terms,
                                [&](const std::string& term) { return line.find(term) != std::string::npos; }))
         continue;
+      // Parsing takes most of the time, so rows past the limit are only counted.
+      if (total < limit && !stored_problem(problem, history.op)) continue;
       if (++total <= limit) winners.push_back(winner_json(service, *store, history, problem));
     }
   }

@@ -174,6 +174,21 @@ class NewField(Case):
         self.store(LATER, "row_sum", {row_sum(9): ["v2:0,4,16,0"]})
         self.assertEqual(self.best(LATER, row_sum(9))["perfconfig"], "v1:0,4,0,16")
 
+    def test_tables_take_two_spellings_as_one_config(self):
+        lines = [
+            "# tiletune snapshot v1",
+            "series\ttiletune\t1+test\tcpu\t4\t1\tmade-up\tmade-up\trow_sum",
+            "config\tv2:0,4,16",
+            "config\tv1:0,4,0,16",
+            f"problem\t{row_sum(1)}\t0=100",
+            f"problem\t{row_sum(2)}\t1=100",
+        ]
+        (self.folder / "given.snapshot").write_text("\n".join(lines))
+        self.call(LATER, "tables", "--snapshot=given.snapshot", "--out=tables")
+        (table,) = (self.folder / "tables").glob("*.table")
+        listed = [line.split("\t")[1] for line in table.read_text().splitlines() if line.startswith("list")]
+        self.assertEqual(listed, ["v1:0,4,0,16"])
+
     def test_a_compiler_that_knows_only_v1_gets_the_next_best(self):
         self.store(LATER, "row_sum", {row_sum(9): ["v2:0,4,16,1", "v1:0,1,0,16"]})
         self.assertEqual(self.best(LATER, row_sum(9))["perfconfig"], "v2:0,4,16,1")
@@ -208,7 +223,14 @@ class RowsOfALaterRelease(Case):
             self.assertLessEqual(set(listed["perfconfigs"]), SPACE)
         self.assertEqual(self.best(TOY, row_sum(10))["perfconfig"], "v1:0,1,0,16")
         self.assertEqual(self.browse(TOY), {GEMM, *map(row_sum, range(10, 30))})
-        self.assertNotIn("v2:", self.call(TOY, "export", "--format=tsv"))
+        for form in ("tsv", "snapshot"):
+            self.assertNotIn("v2:", self.call(TOY, "export", f"--format={form}"))
+
+    def test_the_next_best_of_an_unknown_winner_predicts_without_a_model(self):
+        rankings = {row_sum(rows): ["v2:0,4,16,1", "v1:0,1,0,16"] for rows in (10, 11)}
+        self.store(LATER, "row_sum", rankings, "--db=few.db")
+        answer = self.best(TOY, row_sum(12), "--db=few.db")
+        self.assertEqual((answer["match"], answer["perfconfig"]), ("predicted", "v1:0,1,0,16"))
 
     def test_a_merge_carries_them(self):
         whole = self.call(LATER, "export", "--format=snapshot")

@@ -1,6 +1,6 @@
 #include "schemas/similarity.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "schemas/operation.hpp"
 
@@ -38,6 +38,29 @@ TEST(Similarity, OnlyRunTimeSizesShareCompiledKernels) {
   EXPECT_NE(compilation_key(gemm("-m 1")), compilation_key(gemm("-m 1 -transA true")));
   const std::string heads = "-t f16 -g 1 -seq_len_q 8 -seq_len_k 8 -head_dim_qk 64 -head_dim_v ";
   EXPECT_NE(compilation_key(parse_problem(heads + "64")), compilation_key(parse_problem(heads + "128")));
+}
+
+// Stored rankers know their inputs by position, so a new one must come after these.
+TEST(Operations, TheRankersInputsKeepTheirPlaces) {
+  const auto inputs = [](const Problem& problem) {
+    std::string names;
+    for (const Attribute& each : attributes_of(problem)) {
+      if ((each.traits & Attribute::kNotRanked) == 0) names.append(each.name).push_back(' ');
+    }
+    return names;
+  };
+  const std::string fusions =
+      "input_fusions output_fusions forbids_split_k shares_scale_and_bias dequantization_inputs ";
+  const std::string of_gemm =
+      "trans_a trans_b output_bytes fast_accum scales a_alignment b_alignment output_alignment block_scaled "
+      "trans_out " +
+      fusions;
+  EXPECT_THAT(inputs(gemm("-m 1")), ::testing::StartsWith(of_gemm));
+  EXPECT_THAT(inputs(gemm("-m 1 -gemmO 8")), ::testing::StartsWith(of_gemm));
+  EXPECT_THAT(inputs(parse_problem("-t f16 -g 1 -seq_len_q 8 -seq_len_k 8 -head_dim_qk 8 -head_dim_v 8")),
+              ::testing::StartsWith("trans_q_and_out trans_k trans_v causal dim_qk heads_per_key_head "
+                                    "score_inputs split_kv window " +
+                                    fusions));
 }
 
 TEST(Operations, SampleProblemsAreTheirOwnAndReadBack) {

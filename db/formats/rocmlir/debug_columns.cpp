@@ -145,6 +145,8 @@ std::vector<std::string> cells_of_problem(const Problem& problem) {
     if (column.flag != "-t" || line.word().empty()) continue;
     cells.back() = is_fp8(input_type(problem)) ? line.word().substr(4) : to_string(input_type(problem));
   }
+  if (const auto flag = line.unread_flag())
+    throw InputError(fmt::format("a .debug file has no column for {}; use tsv", *flag));
   return cells;
 }
 

@@ -18,7 +18,7 @@ Omissions write_winners_table(Store& store, const ExportOptions& options, const 
 Omissions write_debug_table(Store& store, const ExportOptions& options, const TextSink& sink) {
   TableWriter writer(sink);
   for (const auto& series : find_series(store, options.filter)) {
-    for (const Winner& winner : store.winners(series.front())) writer.expect(parse_problem(winner.problem));
+    for (const Winner& winner : store.winners(series.front())) writer.expect(winner.parsed_problem);
   }
   return for_each_exported_problem(
       store, options, [&](const ExportedProblem& exported) { writer.write_measurements(exported); });

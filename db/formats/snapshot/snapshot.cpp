@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <iterator>
+#include <map>
 #include <set>
 
 #include "base/text.hpp"
@@ -57,6 +58,7 @@ void read_problem(const Cells& cells, Dataset& dataset) {
   const ConfigContext context =
       context_of(dataset.setup.kernels, dataset.setup.device.arch, measured.problem);
   std::set<uint32_t> seen;
+  std::set<std::string_view> seen_texts;
   for (size_t index = 2; index < cells.size(); ++index) {
     const MeasuredConfig& result =
         measured.results.emplace_back(read_result(cells[index], dataset.configs.size()));
@@ -64,6 +66,8 @@ void read_problem(const Cells& cells, Dataset& dataset) {
       throw InputError(fmt::format("config {} has two results", result.config));
     DatasetConfig& config = dataset.configs[result.config];
     if (config.text.empty()) config.text = canonical_perfconfig(config.spelling, context);
+    if (context.kernels == kBuiltinKernels && !seen_texts.insert(config.text).second)
+      throw InputError(fmt::format("{} has two results, under two spellings", config.text));
   }
   if (measured.has_winner && (measured.results.empty() || measured.results[0].status != Status::ok)) {
     throw InputError("the problem's first result must be its winner");
@@ -84,6 +88,26 @@ void read_record(const Cells& cells, std::vector<Dataset>& datasets) {
     read_problem(cells, dataset);
   } else {
     throw InputError(fmt::format("{} is not series, fields, config, problem or unsettled", excerpt(kind)));
+  }
+}
+
+// A built-in config may be listed in two versions. Both then name one config, in its oldest version.
+void join_builtin_spellings(Dataset& dataset) {
+  if (dataset.setup.kernels != kBuiltinKernels) return;
+  std::vector<DatasetConfig> distinct;
+  std::vector<uint32_t> new_numbers;
+  std::map<std::string, uint32_t> numbers;
+  for (DatasetConfig& config : dataset.configs) {
+    if (!config.text.empty() && perfconfig_version(config.spelling) > 1) config.spelling = config.text;
+    const auto [entry, is_new] = numbers.try_emplace(config.text, distinct.size());
+    // A config that no result uses has no text.
+    const bool is_kept = is_new || config.text.empty();
+    new_numbers.push_back(is_kept ? distinct.size() : entry->second);
+    if (is_kept) distinct.push_back(std::move(config));
+  }
+  dataset.configs = std::move(distinct);
+  for (MeasuredProblem& measured : dataset.problems) {
+    for (MeasuredConfig& result : measured.results) result.config = new_numbers[result.config];
   }
 }
 
@@ -186,6 +210,7 @@ std::vector<Dataset> read_snapshot(const Input& input) {
       throw InputError(lines.located(error.what()));
     }
   }
+  for (Dataset& dataset : datasets) join_builtin_spellings(dataset);
   return datasets;
 }
 

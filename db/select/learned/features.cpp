@@ -65,10 +65,7 @@ class NamedValues {
 
 ConfigTraits builtin_traits(const std::string& perfconfig, Op op) {
   const BuiltinConfig config = parse_builtin_config(perfconfig, op);
-  AlignedConfig all = aligned(config);
-  ConfigTraits traits{.later_values = {all.values.begin() + all.v1_count, all.values.end()}};
-  all.values.resize(all.v1_count);
-  traits.values = std::move(all.values);
+  ConfigTraits traits{.values = values_in_version(config, 1), .later_values = values_beyond_v1(config)};
   for (size_t index = 0; index < config.values.size(); ++index) {
     const double value = config.values[index];
     if (value == 0) continue;

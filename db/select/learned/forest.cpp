@@ -25,6 +25,12 @@ void append_hex(std::string& text, unsigned value, int digits) {
 
 }  // namespace
 
+bool uses_spare_features(const Forest& forest) {
+  return std::ranges::any_of(forest, [](const Tree& tree) {
+    return std::ranges::max(tree.splits, {}, &Tree::Split::feature).feature >= kUsualFeatureCount;
+  });
+}
+
 std::vector<int32_t> scores_of(const Forest& forest, std::span<const Features> rows) {
   // Walk several rows at once: the walks are independent, so the processor overlaps their loads.
   constexpr size_t kAbreast = 16;

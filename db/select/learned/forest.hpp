@@ -30,6 +30,8 @@ struct Tree {
 using Forest = std::vector<Tree>;
 inline constexpr double kScoreUnit = 32767;
 
+bool uses_spare_features(const Forest& forest);
+
 std::vector<int32_t> scores_of(const Forest& forest, std::span<const Features> rows);
 
 // A tree as hexadecimal text. parse_tree throws InputError.

@@ -11,6 +11,9 @@ namespace tiletune {
 
 // Increment this when the text format or the features change, so that stored rankers are retrained.
 inline constexpr int kRankerFormat = 1;
+// The database marks a training with this instead if a model uses more than the usual features. The first
+// release cannot read such a model, and then predicts from near shapes.
+inline constexpr int kWideRankerFormat = 2;
 
 // Input types that share a list and a model, in DataType's order.
 using TypeGroup = std::vector<DataType>;

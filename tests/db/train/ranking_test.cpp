@@ -122,6 +122,27 @@ TEST(Ranking, ABuiltInModelLearnsFromOtherTypesButNotFromF32OrALeftOutTwin) {
   EXPECT_EQ(teachers({DataType::i8}), 1);
 }
 
+TEST(Ranking, AModelThatTheFirstReleaseCannotReadIsMarked) {
+  const auto format_after_training = [](const std::string& flag) {
+    const std::string small = made_up_config(32, 32);
+    const std::string large = made_up_config(64, 64);
+    std::string text = "# tiletune snapshot v1\nseries\trocmlir\tb\tgfx942\t304\t8\tmade-up\tmade-up\tgemm\n";
+    text += fmt::format("config\t{}\nconfig\t{}\n", small, large);
+    for (int m = 1; m <= 20; ++m) {
+      text += fmt::format("problem\t-t f16 -g 1 -m {} -n 64 -k 64\t0=100\t1=200\n", m);
+      text += fmt::format("problem\t-t f16 -g 1 -m {} -n 64 -k 64 {}\t1=100\t0=200\n", m, flag);
+    }
+    ImportedResults imported(text);
+    train_models(imported.store);
+    const Problem unseen = parse_problem("-t f16 -g 1 -m 30 -n 64 -k 64 " + flag);
+    const Query query{.kernels = "rocmlir", .device = {"gfx942"}};
+    EXPECT_EQ(imported.selector.best(&imported.store, query, unseen).value().perfconfig, large) << flag;
+    return imported.store.connection().integer("SELECT format FROM trainings");
+  };
+  EXPECT_EQ(format_after_training("-transA true"), kRankerFormat);
+  EXPECT_EQ(format_after_training("-outputFusions=relu"), kWideRankerFormat);
+}
+
 TEST(Cover, LeavesOutSplitKBeforeFindingTheBest) {
   const std::string atomic = made_up_config(32, 32, 4);
   const std::string plain = made_up_config(64, 64);

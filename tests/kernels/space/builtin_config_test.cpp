@@ -42,7 +42,7 @@ TEST(BuiltinConfig, EveryConfigOfEverySpaceHasOneIdentity) {
   for (const OperationSpace* space : operation_spaces()) {
     const Problem problem = typical_problems(space->op, DataType::bf16).back();
     std::set<const KernelFamily*> families;
-    for (const char* arch : {"cpu", "gfx942", "sm_90"}) {
+    for (const char* arch : {"cpu", "gfx942", "gfx950", "sm_90"}) {
       for (const std::string& text : config_space(target_named(arch), problem)) {
         const BuiltinConfig config = parse_builtin_config(text, space->op);
         families.insert(config.family);
@@ -83,7 +83,7 @@ TEST(BuiltinConfig, AV1StringWithAnotherFamilysFieldKeepsItsTextAndRunsNowhere) 
 }
 
 TEST(BuiltinConfig, AMalformedV2StringIsRefusedWithTheCause) {
-  for (const auto& [text, cause] : {std::pair{"v2:0,48,64,64,6", "cpu gemm family has 6 fields, not 5"},
+  for (const auto& [text, cause] : {std::pair{"v2:0,48,64,64,6", "fields, not 5"},
                                     {"v2:9,48", "no kernel family 9"},
                                     {"v2:", "family is ''"},
                                     {"v2:0,48,64,64,-6,2", "register_rows is -6"},
@@ -96,11 +96,15 @@ TEST(BuiltinConfig, AMalformedV2StringIsRefusedWithTheCause) {
 TEST(KernelRevision, IsThatOfTheFamiliesWhichRunOnTheDevice) {
   const auto on_amd = [](const Target& target) { return target.vendor == Vendor::amd; };
   const auto on_gpus = [](const Target& target) { return target.vendor != Vendor::cpu; };
-  const std::vector<KernelFamily> families{{.runs_on = on_gpus, .revision = [](const Target&) { return 2; }},
-                                           {.runs_on = on_gpus, .revision = [](const Target&) { return 2; }},
-                                           {.runs_on = on_amd, .revision = [](const Target&) { return 7; }}};
+  const auto second = [](const Target&) { return 2; };
+  std::vector<KernelFamily> families{{.is_in_v1 = true, .runs_on = on_gpus, .revision = second},
+                                     {.is_in_v1 = true, .runs_on = on_gpus, .revision = second},
+                                     {.name = "newer", .runs_on = on_amd, .revision = second}};
   EXPECT_EQ(joint_revision(families, target_named("sm_90")), "2");
-  EXPECT_EQ(joint_revision(families, target_named("gfx942")), "2.2.7");
+  EXPECT_EQ(joint_revision(families, target_named("gfx942")), "2.newer2");
+  families[1].revision = [](const Target& target) { return target.vendor == Vendor::amd ? 3 : 2; };
+  EXPECT_EQ(joint_revision(families, target_named("sm_90")), "2");
+  EXPECT_EQ(joint_revision(families, target_named("gfx942")), "2.3.newer2");
 }
 
 }  // namespace
