@@ -60,11 +60,6 @@ class Problem {
   // A stored problem that this release cannot read. It has a text and an operation, and nothing else.
   static Problem unknown(Op op, std::string text);
 
-  // Null for a problem of another operation.
-  template <class Details>
-  const Details* get_if() const {
-    return std::any_cast<Details>(&value_->details);
-  }
   // Throws std::bad_any_cast for a problem of another operation.
   template <class Details>
   const Details& as() const {

@@ -92,10 +92,6 @@ std::vector<std::string> field_names(const Catalog& catalog, const Series& serie
   const Setup& setup = series.setup;
   const ConfigContext context = context_of(setup.kernels, setup.device.arch, problem);
   const bool is_parsed = has_version_tables(setup.kernels) && is_readable(sample, context);
-  if (is_parsed && setup.kernels == kBuiltinKernels) {
-    const AlignedConfig config = aligned(parse_builtin_config(sample, series.op));
-    return {config.names.begin(), config.names.end()};
-  }
   std::vector<std::string> names =
       catalog.find(setup.kernels, series.op, setup.device)->find(setup.build)->fields;
   if (names.empty() && is_parsed) {
@@ -107,6 +103,14 @@ std::vector<std::string> field_names(const Catalog& catalog, const Series& serie
   return names;
 }
 
+// A v2 string's values are its own family's, so such configs are shown in columns that all families share.
+bool needs_aligning(const Series& series, const ProblemResults& results) {
+  return series.setup.kernels == kBuiltinKernels &&
+         std::ranges::any_of(results.configs, [](const ConfigResult& each) {
+           return perfconfig_version(each.perfconfig) > 1;
+         });
+}
+
 Response get_measurements(Service& service, const Request& request) {
   const Query query = read_query(request.params);
   const Problem problem = parse_problem(request.params.required("problem"));
@@ -116,10 +120,13 @@ Response get_measurements(Service& service, const Request& request) {
   const auto show = [&](const SourceList& /*sources*/, const Source& source) {
     const ProblemResults results = store->results(*source.series, problem);
     if (results.configs.empty()) return false;
+    const bool aligns = needs_aligning(*source.series, results);
+    const std::string& first = results.configs.front().perfconfig;
     json configs = json::array();
     for (const ConfigResult& result : results.configs) {
       configs.push_back({{"perfconfig", result.perfconfig},
-                         {"values", aligned_values(result.perfconfig, query.kernels, op_of(problem))},
+                         {"values", aligns ? aligned_values(result.perfconfig, query.kernels, op_of(problem))
+                                           : perfconfig_integers(result.perfconfig)},
                          {"status", to_string(result.status)},
                          {"nanoseconds", or_null(result.nanoseconds)},
                          {"tflops", tflops_of(problem, result.nanoseconds)},
@@ -135,7 +142,8 @@ Response get_measurements(Service& service, const Request& request) {
              {"stale", source.stale},
              {"published", results.published},
              {"configs", configs},
-             {"fields", field_names(*catalog, *source.series, problem, results.configs.front().perfconfig)}};
+             {"fields", aligns ? json(aligned(parse_builtin_config(first, op_of(problem))).names)
+                               : json(field_names(*catalog, *source.series, problem, first))}};
     return true;
   };
   if (!store || !any_source(own_sources(*store, *catalog, query, op_of(problem)), show)) {

@@ -159,7 +159,14 @@ class NewField(Case):
         # The sweep makes the later release's build known, and tries the new field.
         self.sweep(LATER, row_sum(500))
         self.assertEqual(self.best(LATER, row_sum(9)), before)
-        configs = self.serve(LATER)("/v1/measurements", arch="cpu", problem=row_sum(500))["configs"]
+        get = self.serve(LATER)
+        v1_fields = ["family", "block_m", "block_n", "block_k"]
+        old = get("/v1/measurements", arch="cpu", problem=row_sum(9))
+        self.assertEqual((old["fields"], len(old["configs"][0]["values"])), (v1_fields, 4))
+        reply = get("/v1/measurements", arch="cpu", problem=row_sum(500))
+        self.assertEqual(reply["fields"], [*v1_fields, "backwards"])
+        configs = reply["configs"]
+        self.assertIn([0, 4, 0, 16, 1], [each["values"] for each in configs])
         new = {"v2:0,4,64,1", "v2:0,4,16,1", "v2:0,1,64,1", "v2:0,1,16,1"}
         self.assertEqual(
             {each["perfconfig"]: each["status"] for each in configs}, dict.fromkeys(SPACE | new, "ok")

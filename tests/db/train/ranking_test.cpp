@@ -130,7 +130,7 @@ TEST(Ranking, AModelThatTheFirstReleaseCannotReadIsMarked) {
     text += fmt::format("config\t{}\nconfig\t{}\n", small, large);
     for (int m = 1; m <= 20; ++m) {
       text += fmt::format("problem\t-t f16 -g 1 -m {} -n 64 -k 64\t0=100\t1=200\n", m);
-      text += fmt::format("problem\t-t f16 -g 1 -m {} -n 64 -k 64 {}\t1=100\t0=200\n", m, flag);
+      text += fmt::format("problem\t-t f16 -g 1 -m {} -n 64 -k 64 {}\t1=100\t0=400\n", m, flag);
     }
     ImportedResults imported(text);
     train_models(imported.store);
