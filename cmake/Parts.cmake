@@ -6,7 +6,7 @@ target_include_directories(tiletune_options INTERFACE $<BUILD_INTERFACE:${PROJEC
 # on std::string concatenation (GCC bug 105329). -Wsubobject-linkage takes each file of a unity build for a header.
 target_compile_options(tiletune_options INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-subobject-linkage>
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict -Wno-subobject-linkage>
   $<$<BOOL:${TILETUNE_WERROR}>:-Werror>)
 
 # Compiles the target's sources a folder at a time. Most of a file's cost is the standard library's, fmt's and
