@@ -13,6 +13,10 @@ BY_RUN = ("id", "created", "seconds", "eta_seconds", "first_seen")
 # The columns of a table are as wide as their widest cell.
 SPACES = (" +", " ")
 
+MINE = {"arch": "gfx90a", "kernels": "mine"}
+ROCMLIR = {"arch": "gfx942", "kernels": "rocmlir"}
+CPU_GEMM = "v1:0,48,64,64,6,2,0,0,0,0,0,0,0,0,0,0,0,0,0"
+
 
 def command(line: str, *more: str, mask: tuple[str, ...] = (), **options: Any) -> Json:
     words = [*shlex.split(line), *more]

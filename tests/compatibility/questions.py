@@ -3,7 +3,10 @@
 import re
 from pathlib import Path
 
-import service_questions
+import command_questions
+import python_questions
+import route_questions
+import stored_questions
 import text_questions
 from question_forms import SERVE_STORED
 from session import Json, Session, routes_of, session_with_files
@@ -23,7 +26,7 @@ def all_questions(program: Path, source: Path, release: Path) -> dict[str, list[
     with session_with_files(program, release) as session:
         for question in SERVE_STORED:
             session.ask(question)
-        routes = service_questions.routes()
+        routes = route_questions.routes()
         check_routes_are_covered(session, routes)
         # A config that ran must keep running. One that was refused may run one day.
         applying: list[Json] = []
@@ -33,18 +36,18 @@ def all_questions(program: Path, source: Path, release: Path) -> dict[str, list[
         return {
             "promised/problems": text_questions.problems(),
             "promised/perfconfigs": text_questions.perfconfigs() + applying,
-            "promised/database": service_questions.stored_answers(session),
-            "promised/files": service_questions.files(),
+            "promised/database": stored_questions.stored_answers(session),
+            "promised/files": stored_questions.files(),
             "promised/routes": routes,
             "promised/commands": [
-                *service_questions.flags(session),
-                *service_questions.sweeps_by_id(session),
-                *service_questions.worker(),
-                *service_questions.commands(),
+                *command_questions.flags(session),
+                *command_questions.sweeps_by_id(session),
+                *command_questions.worker(),
+                *command_questions.commands(),
             ],
-            "promised/python": service_questions.python(),
+            "promised/python": python_questions.python(),
             "current/refusals": text_questions.refusals() + refused,
             "current/spaces": text_questions.spaces(),
             "current/tables": text_questions.tables(source),
-            "current/predictions": service_questions.predictions(),
+            "current/predictions": stored_questions.predictions(),
         }
