@@ -27,7 +27,6 @@ class Op {
   explicit Op(const Operation& operation) : operation_(&operation) {}
 
   const Operation* operator->() const { return operation_; }
-  const Operation& operator*() const { return *operation_; }
 
   bool operator==(const Op&) const = default;
   std::strong_ordering operator<=>(const Op& other) const;

@@ -97,11 +97,8 @@ std::vector<std::string> canonical_spellings(const std::vector<std::string>& per
                                              const ConfigContext& context) {
   std::vector<std::string> spellings;
   for (const std::string& perfconfig : perfconfigs) {
-    try {
-      spellings.push_back(canonical_perfconfig(perfconfig, context));
-    } catch (const InputError&) {
-      continue;  // The compiler skips it too.
-    }
+    // The compiler skips an unreadable one too.
+    if (auto config = parse_if_readable(perfconfig, context)) spellings.push_back(std::move(config->text));
   }
   return spellings;
 }

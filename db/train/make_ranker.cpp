@@ -72,6 +72,8 @@ class Estimator {
         target_(setup_.kernels == kBuiltinKernels ? target_for(setup_.device) : std::nullopt) {
     for (const uint32_t config : candidates)
       traits_.push_back(traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields));
+    if (!forest.empty()) return;
+    for (const EfficiencyRow& row : matrix.rows) coordinates_.push_back(coordinates_of(row.problem()));
   }
 
   std::vector<int32_t> losses(const EfficiencyRow& row) const {
@@ -119,8 +121,8 @@ class Estimator {
     std::vector<std::pair<double, const EfficiencyRow*>> nearest;
     const DistanceFrom distance(row.problem());
     nearest.reserve(matrix_.rows.size());
-    for (const EfficiencyRow& other : matrix_.rows)
-      nearest.emplace_back(distance.to(other.problem()), &other);
+    for (size_t index = 0; index < matrix_.rows.size(); ++index)
+      nearest.emplace_back(distance.to(coordinates_[index]), &matrix_.rows[index]);
     std::ranges::sort(nearest);
     std::vector<double> guesses;
     for (const size_t index : unknown) {
@@ -138,6 +140,7 @@ class Estimator {
   const Setup& setup_;
   std::optional<Target> target_;
   std::vector<ConfigTraits> traits_;
+  std::vector<Coordinates> coordinates_;  // Of each row, where there is no forest.
 };
 
 // Greedily picks the column that most lowers the total loss, until none does. Returns their indices.

@@ -19,12 +19,26 @@ class FamilyDispatch {
     const BuiltinConfig parsed = parse_builtin_config(perfconfig, problem.op());
     if (parsed.flaw) return parsed.flaw;
     return with_plan(typename Kernels::Families(), parsed, [&](const auto& plan, const auto& config) {
-      return plan.why_layout_refused != nullptr ? plan.why_layout_refused(problem, config, layout)
-                                                : std::nullopt;
+      return plan.why_refused(problem, config, layout);
     });
   }
 
   // The rest throw InputError if the config cannot run the problem in this layout.
+
+  // Returns `call(plan, problem, config, layout)`, with the problem's 8-bit float types resolved.
+  template <class ProblemType, class Layout, class Call>
+  static auto if_launchable(const Target& target, const ProblemType& problem, std::string_view perfconfig,
+                            const Layout& layout, const Call& call) {
+    const Problem on_target = on_arch(problem, target.arch);
+    const BuiltinConfig parsed = parse_builtin_config(perfconfig, problem.op());
+    if (const auto reason = why_inapplicable(target, on_target, perfconfig))
+      throw InputError(canonical_text(parsed) + " does not apply: " + *reason);
+    const auto& resolved = on_target.as<ProblemType>();
+    return with_plan(typename Kernels::Families(), parsed, [&](const auto& plan, const auto& config) {
+      if (const auto reason = plan.why_refused(resolved, config, layout)) throw InputError(*reason);
+      return call(plan, resolved, config, layout);
+    });
+  }
 
   template <class ProblemType, class Layout>
   static auto sources(const Target& target, const ProblemType& problem, std::string_view perfconfig,
@@ -32,15 +46,6 @@ class FamilyDispatch {
     return if_launchable(
         target, problem, perfconfig, layout,
         [&](const auto& plan, const auto&... arguments) { return plan.sources(target, arguments...); });
-  }
-
-  template <class ProblemType, class Layout>
-  static int shared_bytes(const Target& target, const ProblemType& problem, std::string_view perfconfig,
-                          const Layout& layout) {
-    return if_launchable(target, problem, perfconfig, layout,
-                         [&](const auto& plan, const auto&... arguments) {
-                           return plan.shared_bytes != nullptr ? plan.shared_bytes(target, arguments...) : 0;
-                         });
   }
 
   template <class ProblemType, class Layout>
@@ -59,20 +64,6 @@ class FamilyDispatch {
       return call(Family::plan, config_from_values<Family>(config.values));
     if constexpr (sizeof...(Later) > 0) return with_plan(TypeList<Later...>(), config, call);
     throw std::logic_error("the config is of another operation");
-  }
-
-  template <class ProblemType, class Layout, class Call>
-  static auto if_launchable(const Target& target, const ProblemType& problem, std::string_view perfconfig,
-                            const Layout& layout, const Call& call) {
-    const Problem on_target = on_arch(problem, target.arch);
-    const BuiltinConfig parsed = parse_builtin_config(perfconfig, problem.op());
-    if (const auto reason = why_inapplicable(target, on_target, perfconfig))
-      throw InputError(canonical_text(parsed) + " does not apply: " + *reason);
-    const auto& resolved = on_target.as<ProblemType>();
-    if (const auto reason = why_layout_refused(resolved, perfconfig, layout)) throw InputError(*reason);
-    return with_plan(typename Kernels::Families(), parsed, [&](const auto& plan, const auto& config) {
-      return call(plan, resolved, config, layout);
-    });
   }
 };
 

@@ -21,6 +21,11 @@ struct FamilyPlan {
   // Null in a family that takes any pointers and strides.
   std::optional<std::string> (*why_layout_refused)(const ProblemType&, const Config&,
                                                    const Layout&) = nullptr;
+
+  std::optional<std::string> why_refused(const ProblemType& problem, const Config& config,
+                                         const Layout& layout) const {
+    return why_layout_refused != nullptr ? why_layout_refused(problem, config, layout) : std::nullopt;
+  }
 };
 
 }  // namespace tiletune

@@ -168,10 +168,7 @@ std::string spelled_in_v2(const OperationSpace& space, const KernelFamily& famil
 }
 
 std::string spelled_in_v1(const OperationSpace& space, const std::vector<int>& values) {
-  std::string text = std::string(space.prefix) + "v1";
-  for (const int& value : values)
-    text.append(1, &value == values.data() ? ':' : ',').append(std::to_string(value));
-  return text;
+  return fmt::format("{}v1:{}", space.prefix, fmt::join(values, ","));
 }
 
 }  // namespace

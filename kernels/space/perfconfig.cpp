@@ -32,14 +32,6 @@ Perfconfig builtin_perfconfig(std::string_view text, Op op) {
           .fields = &fields_in_version(config, version)};
 }
 
-std::optional<Perfconfig> parse_if_readable(std::string_view text, const ConfigContext& context) {
-  try {
-    return parse_perfconfig(text, context);
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-}
-
 }  // namespace
 
 Perfconfig parse_perfconfig(std::string_view text, const ConfigContext& context) {
@@ -54,6 +46,14 @@ Perfconfig parse_perfconfig(std::string_view text, const ConfigContext& context)
     return parse_rocmlir_perfconfig(text, context);
   } catch (const InputError& error) {
     throw InputError(fmt::format("perfconfig {}: {}", excerpt(text), error.what()));
+  }
+}
+
+std::optional<Perfconfig> parse_if_readable(std::string_view text, const ConfigContext& context) {
+  try {
+    return parse_perfconfig(text, context);
+  } catch (const InputError&) {
+    return std::nullopt;
   }
 }
 
@@ -86,8 +86,12 @@ bool adds_with_atomics(std::string_view text, const ConfigContext& context) {
 }
 
 std::vector<int64_t> aligned_values(std::string_view text, std::string_view kernels, Op op) {
-  if (kernels != kBuiltinKernels || !is_readable(text, {.op = op})) return perfconfig_integers(text);
-  return aligned(parse_builtin_config(text, op)).values;
+  if (kernels != kBuiltinKernels) return perfconfig_integers(text);
+  try {
+    return aligned(parse_builtin_config(text, op)).values;
+  } catch (const InputError&) {
+    return perfconfig_integers(text);
+  }
 }
 
 }  // namespace tiletune

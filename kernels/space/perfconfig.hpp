@@ -13,6 +13,8 @@ namespace tiletune {
 // Reads any known version. Throws InputError, naming the cause. A user's perfconfig is refused only if it is
 // empty, very long or holds control characters.
 Perfconfig parse_perfconfig(std::string_view text, const ConfigContext& context);
+// Gives none where that throws.
+std::optional<Perfconfig> parse_if_readable(std::string_view text, const ConfigContext& context);
 std::string canonical_perfconfig(std::string_view text, const ConfigContext& context);
 // Another arch's config may have fields that mean nothing on this one.
 bool is_readable(std::string_view text, const ConfigContext& context);

@@ -29,9 +29,11 @@ struct OperationHarness {
 template <class Kernels, class ProblemType>
 DenseKernels dense_kernels_of(const Target& target, const Problem& problem, std::string_view perfconfig) {
   const auto& details = problem.as<ProblemType>();
-  const auto layout = dense_layout(details);
-  return {FamilyDispatch<Kernels>::sources(target, details, perfconfig, layout),
-          FamilyDispatch<Kernels>::shared_bytes(target, details, perfconfig, layout)};
+  return FamilyDispatch<Kernels>::if_launchable(
+      target, details, perfconfig, dense_layout(details), [&](const auto& plan, const auto&... arguments) {
+        return DenseKernels{plan.sources(target, arguments...),
+                            plan.shared_bytes != nullptr ? plan.shared_bytes(target, arguments...) : 0};
+      });
 }
 
 // The harnesses of the operations in kernels/operations.hpp, and any that were added.

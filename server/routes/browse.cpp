@@ -90,13 +90,11 @@ Response get_winners(Service& service, const Request& request) {
 std::vector<std::string> field_names(const Catalog& catalog, const Series& series, const Problem& problem,
                                      const std::string& sample) {
   const Setup& setup = series.setup;
-  const ConfigContext context = context_of(setup.kernels, setup.device.arch, problem);
-  const bool is_parsed = has_version_tables(setup.kernels) && is_readable(sample, context);
   std::vector<std::string> names =
       catalog.find(setup.kernels, series.op, setup.device)->find(setup.build)->fields;
-  if (names.empty() && is_parsed) {
-    for (const PerfconfigField& field : *parse_perfconfig(sample, context).fields)
-      names.emplace_back(field.name);
+  const auto config = parse_if_readable(sample, context_of(setup.kernels, setup.device.arch, problem));
+  if (names.empty() && config && config->fields != nullptr) {
+    for (const PerfconfigField& field : *config->fields) names.emplace_back(field.name);
   }
   for (size_t index = names.size(); index < perfconfig_integers(sample).size(); ++index)
     names.push_back(fmt::format("field {}", index + 1));

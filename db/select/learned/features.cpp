@@ -133,9 +133,8 @@ ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& conte
                        const std::vector<std::string>& fields) {
   if (context.kernels == kBuiltinKernels) return builtin_traits(perfconfig, context.op);
   // A runner may use a rocMLIR perfconfig version that this release cannot parse. Use its raw integers then.
-  Perfconfig config = is_readable(perfconfig, context)
-                          ? parse_perfconfig(perfconfig, context)
-                          : Perfconfig{.values = perfconfig_integers(perfconfig)};
+  std::optional<Perfconfig> parsed = parse_if_readable(perfconfig, context);
+  Perfconfig config = parsed ? std::move(*parsed) : Perfconfig{.values = perfconfig_integers(perfconfig)};
   const NamedValues named(config, fields);
   ConfigTraits traits{.tile = context.op->guess_tile([&](auto names) { return named.first_of(names, 0); })};
   traits.parts = named.first_of({"split_k", "split_kv", "splitK", "splitKFactor"}, 1);

@@ -109,16 +109,16 @@ class ProcessRunner : public Runner {
     std::set<std::string> seen;
     std::vector<std::string> canonical;
     for (const std::string& config : configs) {
-      std::string text;
-      try {
-        text = canonical_perfconfig(config, context);
-      } catch (const InputError&) {
-        text = config;  // A perfconfig version newer than this release.
-      }
+      // An unreadable one has a perfconfig version newer than this release.
+      const auto parsed = parse_if_readable(config, context);
+      const std::string& text = parsed ? parsed->text : config;
       if (!seen.insert(text).second) continue;
-      spellings[text] = config;
+      spellings.erase(text);
+      if (text != config) spellings[text] = config;
       canonical.push_back(text);
     }
+    // Without any, `as_spelled` need not parse the problem for each config.
+    if (spellings.empty()) spellings_.erase({context.op, context.type});
     return canonical;
   }
 
