@@ -81,6 +81,8 @@ def commands() -> list[Json]:
         ),
         command(f"best {mine} --problem", attention(9, dtype="f32")),
         command("export --db stored.db --format tsv --arch gfx1201"),
+        command(f"best {mine} --json --candidates - --problem", gemm(256), stdin="v1:16,16,2\nv1:16,32,1\n"),
+        command("best --db stored.db --arch MI300X --kernels rocmlir --problem", gemm(16)),
         command("devices --db stored.db --json", mask=("devices", "unusable")),
         command("best --arch gfx90a --kernels mine --problem", gemm(256), env={"TILETUNE_DB": "stored.db"}),
         command(tune, gemm(200), "--json", mask=(*BY_RUN, "measurements")),

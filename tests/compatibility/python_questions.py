@@ -28,7 +28,10 @@ def best(problem, arch, **options):
     if match in ("predicted", "default"):
         perfconfig = "chosen"
     warned = any(each.category is tiletune.TiletuneWarning for each in caught)
-    return {"perfconfig": perfconfig, "match": match, "stale": stale, "warned": warned}
+    seen = {"perfconfig": perfconfig, "match": match, "stale": stale, "warned": warned}
+    if match == "exact":
+        seen |= {"build": answer.build, "applies": answer.applies, "config": dict(answer.config)}
+    return seen
 
 print(json.dumps([best(problem, arch, **options) for problem, arch, options in QUERIES]))
 """
@@ -72,6 +75,12 @@ def python() -> list[Json]:
             (problem, "gfx942:xnack-", {"kernels": "rocmlir", "cus": cus, "chiplets": 8}) for cus in (304, 80)
         ]
     queries += [(FEW_GEMMS[1], arch, {}) for arch in ("gfx942", "sm_80", "sm_90")]
+    choices: list[Json] = [
+        {"build": "one"},
+        {"candidates": ["v1:16,16,2", "v1:16,32,1"]},
+        {"candidates": "v1"},
+    ]
+    queries += [(gemm(256), "gfx90a", {"kernels": "mine", **choice}) for choice in choices]
     return [
         {"kind": "python", "code": PYTHON_NAMES},
         # The library only reads, so it gets the file before any command has migrated it.

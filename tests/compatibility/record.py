@@ -17,6 +17,16 @@ def record(program: Path, path: Path, questions: list[Json]) -> None:
     print(f"{path.relative_to(RELEASES)}: {len(questions)} answers")
 
 
+def unasked(name: str, questions: list[Json]) -> list[Json]:
+    """Leaves out what an earlier release's recording already checks."""
+    earlier = [
+        step["question"] for path in RELEASES.glob(f"*/{name}.json.gz") for step in read_recording(path)
+    ]
+    if name.startswith("current/") and earlier:
+        return []
+    return [question for question in questions if name != "promised/problems" or question not in earlier]
+
+
 def record_release(program: Path, source: Path, release: Path) -> None:
     if (release / "promised").exists():
         sys.exit(f"{release} is recorded, and its promises never change")
@@ -24,7 +34,8 @@ def record_release(program: Path, source: Path, release: Path) -> None:
     shutil.copyfile(next((source / "client").rglob("tiletune.h")), release / "tiletune.h")
     write_archive(program, source, release / "files.tar.gz")
     for name, questions in all_questions(program, source, release).items():
-        record(program, release / f"{name}.json.gz", questions)
+        if new := unasked(name, questions):
+            record(program, release / f"{name}.json.gz", new)
 
 
 def refresh(program: Path, release: Path, parts: list[str]) -> None:

@@ -19,6 +19,7 @@ from stored_files import (
     attention,
     foreign_files,
     gemm,
+    retuned_file,
 )
 
 WHOLE_DEVICE = {**ROCMLIR, "cus": 304, "chiplets": 8, "name": "made-up"}
@@ -60,6 +61,12 @@ def routes() -> list[Json]:
         ),
         get("/v1/quick-tune", **lookup, **limits, problem=gemm(16), size=2),
         get("/v1/quick-tune", CHOICES, **lookup, op="gemm", dtype="f16", cover=0.9),
+        http("POST", "/v1/best", body={**lookup, "problems": [gemm(16)], "candidates": ROCMLIR_GEMMS[1:3]}),
+        http(
+            "POST",
+            "/v1/quick-tune",
+            body={**lookup, **limits, "problem": gemm(16), "size": 2, "candidates": ROCMLIR_GEMMS[1:4]},
+        ),
         get("/v1/explain", **WHOLE_DEVICE, perfconfig=ROCMLIR_GEMMS[0], problem=gemm(16)),
         get("/v1/explain", arch="cpu", perfconfig=CPU_GEMM, problem=gemm(16)),
         get("/v1/explain", arch="sm_90", perfconfig=CPU_GEMM, problem=gemm(16)),
@@ -87,6 +94,7 @@ def routes() -> list[Json]:
         ),
         *(get("/v1/export", format=form, **ROCMLIR, op="conv") for form in ("tsv", "debug", "migraphx")),
         get("/v1/export", format="migraphx", **ROCMLIR, op="conv", target_name="gfx942:xnack+"),
+        get("/v1/export", format="migraphx", **ROCMLIR, op="conv", form="by-device"),
         get("/v1/export", format="snapshot", **MINE, with_earlier_builds=True),
         get("/v1/export", format="tsv", **ROCMLIR, max_version=2, omissions=True),
         get("/v1/export", view="nothing", **lists, size=1),
@@ -129,6 +137,9 @@ def routes() -> list[Json]:
             {"file": "a.tsv", "skip_bad": True},
             ("bad_rows",),
             body=foreign_files()["upstream.tsv"] + "bad\n",
+        ),
+        write(
+            "POST", "/v1/results", {"replace": True, "carry": "newmode", "skip": "other"}, body=retuned_file()
         ),
         write("POST", "/v1/results", body="nonsense"),
         write("POST", "/v1/forget", body={"host": HOST, "dry_run": True}),

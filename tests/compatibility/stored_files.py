@@ -144,6 +144,13 @@ def foreign_files() -> dict[str, str]:
     }
 
 
+def retuned_file() -> str:
+    """A slower winner for a problem of upstream.tsv, and a problem with a flag that no release knows."""
+    row = "gfx90a:sramecc+:xnack-\t110\t-t f16 -transB true -g 1 -m 64 -n 768 -k 64{}\t{}\t0.5\n".format
+    header = foreign_files()["upstream.tsv"].splitlines(keepends=True)[0]
+    return header + row("", ROCMLIR_GEMMS[2]) + row(" -new_mode 2", ROCMLIR_GEMMS[3])
+
+
 def fill_database(session: Session) -> None:
     here = ("--db", "stored.db")
 
@@ -162,6 +169,8 @@ def fill_database(session: Session) -> None:
     sweep("mine two", MANY_GEMMS[:1] + MANY_GEMMS[4:5] + MANY_GEMMS[8:9])
     output_of(session, "forget", *here, "--sweep", sweep("mine retracted", FEW_GEMMS[:1]))
     output_of(session, "import", *here, "--name", "made-up", *foreign_files())
+    replacing = ("--name", "made-up", "--replace", "--carry", "newmode")
+    output_of(session, "import", "-", *here, *replacing, stdin=retuned_file())
     output_of(session, "builds", *here, "--pin", "made-up", "--kernels", "rocmlir")
     output_of(session, "train", *here)
     session.ask_serve([*here, "--runner", "$runner mine two"])

@@ -153,6 +153,7 @@ def files() -> list[Json]:
         export("stored.db", "rocmlir", "rocmlir-inc", "--arch gfx1100"),
         export("stored.db", "rocmlir", "rocmlir-inc", "--arch gfx1100 --update rocmlir.rocmlir-inc"),
         export("stored.db", "mine", "debug", "--build one"),
+        export("stored.db", "rocmlir", "migraphx", "--arch gfx90a --form by-device"),
         status_of("tables --inc rocmlir.rocmlir-inc --check"),
         *(command(f"import {name} --db upstream.db --no-train") for name in foreign_files()),
         *(export("upstream.db", "rocmlir", form) for form in ("tsv", "debug", "migraphx")),

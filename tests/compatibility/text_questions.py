@@ -107,6 +107,8 @@ def accepted_lines() -> list[str]:
         *(f"conv -f {f} -I {i} -O {o} {CONV_SIZES}" for f, i, o in (("kcyx", "nchw", "nkhw"), ("NHWC",) * 3)),
         *with_each(WHOLE[3], *map(on, ("-transA", "-transB", "-transC", "-transO"))),
         *with_each(WHOLE[4], *map(on, ("-transC", "-transO")), "-p 1 -q 2 -u 3 -v 4 -l 5 -j 6 -g 2"),
+        *with_each(WHOLE[0], "-x-New_Mode 2 -x-also", "-perf_priority 1"),
+        *with_each(WHOLE[1], "-sliding_window_look_back 3", "-last_valid_kv_index 3,4"),
     ]
 
 
@@ -220,7 +222,13 @@ def perfconfigs() -> list[Json]:
         rows += [
             (prefix + of_attention, "tiletune", arch, "attention", "f16") for prefix in ("attn:v1:", "attn:")
         ]
-    return [*SERVE_EMPTY, *(explain(*row) for row in rows)]
+    questions = [*SERVE_EMPTY, *(explain(*row) for row in rows)]
+    # A family may gain fields, so their list may grow. `config` has their names and values.
+    for family, counts in enumerate(((6, 6), (14, 11), (15, 11), (11, 7))):
+        for (op, prefix), count in zip((("gemm", "v2"), ("attention", "attn:v2")), counts, strict=True):
+            question = explain(counting(f"{prefix}:{family},", count - 1), "tiletune", "gfx942", op, "f16")
+            questions.append(question | {"mask": [*question["mask"], "fields"]})
+    return questions
 
 
 def space_problems() -> list[str]:
