@@ -52,6 +52,8 @@ TT_DEVICE float maximum(float a, float b) { return fmaxf(a, b); }
 TT_DEVICE float round_to_even(float value) { return rintf(value); }
 TT_DEVICE float fast_exp2(float power) { return ptx::exp2(power); }
 TT_DEVICE float fast_log2(float value) { return __log2f(value); }
+TT_DEVICE float fast_reciprocal(float value) { return ptx::reciprocal(value); }
+TT_DEVICE float magnitude(float value) { return fabsf(value); }
 
 #else
 
@@ -108,6 +110,8 @@ TT_DEVICE float maximum(float a, float b) { return __builtin_fmaxf(a, b); }
 TT_DEVICE float round_to_even(float value) { return __builtin_rintf(value); }
 TT_DEVICE float fast_exp2(float power) { return __builtin_amdgcn_exp2f(power); }
 TT_DEVICE float fast_log2(float value) { return __builtin_amdgcn_logf(value); }
+TT_DEVICE float fast_reciprocal(float value) { return __builtin_amdgcn_rcpf(value); }
+TT_DEVICE float magnitude(float value) { return __builtin_fabsf(value); }
 
 #endif
 

@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-// Contiguous, aligned matrices and no C: what a sweep times.
+// Contiguous, aligned matrices and no C but the residual: what a sweep times.
 GemmLayout dense_layout(const GemmProblem& problem);
 
 // Both throw InputError if the config does not apply. The device must be current for `prepare`.

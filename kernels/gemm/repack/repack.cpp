@@ -19,7 +19,7 @@ Repack::Repack(const StoredOperand& stored, const GemmProblem& problem, size_t& 
              .to_batch_stride = ld * (transposes_ ? line_length : lines),
              .row_bytes = line_length * bytes,
              .rows = static_cast<int>(lines),
-             .batches = static_cast<int>(is_shared ? 1 : problem.g)};
+             .batches = static_cast<int>(is_shared ? 1 : stored.matrices)};
   layout_ = {.ld = ld / bytes, .batch_stride = is_shared ? 0 : params_.to_batch_stride / bytes};
   scratch_offset_ = round_up(static_cast<int64_t>(scratch_bytes), kScratchAlignment);
   scratch_bytes = scratch_offset_ + params_.to_batch_stride * params_.batches;

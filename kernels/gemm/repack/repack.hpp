@@ -11,12 +11,13 @@ struct StoredOperand {
   MatrixLayout layout;
   int64_t extent;  // M or N.
   bool k_contiguous;
+  int64_t matrices;
 
   static StoredOperand a_of(const GemmProblem& problem, const GemmLayout& layout) {
-    return {problem.a_type, layout.a, problem.m, !problem.trans_a};
+    return {problem.a_type, layout.a, problem.m, !problem.trans_a, problem.g};
   }
   static StoredOperand b_of(const GemmProblem& problem, const GemmLayout& layout) {
-    return {problem.b_type, layout.b, problem.n, problem.trans_b};
+    return {problem.b_type, layout.b, problem.n, problem.trans_b, problem.b_matrices()};
   }
 
   // The fast kernels read 8-bit elements only with K contiguous.

@@ -30,13 +30,16 @@ void add_products(const double* __restrict a, const double* __restrict b, Index 
 }
 
 void compute_block(const verify::GemmReferenceParams& params, const Block& block) {
-  const auto element = [&block](const verify::Tensor& tensor, Index row, Index k) {
-    return k < tensor.columns ? load(tensor, offset_of(tensor, block.batch, 0, row, k)) : 0;
+  const Index depth = params.a.values.columns;
+  const auto element = [&](const verify::Factor& factor, Index line, Index k) -> double {
+    if (k >= depth) return 0;
+    const double value = load(factor.values, offset_of(factor.values, block.batch, 0, line, k));
+    return factor.has_block_scales != 0 ? value * scale_of(factor, block.batch, line, k) : value;
   };
   std::vector<double> sums(block.rows * block.columns);
   std::vector<double> a(kDepth);
   std::vector<double> b(kDepth * kColumns);
-  for (Index first_k = 0; first_k < params.a.columns; first_k += kDepth) {
+  for (Index first_k = 0; first_k < depth; first_k += kDepth) {
     for (Index k = 0; k < kDepth; ++k) {
       for (Index j = 0; j < block.columns; ++j) {
         b[k * kColumns + j] = element(params.b, block.first_column + j, first_k + k);
@@ -44,7 +47,7 @@ void compute_block(const verify::GemmReferenceParams& params, const Block& block
     }
     for (Index i = 0; i < block.rows; ++i) {
       for (Index k = 0; k < kDepth; ++k) a[k] = element(params.a, block.first_row + i, first_k + k);
-      add_products(a.data(), b.data(), std::min(kDepth, params.a.columns - first_k), block.columns,
+      add_products(a.data(), b.data(), std::min(kDepth, depth - first_k), block.columns,
                    &sums[i * block.columns]);
     }
   }
@@ -63,9 +66,9 @@ void host_reference(const verify::GemmReferenceParams& params) {
   const Index end_row = slab.first_row + slab.rows;
   for (Index batch = slab.first_batch; batch < slab.first_batch + slab.batches; ++batch) {
     for (Index row = slab.first_row; row < end_row; row += kRows) {
-      for (Index column = 0; column < params.b.rows; column += kColumns) {
+      for (Index column = 0; column < params.b.values.rows; column += kColumns) {
         compute_block(params, {batch, row, std::min(kRows, end_row - row), column,
-                               std::min(kColumns, params.b.rows - column)});
+                               std::min(kColumns, params.b.values.rows - column)});
       }
     }
   }

@@ -52,6 +52,16 @@ struct PanelLoader {
       panel.values[depth + i * depth_step][row + i * row_step] = decode(tensor.element, codes[i]);
     }
   }
+
+  // Scales what this thread has stored. A panel lies within one block of K.
+  TT_DEVICE void scale(const Factor& factor, Index batch, Index first_row, Index k, Panel& panel) const {
+    TT_NO_UNROLL
+    for (int i = 0; i < kLoads; ++i) {
+      const int own_row = row + i * row_step;
+      if (own_row < rows_left)
+        panel.values[depth + i * depth_step][own_row] *= scale_of(factor, batch, first_row + own_row, k);
+    }
+  }
 };
 
 TT_DEVICE void accumulate(const Panel& a, const Panel& b, int y, int x, double (&sums)[kOwn][kOwn]) {
@@ -81,7 +91,7 @@ TT_DEVICE void store_sums(const GemmReferenceParams& params, Index batch, Index 
     TT_NO_UNROLL
     for (int j = 0; j < kOwn; ++j) {
       const Index column = first_column + owned(tt::thread_index() % kSide, j);
-      if (row < params.slab.first_row + params.slab.rows && column < params.b.rows) {
+      if (row < params.slab.first_row + params.slab.rows && column < params.b.values.rows) {
         store_reference(params, batch, row, column, sums[0][0]);
       }
       TT_UNROLL
@@ -101,7 +111,7 @@ TT_KERNEL(verify::kThreads) void gemm_reference(const verify::GemmReferenceParam
   TT_SHARED Panel a_panel;
   TT_SHARED Panel b_panel;
   const Slab& slab = params.slab;
-  const unsigned tiles_n = static_cast<unsigned>((params.b.rows + kGemmTile - 1) / kGemmTile);
+  const unsigned tiles_n = static_cast<unsigned>((params.b.values.rows + kGemmTile - 1) / kGemmTile);
   const unsigned tiles_m = static_cast<unsigned>((slab.rows + kGemmTile - 1) / kGemmTile);
   const Index first_column = static_cast<Index>(tt::block_x() % tiles_n) * kGemmTile;
   const Index first_row = slab.first_row + static_cast<Index>(tt::block_x() / tiles_n % tiles_m) * kGemmTile;
@@ -109,17 +119,21 @@ TT_KERNEL(verify::kThreads) void gemm_reference(const verify::GemmReferenceParam
   const int x = tt::thread_index() % kSide;
   const int y = tt::thread_index() / kSide;
 
-  PanelLoader a(params.a, batch, first_row);
-  PanelLoader b(params.b, batch, first_column);
+  PanelLoader a(params.a.values, batch, first_row);
+  PanelLoader b(params.b.values, batch, first_column);
   double sums[kOwn][kOwn] = {};
-  a.fetch(params.a, 0);
-  b.fetch(params.b, 0);
-  for (Index k = 0; k < params.a.columns; k += kDepth) {
-    a.store(params.a, a_panel);
-    b.store(params.b, b_panel);
+  a.fetch(params.a.values, 0);
+  b.fetch(params.b.values, 0);
+  for (Index k = 0; k < params.a.values.columns; k += kDepth) {
+    a.store(params.a.values, a_panel);
+    b.store(params.b.values, b_panel);
+    if (params.a.has_block_scales != 0) {
+      a.scale(params.a, batch, first_row, k, a_panel);
+      b.scale(params.b, batch, first_column, k, b_panel);
+    }
     tt::barrier();
-    a.fetch(params.a, k + kDepth);
-    b.fetch(params.b, k + kDepth);
+    a.fetch(params.a.values, k + kDepth);
+    b.fetch(params.b.values, k + kDepth);
     accumulate(a_panel, b_panel, y, x, sums);
     tt::barrier();
   }

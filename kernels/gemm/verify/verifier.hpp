@@ -10,14 +10,16 @@ namespace tiletune {
 // Launch options beyond the problem itself. Sweeps use the defaults.
 struct GemmSetup {
   std::optional<GemmLayout> layout;  // Dense if absent. It must have a C if beta is not 0.
-  float alpha = 1;                   // Lowered by a power of two where the output would overflow.
-  float beta = 0;
+  float alpha = 1;  // Lowered by a power of two where the output would overflow, or dwarf a bias.
+  float beta = 0;   // With a residual, 0 stands for 1.
   bool c_is_d = false;
-  // For 8-bit floats; 0 passes no scale. Scales per row vary around these.
+  // 0 passes no scale, unless they are block scales. Scales per row or block vary around these.
   float scale_a = 0.7F;
   float scale_b = 1.9F;
   bool all_ones = false;
   uint64_t seed = 1;
+  // As the kernel gets them, so they may be out of order or range. If empty, all rows are dealt unevenly.
+  std::vector<int32_t> group_ends;
   // A larger reference is not kept, but recomputed one slab (a range of rows or batches) at a time for each
   // candidate.
   int64_t most_reference_bytes = int64_t{2} << 30;
@@ -31,8 +33,11 @@ class GemmVerifier final : public Verifier {
 
   const GemmLayout& layout() const { return layout_; }
   GemmOperands operands(int copy) const;
-  // The parameters for the first slab, which is the whole output unless that is very large.
+  const GemmSetup& setup() const { return setup_; }
+  // The whole problem, with all of B, for the first slab. That is all the output unless it is very large.
   verify::GemmReferenceParams reference_params() const;
+  // The products that make up a slab's reference, in order, from parameters like those.
+  std::vector<verify::GemmReferenceParams> reference_parts(const verify::GemmReferenceParams& whole) const;
 
  private:
   void make_inputs_and_reference() override;
@@ -48,8 +53,9 @@ class GemmVerifier final : public Verifier {
   GemmProblem problem_;
   GemmSetup setup_;
   GemmLayout layout_;
+  int64_t written_rows_;
   std::vector<verify::Slab> slabs_;
-  Operand a_, b_, c_, d_, scale_a_, scale_b_;
+  Operand a_, b_, c_, d_, scale_a_, scale_b_, bias_, group_ends_;
   DeviceBuffer reference_;
 };
 

@@ -17,6 +17,7 @@ inline int __builtin_amdgcn_ds_bpermute(int byte, int word) { return emulator::s
 inline unsigned long long __builtin_amdgcn_s_memrealtime() { return emulator::ticks(); }
 inline unsigned long long __builtin_amdgcn_s_sendmsg_rtnl(int) { return emulator::ticks(); }
 inline float __builtin_amdgcn_exp2f(float power) { return __builtin_exp2f(power); }
+inline float __builtin_amdgcn_rcpf(float value) { return 1 / value; }
 inline float __builtin_amdgcn_logf(float value) { return __builtin_log2f(value); }
 
 inline int __builtin_amdgcn_cvt_pk_fp8_f32(float first, float second, unsigned kept, bool upper) {

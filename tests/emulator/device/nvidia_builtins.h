@@ -7,6 +7,7 @@
 #define atomicAdd emulator::fetch_add
 #define fmaf __builtin_fmaf
 #define fmaxf __builtin_fmaxf
+#define fabsf __builtin_fabsf
 #define rintf __builtin_rintf
 #define __log2f __builtin_log2f
 
@@ -22,6 +23,7 @@ inline unsigned char* dynamic_shared() { return emulator::machine->dynamic_share
 inline unsigned long long global_timer() { return emulator::ticks(); }
 inline void wait_for_previous_grid() {}
 inline void launch_dependent_grids() {}
+inline float reciprocal(float value) { return 1 / value; }
 inline float exp2(float power) { return __builtin_exp2f(power); }
 
 template <class Format>

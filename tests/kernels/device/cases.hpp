@@ -61,6 +61,12 @@ Case gemm_case(const Target& target, const GemmProblem& problem, const std::stri
 
 // Every kind and transpose, each with a random config and layout, on three shapes that share its source.
 std::vector<Case> gemm_spread(const Target& target, const Spread& spread);
+// Epilogues, row and block scales and groups, alone and together, each of size 1.
+std::vector<GemmProblem> gemm_forms();
+// Like `gemm_spread`, for those.
+std::vector<Case> gemm_form_spread(const Target& target, const Spread& spread);
+// Groups that are empty, take every row or leave rows unused, and ends that are out of order or range.
+std::vector<Case> gemm_group_edges(const Target& target, const Spread& spread);
 // Cases on which other tuners have passed a wrong kernel or failed a right one.
 std::vector<Case> gemm_pitfalls(const Target& target, const Spread& spread);
 

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
+#include <limits>
 
 #include "schemas/ops/gemm.hpp"
 #include "tests/kernels/device/cases.hpp"
@@ -18,10 +20,28 @@ std::string layout_text(const char* name, const MatrixLayout& layout) {
 std::string setup_text(const GemmSetup& setup) {
   std::string text =
       fmt::format("alpha {} beta {}{}", setup.alpha, setup.beta, setup.c_is_d ? " in place" : "");
+  text += fmt::format(" seed {}", setup.seed);
+  if (!setup.group_ends.empty()) text += fmt::format(" ends {}", fmt::join(setup.group_ends, ","));
   if (!setup.layout) return text + " dense";
   text += layout_text("A", setup.layout->a) + layout_text("B", setup.layout->b) +
           layout_text("D", setup.layout->d);
   return setup.layout->c ? text + layout_text("C", *setup.layout->c) : text;
+}
+
+// Padded, and with either dimension contiguous.
+ScaleLayout random_scale_layout(int64_t lines, int64_t depth, Dice& dice) {
+  const int64_t batch_stride = dice.one_in(5) ? 0 : (lines + 1) * (depth + 1);
+  return dice.one_in(2) ? ScaleLayout{batch_stride, depth + 1, 1} : ScaleLayout{batch_stride, 1, lines + 1};
+}
+
+void vary_form_layout(const GemmProblem& p, GemmLayout& layout, Dice& dice) {
+  layout.bias_stride = dice.one_in(3) ? 0 : p.n;
+  if (p.scales == Scales::tensor && p.is_grouped()) layout.scale_b = ScaleLayout{dice.between(0, 1)};
+  if (p.scales == Scales::tensor || dice.one_in(2)) return;
+  const int64_t block = p.scales == Scales::block ? kScaleBlock : 1;
+  const int64_t depth = p.scales == Scales::block ? ceil_div(p.k, block) : 1;
+  layout.scale_a = random_scale_layout(p.m, depth, dice);
+  layout.scale_b = random_scale_layout(ceil_div(p.n, block), depth, dice);
 }
 
 // The space of a small problem leaves out the large tiles, so other shapes lend theirs.
@@ -104,9 +124,9 @@ GemmProblem random_gemm_kind(DataType type, int transposes, Dice& dice) {
 }
 
 GemmProblem sized(GemmProblem kind, int64_t g, int64_t m, int64_t n, int64_t k) {
-  kind.g = g;
+  kind.g = kind.is_grouped() ? 1 : g;
   kind.m = m;
-  kind.n = n;
+  kind.n = kind.epilogue.gated ? round_up(n, 2) : n;
   kind.k = k;
   return kind;
 }
@@ -120,18 +140,20 @@ GemmSetup random_setup(const GemmProblem& p, Padding padding, uint64_t seed) {
   };
   GemmLayout layout{.a = stored(p.a_type, p.m, p.k, p.trans_a),
                     .b = stored(p.b_type, p.k, p.n, p.trans_b),
-                    .d = stored(p.out_type, p.m, p.n, false)};
+                    .d = stored(p.out_type, p.m, p.out_columns(), false)};
   if (dice.one_in(6)) (dice.one_in(2) ? layout.a : layout.b).batch_stride = 0;
   GemmSetup setup{.seed = seed};
   const bool whole = p.out_type == i32;
   if (dice.one_in(2)) setup.alpha = whole ? dice.among({-3.0F, 100'001.0F}) : -1.3F;
-  if (dice.one_in(3)) {
+  if (dice.one_in(3) || p.epilogue.residual) {
     setup.beta = whole ? 2.0F : 0.5F;
     setup.c_is_d = dice.one_in(2);
-    layout.c = setup.c_is_d ? layout.d : stored(p.out_type, p.m, p.n + 16, false);
+    layout.c = setup.c_is_d ? layout.d : stored(p.out_type, p.m, p.out_columns() + 16, false);
+    if (!setup.c_is_d && Dice(seed + 1).one_in(3)) layout.c->ld = 0;
   }
   if (dice.one_in(5)) setup.scale_a = 0;
   if (dice.one_in(5)) setup.scale_b = 0;
+  vary_form_layout(p, layout, dice);
   setup.layout = layout;
   return setup;
 }
@@ -155,6 +177,70 @@ std::vector<Case> gemm_spread(const Target& target, const Spread& spread) {
       kind.trans_a = (transposes & 2) != 0;
       kind.trans_b = (transposes & 1) != 0;
       add_variations(target, spread, kind, dice, cases);
+    }
+  }
+  return cases;
+}
+
+std::vector<GemmProblem> gemm_forms() {
+  using enum Activation;
+  const auto form = [](DataType type, DataType out, Scales scales, Epilogue epilogue, int64_t groups = 0) {
+    return GemmProblem{.a_type = type,
+                       .b_type = type,
+                       .out_type = out,
+                       .trans_b = true,
+                       .scales = scales,
+                       .epilogue = epilogue,
+                       .groups = groups};
+  };
+  return {
+      form(bf16, bf16, Scales::tensor, {.bias = true, .activation = gelu_tanh}),
+      form(f16, f16, Scales::tensor, {.bias = true, .residual = true}),
+      form(f16, f32, Scales::tensor, {.activation = gelu, .residual = true}),
+      form(f32, f32, Scales::tensor, {.bias = true, .activation = gelu_tanh, .gated = true}),
+      form(bf16, bf16, Scales::tensor, {.activation = silu, .gated = true}),
+      form(f16, f16, Scales::tensor, {.bias = true, .activation = gelu, .gated = true, .residual = true}),
+      form(i8, f16, Scales::row, {}),
+      form(i8, bf16, Scales::row, {.bias = true, .activation = relu, .gated = true}),
+      form(e4m3, bf16, Scales::row, {.bias = true, .activation = silu}),
+      form(e4m3, bf16, Scales::block, {}),
+      form(e4m3fnuz, f32, Scales::block, {.bias = true, .residual = true}),
+      form(e4m3, f32, Scales::block, {.bias = true, .activation = silu, .gated = true}),
+      form(bf16, bf16, Scales::tensor, {}, 5),
+      form(f16, f16, Scales::tensor, {.bias = true, .activation = silu, .gated = true, .residual = true}, 3),
+      form(e4m3, f16, Scales::tensor, {.bias = true}, 70),
+      form(e4m3, bf16, Scales::block, {}, 4),
+      form(e4m3fnuz, bf16, Scales::block, {.activation = silu, .gated = true}, 3)};
+}
+
+std::vector<Case> gemm_form_spread(const Target& target, const Spread& spread) {
+  Dice dice(spread.seed);
+  std::vector<Case> cases;
+  for (GemmProblem kind : gemm_forms()) {
+    add_variations(target, spread, kind, dice, cases);
+    kind.trans_a = !kind.is_grouped() && dice.one_in(2);
+    kind.trans_b = dice.one_in(2);
+    add_variations(target, spread, kind, dice, cases);
+  }
+  return cases;
+}
+
+std::vector<Case> gemm_group_edges(const Target& target, const Spread& spread) {
+  constexpr int32_t kMost = std::numeric_limits<int32_t>::max();
+  const std::vector<std::vector<int32_t>> all_ends{
+      {0, 0, 300, 300},    {300, 300, 300, 300}, {1, 1, 130, 131},          {0, 0, 0, 0},
+      {64, 128, 256, 300}, {200, 17, -5, 290},   {-kMost - 1, 40, kMost, 7}};
+  Dice dice(spread.seed);
+  std::vector<Case> cases;
+  for (GemmProblem kind : gemm_forms()) {
+    if (!kind.is_grouped() || kind.epilogue != Epilogue{}) continue;
+    kind.groups = 4;
+    const GemmProblem problem = sized(kind, 1, 300, 136, 256);
+    for (const GemmProblem& donor : {problem, sized(kind, 1, 4096, 4096, 4096)}) {
+      const auto config = draw_config(spread.family, target, problem, donor, dice);
+      if (!config) continue;
+      for (const auto& ends : all_ends)
+        cases.push_back(gemm_case(target, problem, *config, {.group_ends = ends}));
     }
   }
   return cases;

@@ -16,6 +16,10 @@ class Gemm : public ::testing::TestWithParam<Family> {
 
 TEST_P(Gemm, Spread) { expect_right(gemm_spread(tested_target(), tested_spread(GetParam()))); }
 
+TEST_P(Gemm, Forms) { expect_right(gemm_form_spread(tested_target(), tested_spread(GetParam()))); }
+
+TEST_P(Gemm, GroupEdges) { expect_right(gemm_group_edges(tested_target(), tested_spread(GetParam()))); }
+
 TEST_P(Gemm, Pitfalls) { expect_right(gemm_pitfalls(tested_target(), tested_spread(GetParam()))); }
 
 TEST_P(Gemm, OffsetsPast32Bits) {
