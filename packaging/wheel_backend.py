@@ -2,6 +2,8 @@
 
 It needs no other Python package, so `pip install` works on machines without a package index. The setting
 `build-dir` names a build folder to use again: pip install --config-settings build-dir=$PWD/build .
+
+This wheel uses the system's libraries. portable.py builds one that carries them.
 """
 
 import base64
@@ -20,19 +22,19 @@ ROOT = Path(__file__).resolve().parent.parent
 Settings = dict[str, str] | None
 
 
-def _version() -> str:
+def version() -> str:
     return str(re.findall(r"project\(tiletune VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0])
 
 
 def _metadata() -> str:
     return (
-        f"Metadata-Version: 2.1\nName: tiletune\nVersion: {_version()}\nLicense: MIT\n"
+        f"Metadata-Version: 2.1\nName: tiletune\nVersion: {version()}\nLicense: MIT\n"
         "Summary: Autotuned gemm and attention kernels, and the service that tunes them\n"
         "Requires-Python: >=3.10\n"
     )
 
 
-def _install(build: Path, prefix: Path) -> None:
+def install(build: Path, prefix: Path) -> None:
     if not (build / "CMakeCache.txt").exists():
         options = ["-DCMAKE_BUILD_TYPE=Release", "-DTILETUNE_TESTS=OFF", "-DCMAKE_INSTALL_LIBDIR=lib"]
         if (
@@ -48,8 +50,9 @@ def _install(build: Path, prefix: Path) -> None:
     subprocess.run(["cmake", "--install", build, "--prefix", prefix, "--strip"], check=True)
 
 
-def _contents(prefix: Path, name: str) -> dict[str, Path]:
+def contents(prefix: Path) -> dict[str, Path]:
     """The program, its module and the CMake package keep their places, under the environment's prefix."""
+    name = f"tiletune-{version()}"
     package = prefix / "lib/python3/dist-packages"
     files = {str(path.relative_to(package)): path for path in package.rglob("*") if path.is_file()}
     files["tiletune/libtiletune.so"] = next(prefix.rglob("libtiletune.so")).resolve()
@@ -74,29 +77,34 @@ def _record(wheel: zipfile.ZipFile) -> str:
     return "".join(lines)
 
 
+def write_wheel(folder: Path, platform: str, files: dict[str, Path]) -> Path:
+    name = f"tiletune-{version()}"
+    tag = f"py3-none-{platform}"
+    path = folder / f"{name}-{tag}.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as wheel:
+        for place, source in sorted(files.items()):
+            wheel.write(source, place)
+        wheel.writestr(f"{name}.dist-info/METADATA", _metadata())
+        wheel.writestr(
+            f"{name}.dist-info/WHEEL",
+            f"Wheel-Version: 1.0\nGenerator: tiletune\nRoot-Is-Purelib: false\nTag: {tag}\n",
+        )
+        wheel.writestr(f"{name}.dist-info/RECORD", _record(wheel) + f"{name}.dist-info/RECORD,,\n")
+    return path
+
+
 def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
-    name = f"tiletune-{_version()}"
-    tag = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
-    path = Path(wheel_directory) / f"{name}-{tag}.whl"
+    platform = re.sub(r"[-.]", "_", sysconfig.get_platform())
     with tempfile.TemporaryDirectory() as scratch:
         prefix = Path(scratch) / "prefix"
-        _install(Path((config_settings or {}).get("build-dir", Path(scratch) / "build")), prefix)
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as wheel:
-            for place, source in sorted(_contents(prefix, name).items()):
-                wheel.write(source, place)
-            wheel.writestr(f"{name}.dist-info/METADATA", _metadata())
-            wheel.writestr(
-                f"{name}.dist-info/WHEEL",
-                f"Wheel-Version: 1.0\nGenerator: tiletune\nRoot-Is-Purelib: false\nTag: {tag}\n",
-            )
-            wheel.writestr(f"{name}.dist-info/RECORD", _record(wheel) + f"{name}.dist-info/RECORD,,\n")
-    return path.name
+        install(Path((config_settings or {}).get("build-dir", Path(scratch) / "build")), prefix)
+        return write_wheel(Path(wheel_directory), platform, contents(prefix)).name
 
 
 def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
-    name = f"tiletune-{_version()}"
+    name = f"tiletune-{version()}"
     path = Path(sdist_directory) / f"{name}.tar.gz"
     tracked = subprocess.run(["git", "ls-files", "-z"], cwd=ROOT, check=True, capture_output=True, text=True)
     with tarfile.open(path, "w:gz") as archive, tempfile.TemporaryDirectory() as scratch:

@@ -1,17 +1,18 @@
-"""The .deb and the wheel, used from outside the checkout.
+"""The .deb, the wheels and the tarball, used from outside the checkout.
 
 With TILETUNE_DEEP=1, pip also builds the last commit from its git URL, which takes minutes. The Python script
 runs a kernel if TILETUNE_TORCH_PYTHON names a Python with PyTorch, or if this one has it.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, HERE, ROOT, gemm, is_sanitized, serving, tiletune
+from harness import BUILD, HERE, MINE, ROOT, gemm, is_sanitized, runner, serving, tiletune
 
 pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer's build is not for installing")
 
@@ -23,6 +24,10 @@ product = tiletune.gemm(torch.full((48, 64), 2.0), torch.full((64, 64), 3.0))
 [plan] = tiletune.plans()
 print(plan.match, plan.perfconfig, int(product[-1, -1]))
 """
+
+
+# What a distribution must bring.
+SYSTEM_LIBRARIES = r"ld-linux.*|lib(c|m|pthread|stdc\+\+|gcc_s)\.so.*"
 
 
 def run(*words: str | Path, **environment: str) -> str:
@@ -56,11 +61,7 @@ def check_installation(prefix: Path, packages: Path, work: Path) -> None:
         run("cmake", "--build", work / "consumer")
         assert run(work / "consumer/consumer", TILETUNE_SERVER=daemon.url).split() == expected
 
-        places = {
-            "PYTHONPATH": str(packages),
-            "LD_LIBRARY_PATH": str(prefix / "lib"),
-            "TILETUNE_SERVER": daemon.url,
-        }
+        places = {"PYTHONPATH": str(packages), "TILETUNE_SERVER": daemon.url}
         version = run(
             sys.executable, "-c", "import tiletune; print('tiletune', tiletune.version())", **places
         )
@@ -99,3 +100,60 @@ def test_the_wheel(tmp_path: Path, source: str) -> None:
     )
     run(prefix / "bin/pip", "install", "--no-index", "--no-cache-dir", *wanted)
     check_installation(prefix, next(prefix.glob("lib/python*/site-packages")), tmp_path)
+
+
+def libraries_of(process: int) -> set[Path]:
+    return set(
+        map(Path, re.findall(r" (/.*\.so[.\d]*)$", Path(f"/proc/{process}/maps").read_text(), re.MULTILINE))
+    )
+
+
+def check_that_it_carries_its_libraries(prefix: Path, packages: Path, work: Path) -> None:
+    def foreign(libraries: set[Path]) -> list[Path]:
+        outside = [path for path in libraries if not path.is_relative_to(prefix)]
+        return [path for path in outside if not re.fullmatch(SYSTEM_LIBRARIES, path.name)]
+
+    with serving(
+        work / "carried.db", "--runner", runner("one"), command=(prefix / "bin/tiletune",)
+    ) as daemon:
+        daemon.sweep([gemm(m) for m in range(1, 17)])
+        assert daemon.send("POST", "/v1/train").status == 200
+        assert daemon.get("/v1/quick-tune", **MINE, op="gemm", dtype="f16", cover=0.8).status == 200
+        loaded = libraries_of(daemon.process.pid)
+    assert {"libxgboost", "libCbcSolver"} <= {path.name.split(".")[0] for path in loaded}
+    assert [path for path in foreign(loaded) if not re.match("lib(cuda|amdhip)", path.name)] == []
+
+    for binary in (next(prefix.rglob("tiletune-onnx.so")), *prefix.rglob("libtiletune.so")):
+        assert foreign({Path(path).resolve() for path in re.findall(r"=> (\S+)", run("ldd", binary))}) == []
+    # Python's own modules must go on using the system's libraries.
+    versions = "import ssl, sqlite3; print(open('/proc/self/maps').read())"
+    maps = run(
+        sys.executable, "-c", f"import tiletune; tiletune.version(); {versions}", PYTHONPATH=str(packages)
+    )
+    for stem in ("libssl", "libsqlite3"):
+        assert f"/{stem}.so" in maps and f"/{stem}-" in maps
+    assert (prefix / "share/doc/tiletune/licences/libsqlite3-0.txt").read_text()
+
+
+@pytest.fixture(scope="module")
+def portable(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-B", ROOT / "packaging/portable.py", "--build", BUILD, "--out", folder)
+    return folder
+
+
+def test_the_portable_wheel(tmp_path: Path, portable: Path) -> None:
+    prefix = tmp_path / "environment"
+    run(sys.executable, "-m", "venv", prefix)
+    [wheel] = portable.glob("tiletune-*-manylinux_2_*.whl")
+    run(prefix / "bin/pip", "install", "--no-index", "--no-cache-dir", wheel)
+    packages = next(prefix.glob("lib/python*/site-packages"))
+    check_that_it_carries_its_libraries(prefix, packages, tmp_path)
+    check_installation(prefix, packages, tmp_path)
+
+
+def test_the_tarball(tmp_path: Path, portable: Path) -> None:
+    [archive] = portable.glob("tiletune-*.tar.gz")
+    run("tar", "-xf", archive, "-C", tmp_path)
+    prefix = tmp_path / archive.name.removesuffix(".tar.gz")
+    check_that_it_carries_its_libraries(prefix, prefix / "lib/python3/dist-packages", tmp_path)
