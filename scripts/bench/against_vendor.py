@@ -2,29 +2,34 @@
 """Times tiletune's kernels against the vendor's on an AMD or NVIDIA GPU, and prints the ratios as Markdown.
 
 Tune the suites first; TILETUNE_DB or TILETUNE_SERVER says where the winners are. Every contender is a graph
-over rotating random inputs that exceed the last-level cache. The graphs take turns, and each one's median
-counts. A ratio above 1 means that tiletune is faster than the fastest peer.
+over rotating random inputs that exceed the last-level cache, with a small ordinary kernel before each call.
+The graphs take turns, and each one's median counts, less the small kernel's time. On NVIDIA a gemm's peers
+are PyTorch's call and the first 32 algorithms of cuBLASLt's heuristic. A ratio above 1 means that tiletune is
+faster than the fastest peer.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import csv
-import math
-import random
+import functools
+import gc
 import statistics
 import sys
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
+from typing import Any
 
+import heats
+import leaders
 import torch
-from contenders import Call, Contest, contest_for
+from heats import OURS, Outcome, Rules
+from isolation import Child, Crash, Failure
 from suite import Problem, read_suite
 
-FEWEST_LAUNCHES = 8
-TURN_MILLISECONDS = 4.0
-# Only a sanity check between two rounded results. A sweep verifies against a reference.
-LARGEST_DIFFERENCE = 0.06
+PRINTED_COLUMNS = 7
 
 
 @dataclass(frozen=True)
@@ -36,77 +41,32 @@ class Result:
     peer: str
     peer_microseconds: float
     ratio: float
+    perfconfig: str
+    match: str
 
 
-class Replay:
-    def __init__(self, call: Call, sets: int) -> None:
-        self.launches = sets * math.ceil(FEWEST_LAUNCHES / sets)
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()):
-            for launch in range(self.launches):
-                call(launch % sets)
-        self.repeats = 1
-        self.repeats = math.ceil(1000 * TURN_MILLISECONDS / (self.microseconds() * self.launches))
-
-    def microseconds(self) -> float:
-        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        self.graph.replay()  # Hides the launch latency of the timed replays.
-        start.record()
-        for _ in range(self.repeats):
-            self.graph.replay()
-        stop.record()
-        stop.synchronize()
-        return float(1000 * start.elapsed_time(stop) / (self.repeats * self.launches))
+def use_gpu(number: int) -> None:
+    gc.freeze()  # Keeps PyTorch's many objects out of later collections.
+    torch.cuda.set_device(number)
+    torch.cuda.set_stream(torch.cuda.Stream())  # The default stream cannot be captured.
+    torch.backends.cuda.matmul.allow_tf32 = False
 
 
-def working_peers(problem: Problem, contest: Contest, notes: list[str]) -> dict[str, Call]:
-    """Which libraries a PyTorch has, and what they take, depends on its build and on the GPU."""
-    working = {}
-    for name, call in contest.peers.items():
-        try:
-            call(0)
-        except RuntimeError as error:
-            notes.append(f"{problem.label}: left out {name}: {first_line(error)}")
-        else:
-            working[name] = call
-    return working
+def describe_gpu(number: int) -> tuple[str, dict[str, str]]:
+    """A heading, and the device as a query names it."""
+    gpu = torch.cuda.get_device_properties(number)
+    platform = f"HIP {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
+    arch = gpu.gcnArchName.partition(":")[0] if torch.version.hip else f"sm_{gpu.major}{gpu.minor}"
+    heading = f"{gpu.name}, PyTorch {torch.__version__}, {platform}"
+    return heading, {"arch": arch, "cus": str(gpu.multi_processor_count)}
 
 
-def first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
-
-
-def check_agreement(ours: Call, peers: dict[str, Call]) -> None:
-    """Also warms every contender up, as graph capture needs."""
-    result = ours(0).to(torch.float32, copy=True)
-    for name, call in peers.items():
-        theirs = call(0).float()
-        difference = float((result - theirs).norm() / theirs.norm())
-        if not difference <= LARGEST_DIFFERENCE:
-            raise RuntimeError(f"the result differs from that of {name} by {difference:.3g}")
-
-
-def take_turns(calls: dict[str, Call], sets: int, turns: int) -> dict[str, float]:
-    replays = [(name, Replay(call, sets)) for name, call in calls.items()]
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    # A GPU at its power limit runs faster after a frugal kernel, so no contender keeps its neighbour.
-    order = random.Random(0)
-    for _ in range(turns):
-        for name, replay in order.sample(replays, len(replays)):
-            times[name].append(replay.microseconds())
-    return {name: statistics.median(each) for name, each in times.items()}
-
-
-def measure(problem: Problem, perfconfig: str | None, turns: int, notes: list[str]) -> Result | None:
-    """There is no result where no peer takes the problem."""
-    contest = contest_for(problem, perfconfig)
-    peers = working_peers(problem, contest, notes)
-    if not peers:
-        return None
-    check_agreement(contest.ours, peers)
-    times = take_turns({"tiletune": contest.ours, **peers}, contest.sets, turns)
-    ours = times.pop("tiletune")
+def result_of(problem: Problem, outcome: Outcome) -> Result:
+    times = dict(outcome.microseconds)
+    ours = times.pop(OURS)
     peer = min(times, key=times.__getitem__)
+    if min(ours, times[peer]) <= 0:
+        raise Failure("a time is no longer than that of the small kernels alone")
     return Result(
         problem.group,
         problem.label,
@@ -115,6 +75,8 @@ def measure(problem: Problem, perfconfig: str | None, turns: int, notes: list[st
         peer,
         round(times[peer], 2),
         round(times[peer] / ours, 3),
+        outcome.plan.perfconfig,
+        outcome.plan.match,
     )
 
 
@@ -125,54 +87,149 @@ def print_groups(results: list[Result]) -> None:
         print(f"| {group} | {statistics.geometric_mean(ratios):.3f} | {min(ratios):.3f} |")
 
 
-def race(problems: list[Problem], perfconfig: str | None, turns: int) -> tuple[list[Result], bool]:
-    """Prints the results as they come, and says whether all went well. A failure costs only its problem."""
-    print("| group | problem | µs | TFLOP/s | peer | peer's µs | ratio |\n|---|---|--:|--:|---|--:|--:|")
-    results = []
-    notes: list[str] = []
-    failures = []
-    for problem in problems:
+def write_tsv(path: Path, results: list[Result]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(asdict(results[0])), delimiter="\t", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(map(asdict, results))
+
+
+class Race:
+    """Prints the results as they come. A failure costs only its contender, or else its problem."""
+
+    def __init__(self, options: argparse.Namespace, also: dict[str, list[str]], child: Child) -> None:
+        self.options, self.also, self.child = options, also, child
+        self.rules = Rules(options.turns, options.turn_ms, options.perfconfig)
+        self.sweep_times: Callable[[str], dict[str, float]] = lambda _: {}
+        self.results: list[Result] = []
+        self.notes: list[str] = []
+        self.failures: list[str] = []
+
+    def heat(self, job: Callable[..., Outcome], problem: Problem, *arguments: Any) -> Outcome:
+        """Starts again without any other contender that crashes."""
+        crashed: dict[str, str] = {}
+        while True:
+            try:
+                outcome = self.child.run(job, problem, self.rules, *arguments, crashed)
+                break
+            except Crash as crash:
+                if crash.suspect is None or crash.suspect == OURS or crash.suspect in crashed:
+                    raise
+                crashed[crash.suspect] = str(crash)
+        for cause in dict.fromkeys(outcome.left_out.values()):
+            names = ", ".join(name for name, each in outcome.left_out.items() if each == cause)
+            self.notes.append(f"{problem.label}: left out {names}: {cause}")
+        return outcome
+
+    def run(self, problem: Problem) -> None:
         try:
-            result = measure(problem, perfconfig, turns, notes)
-        except (RuntimeError, ValueError, MemoryError) as error:
-            failures.append(f"{problem.label}: FAILED: {first_line(error)}")
-            continue
-        if result:
-            results.append(result)
-            print("|", " | ".join(map(str, asdict(result).values())), "|", flush=True)
-    print_groups(results)
-    print("".join(f"\n- {note}" for note in notes + failures))
-    return results, not failures
+            outcome = self.heat(heats.against_peers, problem)
+            if outcome.microseconds:
+                self.publish(result_of(problem, outcome))
+        except (Failure, Crash) as error:
+            self.failures.append(f"{problem.label}: FAILED: {error}")
+            print(self.failures[-1], file=sys.stderr, flush=True)
+            return
+        try:
+            self.run_configs(problem, outcome)
+        except (Failure, Crash) as error:
+            self.notes.append(f"{problem.label}: no further configs raced: {error}")
+
+    def publish(self, result: Result) -> None:
+        self.results.append(result)
+        print("|", " | ".join(map(str, astuple(result)[:PRINTED_COLUMNS])), "|", flush=True)
+        if not self.options.perfconfig and result.match != "exact":
+            self.notes.append(f"{result.problem}: its config is not a stored winner (match: {result.match})")
+        if self.options.tsv:
+            write_tsv(self.options.tsv, self.results)
+
+    def run_configs(self, problem: Problem, published: Outcome) -> None:
+        """A race of their own, so that they cannot change the published ratio."""
+        winner = published.plan.perfconfig
+        try:
+            swept = self.sweep_times(published.plan.problem)
+        except (OSError, ValueError) as error:
+            swept = {}
+            self.notes.append(f"{problem.label}: no leaders: {error}")
+        wanted = dict.fromkeys([*list(swept)[: self.options.leaders], *self.also.get(problem.label, [])])
+        configs = [config for config in wanted if config != winner]
+        if not configs:
+            return
+        times = self.heat(heats.against_configs, problem, configs).microseconds
+        for name in sorted(times, key=times.__getitem__):
+            config, mark = (winner, "  (published)") if name == OURS else (name, "")
+            sweep = f"{swept[config]:.2f}" if config in swept else "-"
+            gain = times[OURS] / times[name]
+            print(f"    sweep {sweep:>8}  race {times[name]:8.2f}  x{gain:.3f}  {config}{mark}", flush=True)
 
 
-def main() -> None:
+def parser_of_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", type=Path, nargs="+")
-    parser.add_argument("--group", help="time only this group")
-    parser.add_argument("--gpu", type=int, default=0, help="its number (default: %(default)s)")
-    parser.add_argument("--perfconfig", help="time this config in place of each winner")
-    parser.add_argument("--turns", type=int, default=15, help="of each contender (default: %(default)s)")
-    parser.add_argument("--tsv", type=Path, help="also write the results to this file")
-    options = parser.parse_args()
+    add = parser.add_argument
+    add("suites", type=Path, nargs="+")
+    add("--group", action="append", help="time only this group; may be repeated")
+    add("--gpu", type=int, default=0, help="its number (default: %(default)s)")
+    add("--perfconfig", help="time this config in place of each winner")
+    add("--turns", type=int, default=15, help="of each contender (default: %(default)s)")
+    add("--turn-ms", type=float, default=8, help="the length of a turn (default: %(default)s)")
+    add("--tsv", type=Path, help="also write the results to this file")
+    add("--leaders", type=int, default=0, metavar="N", help="also race the N fastest stored configs")
+    add(
+        "--also",
+        type=Path,
+        metavar="FILE",
+        help="also race these: a line has a label, a tab and a perfconfig",
+    )
+    add(
+        "--patience", type=float, default=60, help="seconds until a contender has hung (default: %(default)s)"
+    )
+    return parser
 
-    problems = [problem for path in options.suites for problem in read_suite(path)]
-    problems = [problem for problem in problems if options.group in (None, problem.group)]
 
-    torch.cuda.set_device(options.gpu)
-    torch.manual_seed(0)
-    torch.backends.cuda.matmul.allow_tf32 = False
-    platform = f"HIP {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {platform}\n")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        results, went_well = race(problems, options.perfconfig, options.turns)
+def main(arguments: list[str] | None = None) -> int:
+    parser = parser_of_options()
+    options = parser.parse_args(arguments)
+    if options.turns < 1 or options.leaders < 0:
+        parser.error("--turns must be at least 1, and --leaders at least 0")
+    try:
+        problems = [problem for path in options.suites for problem in read_suite(path)]
+        also = leaders.read_configs(options.also) if options.also else {}
+        labels = {problem.label for problem in problems}
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    groups = {problem.group for problem in problems}
 
-    if options.tsv and results:
-        with options.tsv.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, list(asdict(results[0])), delimiter="\t", lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(map(asdict, results))
-    sys.exit(0 if went_well else 1)
+    with contextlib.ExitStack() as stack:
+        child = stack.enter_context(contextlib.closing(Child(lambda: use_gpu(options.gpu), options.patience)))
+        race = Race(options, also, child)
+        race.failures += [
+            f"--group {name}: the suites have no such group"
+            for name in options.group or ()
+            if name not in groups
+        ]
+        race.notes += [f"--also: the suites have no problem {label}" for label in also if label not in labels]
+        try:
+            heading, device = child.run(describe_gpu, options.gpu)
+        except Crash as crash:
+            parser.exit(1, f"GPU {options.gpu} cannot be used: {crash}\n")
+        if options.leaders:
+            try:
+                url = stack.enter_context(leaders.daemon_url())
+                race.sweep_times = functools.partial(leaders.sweep_times, url, device)
+            except OSError as error:
+                race.notes.append(f"no leaders: {error}")
+        print(f"{heading}\n")
+        print(
+            "| group | problem | µs | TFLOP/s | peer | peer's µs | ratio |\n|---|---|--:|--:|---|--:|--:|",
+            flush=True,
+        )
+        for problem in problems:
+            if not options.group or problem.group in options.group:
+                race.run(problem)
+    print_groups(race.results)
+    print("".join(f"\n- {note}" for note in race.notes + race.failures))
+    return 1 if race.failures else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

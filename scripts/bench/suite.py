@@ -5,15 +5,23 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+# A flag with one of these values means the same as no flag.
+UNSET = ("false", "none", "tensor")
+
 
 @dataclass(frozen=True)
 class Problem:
     group: str
     line: str
 
-    def text(self, flag: str, default: str = "") -> str:
+    @property
+    def flags(self) -> dict[str, str]:
         words = self.line.split()
-        return dict(zip(words[::2], words[1::2], strict=True)).get(f"-{flag}", default)
+        pairs = zip(words[::2], words[1::2], strict=True)
+        return {flag.removeprefix("-"): value for flag, value in pairs if value not in UNSET}
+
+    def text(self, flag: str, default: str = "") -> str:
+        return self.flags.get(flag, default)
 
     def size(self, flag: str) -> int:
         return int(self.text(flag, "1"))
@@ -48,9 +56,18 @@ class Problem:
         if self.text("out_datatype", types) != types:
             types += f" to {self.text('out_datatype')}"
         layout = "".join("T" if self.is_set(flag) else "N" for flag in ("transA", "transB"))
-        batch = f" batch {self.size('g')}" if self.size("g") > 1 else ""
-        mode = " fast" if self.is_set("fast_accum") else ""
-        return f"{types} {layout} {self.size('m')}x{self.size('n')}x{self.size('k')}{batch}{mode}"
+        words = (
+            f"{types} {layout} {self.size('m')}x{self.size('n')}x{self.size('k')}",
+            self.size("g") > 1 and f"batch {self.size('g')}",
+            self.is_set("fast_accum") and "fast",
+            self.text("scales"),
+            self.is_set("bias") and "bias",
+            self.text("activation"),
+            self.is_set("gated") and "gated",
+            self.is_set("residual") and "residual",
+            self.text("groups") and f"{self.size('groups')} groups",
+        )
+        return " ".join(word for word in words if word)
 
 
 def read_suite(path: Path) -> list[Problem]:

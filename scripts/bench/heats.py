@@ -1,0 +1,138 @@
+"""The races of one problem. They run in the child process."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import tiletune
+import torch
+import turns
+from attention_contest import attention_contest
+from contenders import Call, Contest
+from gemm_contest import gemm_contest
+from isolation import Failure, cause_of, suspecting
+from suite import Problem
+
+T = TypeVar("T")
+OURS = "tiletune"
+SCREENING_TURNS = 3
+FINAL_ALGORITHMS = 3
+
+
+@dataclass(frozen=True)
+class Rules:
+    turns: int
+    turn_milliseconds: float
+    # Stands in for every stored winner.
+    perfconfig: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: tiletune.PlanInfo
+    microseconds: dict[str, float]
+    # Each contender that did not race, with the cause.
+    left_out: dict[str, str]
+
+
+def attempt(name: str, work: Callable[[], T]) -> T:
+    """Raises Failure if the work fails and leaves the GPU usable."""
+    with suspecting(name):
+        try:
+            result = work()
+            torch.cuda.synchronize()
+        except Exception as error:
+            torch.cuda.synchronize()  # Raises again after a fault.
+            cause = cause_of(error)
+        else:
+            return result
+    raise Failure(cause)
+
+
+class Heat:
+    """Starts with our own call, and admits the contenders whose results agree with it."""
+
+    def __init__(self, problem: Problem, rules: Rules, crashed: dict[str, str]) -> None:
+        gc.collect()  # The last heat's graphs must not be destroyed in the middle of this one.
+        torch.cuda.empty_cache()
+        torch.manual_seed(0)
+        tiletune.clear_plans()
+        self.rules = rules
+        self.left_out = dict(crashed)
+        self.differing: list[str] = []
+        make = attention_contest if problem.is_attention else gemm_contest
+        self.contest: Contest = attempt(OURS, lambda: make(problem))
+        ours = self.contest.ours(rules.perfconfig)
+        self.expected = attempt(OURS, lambda: self.result_of(ours))
+        self.plan = tiletune.plans()[-1]
+        self.track = turns.Track(self.contest.sets, ours)
+        self.track.enter(OURS, ours)
+
+    @staticmethod
+    def result_of(call: Call) -> torch.Tensor:
+        """Contenders share an output, so it is cleared for the next."""
+        out = call(0)
+        result = out.to(torch.float32, copy=True)
+        out.zero_()
+        return result
+
+    def difference(self, call: Call) -> float:
+        result = self.result_of(call)
+        size = result.norm().maximum(self.expected.norm())
+        return float(result.sub_(self.expected).norm() / size)
+
+    def admits(self, name: str, call: Call) -> bool:
+        if name in self.left_out:
+            return False
+        try:
+            difference = attempt(name, lambda: self.difference(call))
+        except Failure as failure:
+            self.left_out[name] = str(failure)
+            return False
+        if not difference <= self.contest.tolerance:
+            self.left_out[name] = f"its result differs by {difference:.2g}"
+            self.differing.append(f"{name} by {difference:.2g}")
+            return False
+        self.track.enter(name, call)
+        return True
+
+    def admit(self, calls: dict[str, Call]) -> list[str]:
+        return [name for name, call in calls.items() if self.admits(name, call)]
+
+    def best_algorithms(self) -> list[str]:
+        if "cuBLASLt" in self.left_out:
+            return []
+        try:
+            # Their graphs point into memory that these calls own.
+            self.algorithms = attempt("cuBLASLt", self.contest.algorithms)
+        except Failure as failure:
+            self.left_out["cuBLASLt"] = str(failure)
+            return []
+        names = self.admit(self.algorithms)
+        if len(names) <= FINAL_ALGORITHMS:
+            return names
+        times = self.track.race(names, SCREENING_TURNS, 0)
+        return sorted(names, key=times.__getitem__)[:FINAL_ALGORITHMS]
+
+    def race(self, names: list[str]) -> Outcome:
+        times = (
+            self.track.race([OURS, *names], self.rules.turns, self.rules.turn_milliseconds) if names else {}
+        )
+        return Outcome(self.plan, times, self.left_out)
+
+
+def against_peers(problem: Problem, rules: Rules, crashed: dict[str, str]) -> Outcome:
+    """There are no times where no peer takes the problem, which depends on PyTorch's build and the GPU."""
+    heat = Heat(problem, rules, crashed)
+    peers = heat.admit(heat.contest.peers) + heat.best_algorithms()
+    if heat.differing and not peers:
+        raise Failure(f"the result of {heat.plan.perfconfig} differs from that of {heat.differing[0]}")
+    return heat.race(peers)
+
+
+def against_configs(problem: Problem, rules: Rules, configs: list[str], crashed: dict[str, str]) -> Outcome:
+    heat = Heat(problem, rules, crashed)
+    return heat.race(heat.admit({config: heat.contest.ours(config) for config in configs}))
