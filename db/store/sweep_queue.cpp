@@ -19,6 +19,10 @@ constexpr std::string_view kSelectSweeps =
     "SELECT id, state, devices, created, started, ended, total, done, done_at_start, measurements, error, "
     "warnings FROM sweeps ";
 
+constexpr std::string_view kSelectTasks =
+    "SELECT id, lane, problem, is_cross_pass, device, quick_list, state, how, perfconfig, nanoseconds, "
+    "default_nanoseconds, tried, wrong, failed, seconds, reason, config FROM sweep_tasks ";
+
 template <class State, size_t kCount>
 State state_named(const std::array<std::string_view, kCount>& names, std::string_view name) {
   const auto found = std::ranges::find(names, name);
@@ -48,7 +52,26 @@ std::vector<SweepRow> sweeps_in(sql::Rows row) {
   return sweeps;
 }
 
+SweepTask task_in(const sql::Rows& row) {
+  return {row.integer(0),
+          row.text(1),
+          row.text(2),
+          row.integer(3) != 0,
+          row.text(4),
+          lines_of(row.view(5)),
+          TaskOutcome{state_named<TaskState>(kTaskStates, row.view(6)), row.text(7), row.text(8),
+                      row.optional_real(9), row.optional_real(10), row.integer(11), row.integer(12),
+                      row.integer(13), row.real(14), row.text(15), row.text(16)}};
+}
+
 }  // namespace
+
+ProblemOutcome outcome_of(const TaskOutcome& task) {
+  if (task.state == TaskState::pending) return ProblemOutcome::pending;
+  if (task.state == TaskState::declined) return ProblemOutcome::declined;
+  if (task.state == TaskState::failed) return ProblemOutcome::failed;
+  return task.how == "stored" ? ProblemOutcome::skipped : ProblemOutcome::tuned;
+}
 
 std::string_view to_string(SweepState state) { return kSweepStates.at(static_cast<size_t>(state)); }
 std::string_view to_string(TaskState state) { return kTaskStates.at(static_cast<size_t>(state)); }
@@ -143,19 +166,39 @@ void SweepQueue::finish_task(const std::string& id, int64_t task, const TaskOutc
 
 std::vector<SweepTask> SweepQueue::tasks(const std::string& id) {
   std::vector<SweepTask> found;
-  for (auto row =
-           db_.query("SELECT id, lane, problem, is_cross_pass, device, quick_list, state, how, perfconfig, "
-                     "nanoseconds, default_nanoseconds, tried, wrong, failed, seconds, reason, config "
-                     "FROM sweep_tasks WHERE sweep = ? ORDER BY id",
-                     id);
-       row.next();) {
-    found.push_back(
-        {row.integer(0), row.text(1), row.text(2), row.integer(3) != 0, row.text(4), lines_of(row.view(5)),
-         TaskOutcome{state_named<TaskState>(kTaskStates, row.view(6)), row.text(7), row.text(8),
-                     row.optional_real(9), row.optional_real(10), row.integer(11), row.integer(12),
-                     row.integer(13), row.real(14), row.text(15), row.text(16)}});
-  }
+  for (auto row = db_.query(fmt::format("{}WHERE sweep = ? ORDER BY id", kSelectTasks), id); row.next();)
+    found.push_back(task_in(row));
   return found;
+}
+
+std::optional<SweepTask> SweepQueue::task(int64_t task) {
+  auto row = db_.query(fmt::format("{}WHERE id = ?", kSelectTasks), task);
+  return row.next() ? std::optional(task_in(row)) : std::nullopt;
+}
+
+std::vector<SweptProblem> SweepQueue::problems(const std::string& id) {
+  std::vector<std::pair<int64_t, SweptProblem>> by_first_task;
+  std::string lane;
+  std::string problem;
+  auto row = db_.query(R"(SELECT id, lane, problem, state, how FROM sweep_tasks WHERE sweep = ?
+                          ORDER BY lane, problem, is_cross_pass)",
+                       id);
+  while (row.next()) {
+    const TaskOutcome task{state_named<TaskState>(kTaskStates, row.view(3)), row.text(4)};
+    const SweptProblem swept{row.integer(0), outcome_of(task)};
+    if (lane != row.view(1) || problem != row.view(2)) {
+      by_first_task.emplace_back(swept.task, swept);
+      lane = row.view(1);
+      problem = row.view(2);
+    } else if (task.state != TaskState::pending && task.how != "stored") {
+      by_first_task.back().second = swept;
+    }
+  }
+  std::ranges::sort(by_first_task, {}, [](const auto& each) { return each.first; });
+  std::vector<SweptProblem> problems;
+  problems.reserve(by_first_task.size());
+  for (const auto& [first_task, swept] : by_first_task) problems.push_back(swept);
+  return problems;
 }
 
 std::set<std::string> SweepQueue::problems_without_winner(const std::string& lane) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -58,6 +59,18 @@ struct SweepTask {
   TaskOutcome outcome;
 };
 
+// What became of a problem on one lane. `skipped` means that all that the sweep asked for was already stored.
+enum class ProblemOutcome { tuned, skipped, declined, failed, pending };
+inline constexpr std::array<std::string_view, 5> kProblemOutcomes{"tuned", "skipped", "declined", "failed",
+                                                                  "pending"};
+
+ProblemOutcome outcome_of(const TaskOutcome& task);
+
+struct SweptProblem {
+  int64_t task = 0;  // Its cross pass if that has measured anything, and otherwise its search.
+  ProblemOutcome outcome = ProblemOutcome::pending;
+};
+
 struct DeviceActivity {
   std::string device;
   std::string problem;
@@ -91,6 +104,9 @@ class SweepQueue {
   void count_measurements(const std::string& id, int64_t added);
   void finish_task(const std::string& id, int64_t task, const TaskOutcome& outcome);
   std::vector<SweepTask> tasks(const std::string& id);
+  std::optional<SweepTask> task(int64_t task);
+  // One entry for each problem and lane, in the order in which they were planned.
+  std::vector<SweptProblem> problems(const std::string& id);
   // Problems that a sweep on this lane declined, or found no working config for.
   std::set<std::string> problems_without_winner(const std::string& lane);
 

@@ -1,10 +1,14 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"
 #include "server/sweep/runners/locks.hpp"
+#include "server/sweep/schedule/outcome_counts.hpp"
 #include "server/sweep/schedule/scheduler.hpp"
 
 namespace tiletune {
@@ -28,7 +32,15 @@ SweepRow as_it_stands(Service& service, SweepRow row) {
   return row;
 }
 
-json summary_of(Store& store, const SweepRow& row) {
+json outcomes_of(Service& service, Store& store, const SweepRow& row) {
+  const auto counts = service.part<sweep::OutcomeCounts>().of(store, row);
+  json outcomes;
+  for (size_t index = 0; index < counts.size(); ++index)
+    outcomes[std::string(kProblemOutcomes[index])] = counts[index];
+  return outcomes;
+}
+
+json summary_of(Service& service, Store& store, const SweepRow& row) {
   const bool is_running = row.state == SweepState::running;
   std::optional<double> seconds;
   if (row.started && (is_running || row.ended)) {
@@ -50,6 +62,7 @@ json summary_of(Store& store, const SweepRow& row) {
           {"state", to_string(row.state)},
           {"done", row.done},
           {"total", row.total},
+          {"outcomes", outcomes_of(service, store, row)},
           {"measurements", row.measurements},
           {"created", row.created / 1'000'000},
           {"seconds", or_null(seconds)},
@@ -85,25 +98,72 @@ json result_of(const SweepTask& task) {
                      outcome.config, true);
 }
 
-// One result for each finished problem and lane. A cross-pass result replaces that of the search.
-json results_of(Store& store, const std::string& id) {
-  json results = json::array();
-  std::map<std::pair<std::string, std::string>, size_t> places;
-  for (const SweepTask& task : SweepQueue(store.connection()).tasks(id)) {
-    if (task.outcome.state == TaskState::pending) continue;
-    const auto [place, is_new] = places.try_emplace({task.lane, task.problem}, results.size());
-    if (is_new || task.outcome.how != "stored") results[place->second] = result_of(task);
+// Writes the summary with one result for each finished problem and lane, holding only a block of it at a
+// time.
+void write_with_results(Store& store, const json& summary, const Sink& sink) {
+  constexpr size_t kBlockBytes = 1 << 16;
+  SweepQueue queue(store.connection());
+  std::string block = json_response(summary).body;
+  block.replace(block.rfind('}'), std::string::npos, R"(,"results":[)");
+  const char* separator = "";
+  for (const SweptProblem& problem : queue.problems(summary.at("id").get<std::string>())) {
+    const auto task = problem.outcome != ProblemOutcome::pending ? queue.task(problem.task) : std::nullopt;
+    if (!task) continue;
+    block.append(std::exchange(separator, ",")).append(trimmed(json_response(result_of(*task)).body));
+    if (block.size() >= kBlockBytes) sink(std::exchange(block, {}));
   }
-  return results;
+  sink(block + "]}\n");
+}
+
+bool is_long(const json& summary) {
+  constexpr int64_t kMostUnstreamed = 1000;
+  int64_t problems = 0;
+  for (const json& count : summary.at("outcomes")) problems += count.get<int64_t>();
+  return problems > kMostUnstreamed;
 }
 
 Response show_sweep(Service& service, const Request& request) {
-  const SweepRow stored = sweep::find_sweep(service, request.params.required("id"));
-  const SweepRow row = as_it_stands(service, stored);
+  const SweepRow row = as_it_stands(service, sweep::find_sweep(service, request.params.required("id")));
+  const json summary = summary_of(service, *service.store(), row);
+  if (!request.params.flag("results", has_ended(row.state))) return json_response(summary);
+  const auto write = [&service, summary](const Sink& sink) {
+    write_with_results(*service.store(), summary, sink);
+  };
+  if (is_long(summary)) return {.stream = write};
+  Response response;
+  write([&](std::string_view text) { response.body += text; });
+  return response;
+}
+
+std::optional<ProblemOutcome> read_outcome(const Params& params) {
+  const auto name = params.text("outcome");
+  if (!name) return std::nullopt;
+  const auto found = std::ranges::find(kProblemOutcomes, *name);
+  if (found != kProblemOutcomes.end()) return static_cast<ProblemOutcome>(found - kProblemOutcomes.begin());
+  throw InputError(
+      fmt::format("outcome: {} is not one of {}", excerpt(*name), fmt::join(kProblemOutcomes, ", ")));
+}
+
+Response list_swept_problems(Service& service, const Request& request) {
+  const auto outcome = read_outcome(request.params);
+  const int64_t offset = request.params.integer("offset", 0, INT32_MAX).value_or(0);
+  const int64_t limit = request.params.integer("limit", 1, 1000).value_or(100);
+  const std::string id = sweep::find_sweep(service, request.params.required("id")).id;
   const StoreLease store = service.store();
-  json body = summary_of(*store, row);
-  if (request.params.flag("results", has_ended(row.state))) body["results"] = results_of(*store, row.id);
-  return json_response(body);
+  const sql::Snapshot one_state(store->connection());
+  SweepQueue queue(store->connection());
+  std::vector<SweptProblem> problems = queue.problems(id);
+  if (outcome) std::erase_if(problems, [&](const SweptProblem& each) { return each.outcome != outcome; });
+  json page = json::array();
+  for (int64_t index = offset; index < std::min<int64_t>(offset + limit, std::ssize(problems)); ++index) {
+    const SweepTask task = queue.task(problems[index].task).value();
+    const auto [kernels, device] = sweep::kind_of_lane(task.lane);
+    page.push_back({{"outcome", kProblemOutcomes.at(static_cast<size_t>(problems[index].outcome))},
+                    {"kernels", kernels},
+                    {"device", device_json(device)},
+                    {"result", result_of(task)}});
+  }
+  return json_response({{"problems", page}, {"total", problems.size()}});
 }
 
 Response list_sweeps(Service& service, const Request& request) {
@@ -112,7 +172,7 @@ Response list_sweeps(Service& service, const Request& request) {
   json sweeps = json::array();
   for (const SweepRow& row :
        store ? SweepQueue(store->connection()).newest(limit) : std::vector<SweepRow>()) {
-    sweeps.push_back(summary_of(*store, as_it_stands(service, row)));
+    sweeps.push_back(summary_of(service, *store, as_it_stands(service, row)));
   }
   return json_response({{"sweeps", sweeps}});
 }
@@ -132,6 +192,10 @@ const AddRoute kSubmit(
     {.method = "POST", .path = "/v1/sweeps", .handler = submit_sweep, .effect = Effect::writes});
 const AddRoute kShow(
     {.method = "GET", .path = "/v1/sweeps/{id}", .handler = show_sweep, .parameters = {"id", "results"}});
+const AddRoute kSweptProblems({.method = "GET",
+                               .path = "/v1/sweeps/{id}/problems",
+                               .handler = list_swept_problems,
+                               .parameters = {"id", "outcome", "offset", "limit"}});
 const AddRoute kCancel({.method = "DELETE",
                         .path = "/v1/sweeps/{id}",
                         .handler = cancel_sweep,

@@ -104,6 +104,13 @@ std::string DeviceRunner::lane() const {
   return text;
 }
 
+std::pair<std::string, DeviceKey> kind_of_lane(std::string_view lane) {
+  std::vector<std::string_view> parts = split(lane, '\t');
+  parts.resize(5);
+  const auto count = [&](size_t index) { return static_cast<int>(to_integer(parts[index]).value_or(0)); };
+  return {std::string(parts[0]), {std::string(parts[1]), count(2), count(3), std::string(parts[4])}};
+}
+
 std::string DeviceRunner::label() const {
   const DeviceKey& key = info->device;
   std::string text = key.cus > 0 ? fmt::format("{}, {} CUs", key.arch, key.cus) : key.arch;

@@ -44,6 +44,9 @@ struct DeviceRunner {
   bool is_chosen_by(const SweepOptions& options) const;
 };
 
+// The kernel set and the device that a lane's text names.
+std::pair<std::string, DeviceKey> kind_of_lane(std::string_view lane);
+
 // Starts the runners in parallel, and asks each to describe itself. Those already running are reused.
 void start_runners(std::vector<DeviceRunner>& device_runners, Seconds timeout, const std::stop_token& stop);
 

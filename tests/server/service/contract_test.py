@@ -102,7 +102,9 @@ def test_replies_follow_the_schemas(database: Path) -> None:
         )
     with serving(database, "--runner", runner("two")) as daemon:
         contract = Contract(daemon)
-        contract.check("get", "/v1/sweeps/{id}", id=daemon.sweep([gemm(m) for m in range(1, 13)]))
+        finished = daemon.sweep([gemm(m) for m in range(1, 13)])
+        contract.check("get", "/v1/sweeps/{id}", id=finished)
+        contract.check("get", "/v1/sweeps/{id}/problems", id=finished, outcome="tuned", offset=1, limit=2)
         endless = contract.check("post", "/v1/sweeps", {"problems": [gemm(1, k=1)], "evals": 2}, status=202)[
             "id"
         ]
