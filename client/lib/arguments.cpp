@@ -87,6 +87,19 @@ HeadsLayout layout_of(const tiletune_tensor& tensor, const Extents& extents, Use
   return layout;
 }
 
+ScaleLayout layout_of(const tiletune_scale_strides& strides, const ScaleLayout& dense, const Extents& extents,
+                      std::string_view name) {
+  const auto stride = [name](int64_t given, int64_t contiguous, int64_t length, const char* field) {
+    const int64_t elements = stride_of(given, contiguous, true, name, field);
+    if (static_cast<double>(elements) * static_cast<double>(length) * sizeof(float) > kLargestSpan)
+      refuse(name, "spans more memory than there can be");
+    return elements;
+  };
+  return {stride(strides.batch, dense.batch_stride, extents.batches, "the batch stride"),
+          stride(strides.line, dense.line_stride, extents.rows, "the line stride"),
+          stride(strides.depth, dense.depth_stride, extents.columns, "the depth stride")};
+}
+
 int alignment_of(const void* pointer, DataType type, std::string_view name) {
   if (pointer == nullptr) refuse(name, "is null");
   const uintptr_t bits = reinterpret_cast<uintptr_t>(pointer) | 16;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "kernels/attention/launch.hpp"
+#include "kernels/gemm/plan.hpp"
 
 // Checks of the C API's arguments. All throw InputError, naming the field.
 namespace tiletune {
@@ -19,11 +20,15 @@ struct Extents {
   int64_t batches, heads, rows, columns;
 };
 
-// An output may not broadcast or overlap itself. Only `scores` (attention's bias and score scale) may
-// broadcast rows.
+// An output may not broadcast or overlap itself. Only `scores` (attention's bias and score scale, and a
+// gemm's C) may broadcast rows.
 enum class Use { input, scores, output };
 
 HeadsLayout layout_of(const tiletune_tensor& tensor, const Extents& extents, Use use, std::string_view name);
+
+// Strides of 0 are taken from `dense`. `extents` has the lines as rows, and the blocks of K as columns.
+ScaleLayout layout_of(const tiletune_scale_strides& strides, const ScaleLayout& dense, const Extents& extents,
+                      std::string_view name);
 
 // The largest power of two up to 16 that divides the pointer, which must not be null or split an element.
 int alignment_of(const void* pointer, DataType type, std::string_view name);

@@ -25,8 +25,9 @@ inline constexpr size_t kFirstSize<tiletune_attention_args> = 112;
 template <>
 inline constexpr size_t kFirstSize<tiletune_query> = 40;
 
-// tiletune_tensor is embedded in other structs, so it can never grow.
+// These are embedded in other structs, so they can never grow.
 static_assert(sizeof(tiletune_tensor) == 32);
+static_assert(sizeof(tiletune_scale_strides) == 24);
 // Nor can tiletune_field, which comes in arrays.
 static_assert(sizeof(tiletune_field) == 32);
 

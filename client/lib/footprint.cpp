@@ -14,6 +14,12 @@ Footprint::Footprint(const tiletune_tensor& tensor, const Extents& extents) {
             {bytes * layout.batch_stride, extents.batches}}};
 }
 
+Footprint::Footprint(const ScaleLayout& scales, const Extents& extents)
+    : line_bytes_(sizeof(float)),
+      axes_{{{line_bytes_ * scales.depth_stride, extents.columns},
+             {line_bytes_ * scales.line_stride, extents.rows},
+             {line_bytes_ * scales.batch_stride, extents.batches}}} {}
+
 int64_t Footprint::reach(int64_t period) const {
   int64_t bytes = line_bytes_;
   for (const Axis& axis : axes_) {

@@ -12,6 +12,7 @@ class Footprint {
  public:
   Footprint() = default;
   Footprint(const tiletune_tensor& tensor, const Extents& extents);
+  Footprint(const ScaleLayout& scales, const Extents& extents);
 
   // False only if the two tensors certainly share no byte: their address ranges are disjoint, or they are
   // interleaved like slices of one buffer.

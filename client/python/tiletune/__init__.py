@@ -12,6 +12,8 @@ from ._plan import PlanInfo, clear_plans, plans
 if TYPE_CHECKING:
     from ._attention import attention
     from ._gemm import gemm
+    from ._grouped_gemm import grouped_gemm
+    from ._linear import linear
 
 __all__ = [
     "Answer",
@@ -22,6 +24,8 @@ __all__ = [
     "best",
     "clear_plans",
     "gemm",
+    "grouped_gemm",
+    "linear",
     "plans",
     "version",
 ]
@@ -29,7 +33,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     # PyTorch takes seconds to import, and the package also carries the command, which does not need it.
-    if name not in ("attention", "gemm"):
+    if name not in ("attention", "gemm", "grouped_gemm", "linear"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     function = globals()[name] = getattr(import_module(f"._{name}", __name__), name)
     return function

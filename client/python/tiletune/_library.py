@@ -12,7 +12,8 @@ from pathlib import Path
 BROADCAST = -1
 
 # A launch passes one packed struct, since ctypes takes longer to convert that many arguments.
-GEMM_ARGS = struct.Struct("=Q2f7Q")
+GEMM_ARGS = struct.Struct("=Q2f7Q16x")  # With no bias and no groups.
+FUSED_GEMM_ARGS = struct.Struct("=Q2f9Q")
 ATTENTION_ARGS = struct.Struct("=Qd12Q")
 
 
@@ -32,6 +33,10 @@ class TensorDesc(ctypes.Structure):
     )
 
 
+class ScaleStrides(ctypes.Structure):
+    _fields_ = (("batch", c_int64), ("line", c_int64), ("depth", c_int64))
+
+
 class GemmDesc(ctypes.Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -39,8 +44,12 @@ class GemmDesc(ctypes.Structure):
         ("perfconfig", c_char_p),
         *((name, c_int64) for name in "gmnk"),
         *((name, TensorDesc) for name in "abcd"),
-        ("fast_accum", c_int32),
-        ("row_scales", c_int32),
+        *((name, c_int32) for name in ("fast_accum", "row_scales", "block_scales")),
+        *((name, c_int32) for name in ("activation", "gated", "residual")),
+        ("groups", c_int64),
+        ("bias", TensorDesc),
+        ("scale_a", ScaleStrides),
+        ("scale_b", ScaleStrides),
     )
 
 

@@ -102,15 +102,19 @@ def expanded(tensor: Tensor, shape: Sequence[int], name: str) -> Tensor:
         ) from None
 
 
+def library_strides(tensor: Tensor) -> list[int]:
+    # A dimension of one element has a stride of no meaning. 0 asks the library for a contiguous one.
+    return [
+        0 if size == 1 else stride or BROADCAST
+        for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
+    ]
+
+
 def describe(
     tensor: Tensor, name: str, *, transposable: bool = True, shared_rows: bool = False
 ) -> TensorDesc | None:
     """Of a matrix, a batch of them or [batch, heads, rows, columns]. None if it needs a copy."""
-    # A dimension of one element has a stride of no meaning. 0 asks the library for a contiguous one.
-    strides = [
-        0 if size == 1 else stride or BROADCAST
-        for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
-    ]
+    strides = library_strides(tensor)
     head_stride = strides[1] if tensor.dim() == 4 else 0
     batch_stride = strides[0] if tensor.dim() > 2 else 0
     for transposed, inner, outer in ((0, -1, -2), (1, -2, -1))[: 2 if transposable else 1]:

@@ -51,17 +51,47 @@ typedef struct tiletune_tensor {
 
 typedef struct tiletune_plan tiletune_plan;
 
-// D[g, m, n] = alpha * scale_a * scale_b * A[g, m, k] B[g, k, n] + beta * C[g, m, n]
+typedef enum tiletune_activation {
+  TILETUNE_NO_ACTIVATION = 0,
+  TILETUNE_RELU = 1,
+  TILETUNE_GELU = 2,
+  TILETUNE_GELU_TANH = 3,
+  TILETUNE_SILU = 4
+} tiletune_activation;
+
+// Where the scales of A or B lie. Strides count elements. Each may be TILETUNE_BROADCAST, or 0 for the stride
+// that contiguous scales have. Like tiletune_tensor, it never grows.
+typedef struct tiletune_scale_strides {
+  int64_t
+      batch;     // To the next batch entry or group. Without row or block scales, 0 means that all share one.
+  int64_t line;  // To the next row of A, or the next column or block of columns of B.
+  int64_t depth;  // To the next block of K.
+} tiletune_scale_strides;
+
+// D[g, m, n] = activation(alpha * scale_a * scale_b * A[g, m, k] B[g, k, n] + bias) + beta * C[g, m, n]
+//
+// It is computed in f32 and rounded once.
 typedef struct tiletune_gemm_desc {
   size_t size;
   const char* device;      // "cpu", "hip:N" or "cuda:N".
   const char* perfconfig;  // Null looks the best one up.
   int64_t g, m, n, k;
   tiletune_tensor a, b;
-  tiletune_tensor c;  // Optional. It has D's type. C and D are row-major.
+  tiletune_tensor c;  // Optional. It has D's type, and its ld may broadcast a row. C and D are row-major.
   tiletune_tensor d;
   int32_t fast_accum;  // 8-bit floats: 1 allows sums of less precision than f32.
-  int32_t row_scales;  // 8-bit floats: 1 means scales of [g, m] and [g, n], and 0 one value each.
+  int32_t row_scales;  // 8-bit floats and i8: 1 means scales of [g, m] and [g, n], and 0 one value each.
+  // 8-bit floats: 1 means a scale for each 1x128 of A and each 128x128 of B. They are [g, m, ceil(k / 128)]
+  // and [g, ceil(k / 128), ceil(n / 128)], and B's are column-major if B is.
+  int32_t block_scales;
+  int32_t activation;  // A tiletune_activation.
+  int32_t gated;  // 1 activates the first n / 2 columns and multiplies them by the rest. C and D have n / 2.
+  int32_t residual;  // 1 plans for the problem with `-residual true`. It needs a C, and a beta other than 0.
+  // If not 0, g is 1 and A's rows are this many runs. Each has its own B, bias and scale_b, as a batch entry
+  // would.
+  int64_t groups;
+  tiletune_tensor bias;  // Optional: [g, 1, n], of D's type.
+  tiletune_scale_strides scale_a, scale_b;
 } tiletune_gemm_desc;
 
 typedef struct tiletune_gemm_args {
@@ -70,7 +100,11 @@ typedef struct tiletune_gemm_args {
   void* stream;           // A hipStream_t or cudaStream_t. The CPU computes on the calling thread.
   const void *a, *b, *c;  // C may be D.
   void* d;
-  const float *scale_a, *scale_b;  // On the device; null is 1.
+  const float *scale_a, *scale_b;  // On the device. Null is 1, but block scales must be there.
+  const void* bias;
+  // On the device: the running totals of the groups' rows. An end counts as at least the one before it (or 0)
+  // and at most m. Rows of D past the last end are not written.
+  const int32_t* group_ends;
 } tiletune_gemm_args;
 
 // out = softmax(mask(scale * q_scale * k_scale * Q K^T * score_scale + bias)) V * v_scale
@@ -144,8 +178,10 @@ typedef struct tiletune_answer {
 #define TILETUNE_TENSOR_INIT {0, 0, 0, 0, 0}
 #define TILETUNE_GEMM_DESC_INIT                                                                      \
   {sizeof(tiletune_gemm_desc), NULL, NULL, 1, 0, 0, 0, TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT,   \
-   TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT, 0, 0}
-#define TILETUNE_GEMM_ARGS_INIT {sizeof(tiletune_gemm_args), 1, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL}
+   TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT, 0, 0, 0, 0, 0, 0, 0, TILETUNE_TENSOR_INIT, {0, 0, 0}, \
+   {0, 0, 0}}
+#define TILETUNE_GEMM_ARGS_INIT                                                                      \
+  {sizeof(tiletune_gemm_args), 1, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL}
 #define TILETUNE_ATTENTION_DESC_INIT                                                                 \
   {sizeof(tiletune_attention_desc), NULL, NULL, 1, 1, 1, 0, 0, 0, 0, TILETUNE_TENSOR_INIT,           \
    TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT,           \

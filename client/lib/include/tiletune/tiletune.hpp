@@ -15,7 +15,7 @@ namespace tiletune {
 // Rename this namespace in any release that grows a struct or class. Otherwise, code built against different
 // releases could be linked to one copy of a constructor, and overrun the smaller struct. Keep the old name as
 // an alias.
-inline namespace api2 {
+inline namespace api3 {
 
 class Error : public std::runtime_error {
  public:
@@ -122,10 +122,11 @@ class Attention : public Plan {
   void operator()(const tiletune_attention_args& args) const { check(tiletune_attention(get(), &args)); }
 };
 
-}  // namespace api2
+}  // namespace api3
 
-// The first release named it so.
-namespace api = api2;  // NOLINT(misc-unused-alias-decls)
+// Earlier releases named it so.
+namespace api = api3;   // NOLINT(misc-unused-alias-decls)
+namespace api2 = api3;  // NOLINT(misc-unused-alias-decls)
 
 }  // namespace tiletune
 
