@@ -295,7 +295,9 @@ def rearranged(call: Call, alpha: float, beta: float) -> Tensor:
 
     a_shape, b_shape = call.operand_shapes
     scale_a, scale_b = (None if scale is None else flat(scale) for scale in call.whole_scales())
-    c = None if call.c is None else flat(expanded(call.c, shape, call.names.c))
+    c = None if call.c is None else expanded(call.c, shape, call.names.c)
+    if c is not None:
+        c = flat(c[..., :1, :] if c.stride(-2) == 0 else c)  # A row that is repeated stays one row.
     # Rows past the last group keep what `out` holds.
     target = None
     if out is not None and call.ends is not None:
@@ -304,7 +306,7 @@ def rearranged(call: Call, alpha: float, beta: float) -> Tensor:
         a=describable(flat(call.a.expand(a_shape)), "a", transposable=call.ends is None),
         b=describable(flat(call.b.expand(b_shape)), "b"),
         out=target,
-        c=None if c is None else describable(c, "c", transposable=False, shared_rows=True),
+        c=None if c is None else describable(c, "c", transposable=False),
         scale_a=scale_a,
         scale_b=scale_b,
         bias=None if call.bias is None else call.bias.contiguous(),

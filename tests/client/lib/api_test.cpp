@@ -12,18 +12,6 @@
 namespace tiletune::testing {
 namespace {
 
-std::string refusal_of(const std::function<void(SmallGemm&)>& change) {
-  SmallGemm gemm;
-  change(gemm);
-  try {
-    Gemm(gemm.desc).operator()(gemm.args);
-    return "accepted";
-  } catch (const Error& error) {
-    EXPECT_EQ(error.status(), TILETUNE_INVALID_ARGUMENT);
-    return error.what();
-  }
-}
-
 TEST(Library, BadArgumentsAreErrorsThatNameThem) {
   const std::vector<std::pair<const char*, std::function<void(SmallGemm&)>>> cases{
       {"desc has size 0", [](SmallGemm& g) { g.desc.size = 0; }},

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <array>
+#include <functional>
+#include <string>
 #include <tiletune/tiletune.hpp>
 
 namespace tiletune::testing {
@@ -26,5 +30,17 @@ struct SmallGemm {
   GemmDesc desc;
   GemmArgs args;
 };
+
+inline std::string refusal_of(const std::function<void(SmallGemm&)>& change) {
+  SmallGemm gemm;
+  change(gemm);
+  try {
+    Gemm(gemm.desc).operator()(gemm.args);
+    return "accepted";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.status(), TILETUNE_INVALID_ARGUMENT);
+    return error.what();
+  }
+}
 
 }  // namespace tiletune::testing

@@ -1,1 +1,1 @@
-tiletune_test(cpu_kernels_test USES tiletune_kernels)
+tiletune_test(cpu_kernels_test USES tiletune_device_checks)
