@@ -5,10 +5,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "base/text.hpp"
 #include "db/select/sources.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
+#include "server/routes/listing.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
 #include "server/web/files.hpp"
@@ -25,67 +25,6 @@ Response get_asset(Service& /*service*/, const Request& request) {
 Response get_openapi(Service& /*service*/, const Request& /*request*/) { return api_file("openapi.json"); }
 Response get_schema(Service& /*service*/, const Request& request) {
   return api_file("json/" + request.params.required("file"));
-}
-
-json tflops_of(const Problem& problem, const std::optional<double>& nanoseconds) {
-  return nanoseconds && flops(problem) > 0 ? json(flops(problem) / *nanoseconds / 1000) : json();
-}
-
-// A flag and its value form one term, and numbers match only in full: "-m 64" does not find "-m 640".
-std::vector<std::string> search_terms(std::string_view search) {
-  std::vector<std::string> terms;
-  const std::string lowered = lower_case(search);
-  const std::vector<std::string_view> words = split_words(lowered);
-  for (size_t index = 0; index < words.size(); ++index) {
-    const std::string_view word = words[index];
-    if (word.starts_with('-') && index + 1 < words.size()) {
-      terms.push_back(fmt::format(" {} {} ", word, words[++index]));
-    } else {
-      terms.push_back(to_integer(word) || word == "f16" ? fmt::format(" {} ", word) : std::string(word));
-    }
-  }
-  return terms;
-}
-
-json winner_json(Service& service, Store& store, const History& history, const std::string& text) {
-  const Problem problem = parse_problem(text);
-  const Answer answer = service.selector()
-                            .best(&store, {.kernels = history.kernels, .device = history.device}, problem)
-                            .value_or(Answer{});
-  const bool is_exact = answer.from.match == Match::exact;
-  return with_config({{"problem", text},
-                      {"kernels", history.kernels},
-                      {"device", device_json(history.device)},
-                      {"op", to_string(history.op)},
-                      {"dtype", to_string(input_type(problem))},
-                      {"perfconfig", is_exact ? json(answer.perfconfig) : json()},
-                      {"nanoseconds", or_null(answer.nanoseconds)},
-                      {"tflops", tflops_of(problem, answer.nanoseconds)},
-                      {"stale", is_exact && answer.from.stale}},
-                     config_json(answer.fields), answer.applies);
-}
-
-Response get_winners(Service& service, const Request& request) {
-  const std::vector<std::string> terms = search_terms(request.params.text("search").value_or(""));
-  const int64_t limit = request.params.integer("limit", 1, 10'000).value_or(100);
-  json winners = json::array();
-  int64_t total = 0;
-  const StoreLease store = service.store_if_any();
-  const auto catalog = store ? store->catalog() : std::make_shared<Catalog>();
-  for (const History& history : catalog->histories) {
-    for (const std::string& problem : store->problems(history)) {
-      const std::string line =
-          lower_case(fmt::format(" {} {} {} {} {} ", problem, to_string(history.op), history.kernels,
-                                 history.device.arch, history.device.name));
-      if (!std::ranges::all_of(terms,
-                               [&](const std::string& term) { return line.find(term) != std::string::npos; }))
-        continue;
-      // Parsing takes most of the time, so rows past the limit are only counted.
-      if (total < limit && !stored_problem(problem, history.op)) continue;
-      if (++total <= limit) winners.push_back(winner_json(service, *store, history, problem));
-    }
-  }
-  return json_response({{"winners", winners}, {"total", total}});
 }
 
 std::vector<std::string> field_names(const Catalog& catalog, const Series& series, const Problem& problem,
@@ -110,6 +49,15 @@ bool needs_aligning(const Series& series, const ProblemResults& results) {
          });
 }
 
+// What `best` answers, in its canonical spelling. That is not the first config if that may not be offered.
+json served_winner(Service& service, Store& store, const Query& query, const Problem& problem) {
+  const auto answer = service.selector().best(&store, query, problem);
+  if (!answer || answer->from.match != Match::exact) return {};
+  const auto config =
+      parse_if_readable(answer->perfconfig, context_of(query.kernels, query.device.arch, problem));
+  return config ? config->text : answer->perfconfig;
+}
+
 Response get_measurements(Service& service, const Request& request) {
   const Query query = read_query(request.params);
   const Problem problem = parse_problem(request.params.required("problem"));
@@ -125,11 +73,13 @@ Response get_measurements(Service& service, const Request& request) {
     for (const ConfigResult& result : results.configs) {
       configs.push_back(with_config(
           {{"perfconfig", result.perfconfig},
+           {"spelling", store->spelling_of(*source.series, result.perfconfig)},
+           {"finalist", result.role != Role::candidate},
            {"values", aligns ? aligned_values(result.perfconfig, query.kernels, op_of(problem))
                              : perfconfig_integers(result.perfconfig)},
            {"status", to_string(result.status)},
            {"nanoseconds", or_null(result.nanoseconds)},
-           {"tflops", tflops_of(problem, result.nanoseconds)},
+           {"tflops", tflops_json(problem, result.nanoseconds)},
            {"reason", result.reason},
            {"repeats", result.repeats}},
           *store, source.series->setup, op_of(problem), input_type(problem), result.status == Status::ok));
@@ -141,7 +91,9 @@ Response get_measurements(Service& service, const Request& request) {
              {"build", setup.build.empty() ? json() : json(setup.build)},
              {"method", setup.method},
              {"stale", source.stale},
+             {"imported", source.series->kind == OriginKind::import},
              {"published", results.published},
+             {"winner", results.published ? served_winner(service, *store, query, problem) : json()},
              {"configs", configs},
              {"fields", aligns ? json(aligned(parse_builtin_config(first, op_of(problem))).names)
                                : json(field_names(*catalog, *source.series, problem, first))}};
@@ -184,6 +136,7 @@ Response get_efficiency(Service& service, const Request& request) {
   auto list = service.selector().quick_tune(store.get(), query, op, type);
   if (!store || !list)
     throw ServiceError(404, "there is no measured list of this operation and type on this device");
+  const std::vector<std::string> spellings = list->perfconfigs;
   for (std::string& perfconfig : list->perfconfigs)
     perfconfig = canonical_perfconfig(perfconfig, {query.kernels, query.device.arch, op, type});
 
@@ -206,6 +159,7 @@ Response get_efficiency(Service& service, const Request& request) {
     const Prefix& prefix = prefixes[index];
     entries.push_back(with_config(
         {{"perfconfig", list->perfconfigs[index]},
+         {"spelling", spellings[index]},
          {"problems", prefix.problems},
          {"efficiency", prefix.problems > 0 ? json(std::exp(prefix.log_sum / prefix.problems)) : json()},
          {"worst", prefix.problems > 0 ? json(prefix.worst) : json()}},
@@ -219,8 +173,6 @@ const AddRoute kPage({.method = "GET", .path = "/", .handler = get_page});
 const AddRoute kAsset({.method = "GET", .path = "/web/{file}", .handler = get_asset});
 const AddRoute kOpenApi({.method = "GET", .path = "/openapi.json", .handler = get_openapi});
 const AddRoute kSchema({.method = "GET", .path = "/json/{file}", .handler = get_schema});
-const AddRoute kWinners(
-    {.method = "GET", .path = "/v1/winners", .handler = get_winners, .parameters = {"search", "limit"}});
 const AddRoute kMeasurements({.method = "GET",
                               .path = "/v1/measurements",
                               .handler = get_measurements,

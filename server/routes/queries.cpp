@@ -1,4 +1,4 @@
-// The routes that compilers query: the best config and the quick-tune list. Also lists their misses.
+// The routes that compilers query: the best config and the quick-tune list.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -252,18 +252,6 @@ Response post_quick_tune(Service& service, const Request& request) {
   return list_reply(service, params, query_with_candidates(params, body, 1));
 }
 
-Response get_misses(Service& service, const Request& request) {
-  json misses = json::array();
-  for (const auto& [key, tally] :
-       service.part<Misses>().wanted(request.params.integer("limit", 1, kMostMisses).value_or(kMostMisses))) {
-    json miss = device_json(key.device);
-    miss.update(
-        {{"kernels", key.kernels}, {"problem", key.problem}, {"match", tally.match}, {"count", tally.count}});
-    misses.push_back(std::move(miss));
-  }
-  return json_response({{"misses", misses}});
-}
-
 const AddRoute kGetBest(
     {.method = "GET", .path = "/v1/best", .handler = get_best, .parameters = lookup_and({"problem"})});
 const AddRoute kPostBest(
@@ -274,8 +262,6 @@ const AddRoute kPostQuickTune({.method = "POST",
                                .path = "/v1/quick-tune",
                                .handler = post_quick_tune,
                                .parameters = list_parameters()});
-const AddRoute kMisses(
-    {.method = "GET", .path = "/v1/misses", .handler = get_misses, .parameters = {"limit"}});
 const AddDaemonStart kCountMisses([](Service& service) { service.part<Misses>(); });
 
 }  // namespace
