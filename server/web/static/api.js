@@ -1,8 +1,12 @@
-import { byId } from "./dom.js";
+// Requests to the daemon. Paths are relative, so that a proxy may offer it under any prefix.
+
+import { askForToken, bearer, storedToken } from "./token.js";
+
+const USUAL_TIMEOUT_SECONDS = 60;
 
 export class ApiError extends Error {
   /**
-   * @param {number} status
+   * @param {number} status 0 if no reply came.
    * @param {string} detail
    */
   constructor(status, detail) {
@@ -11,63 +15,56 @@ export class ApiError extends Error {
   }
 }
 
+/** The user would not give a token. */
+export class Abandoned extends Error {}
+
 /**
- * Paths are relative, so that a proxy may offer the daemon under any prefix.
  * @param {string} method
  * @param {string} path
- * @param {object} [body]
+ * @param {{body?: object, token?: string, signal?: AbortSignal, seconds?: number}} options
  * @returns {Promise<any>}
  */
-export async function send(method, path, body) {
-  const token = method === "GET" ? null : sessionStorage.getItem("token");
-  const response = await fetch(path, {
-    method,
-    headers: { "Content-Type": "application/json", ...(token ? { Authorization: `Bearer ${token}` } : {}) },
-    body: body && JSON.stringify(body),
-  }).catch(() => Promise.reject(new ApiError(0, "The daemon does not answer.")));
-  const reply = await response
-    .json()
-    .catch(() => ({ detail: `The server answered with status ${response.status}.` }));
+export async function exchange(method, path, { body, token, signal, seconds = USUAL_TIMEOUT_SECONDS }) {
+  const timeout = AbortSignal.timeout(1000 * seconds);
+  let response, text;
+  try {
+    response = await fetch(path, {
+      method,
+      headers: { "Content-Type": "application/json", ...(token ? { Authorization: bearer(token) } : {}) },
+      body: body && JSON.stringify(body),
+      signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+      cache: "no-store",
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "the daemon does not answer");
+  }
+  if (!response.headers.get("Content-Type")?.includes("json"))
+    throw new ApiError(0, `the daemon does not answer (a proxy replied with status ${response.status})`);
+  const reply = JSON.parse(text);
   if (!response.ok) throw new ApiError(response.status, reply.detail);
   return reply;
 }
 
+// Until a read is refused, reads go without the token: it would replace the password that a proxy asked for.
+let readsNeedToken = false;
+
 /**
+ * Sends a request. If it needs a token, this asks for one and sends the request again.
+ * @param {string} method
  * @param {string} path
- * @param {Record<string, string | number>} params
+ * @param {{purpose: string, body?: object, signal?: AbortSignal}} request The purpose is such as "start the sweep".
  */
-export function get(path, params = {}) {
-  return send(
-    "GET",
-    `${path}?${new URLSearchParams(Object.entries(params).map(([name, value]) => [name, String(value)]))}`,
-  );
-}
-
-let lastFailure = 0;
-
-/**
- * Runs an action, and shows why it failed if it does. A background refresh leaves a refusal in view.
- * @param {() => Promise<void>} action
- */
-export async function attempt(action, { inBackground = false } = {}) {
-  try {
-    await action();
-    if (!inBackground || lastFailure === 0) byId("alert").textContent = "";
-  } catch (error) {
-    byId("alert").textContent = error instanceof Error ? error.message : String(error);
-    lastFailure = error instanceof ApiError ? error.status : -1;
-    if (lastFailure !== 401) return;
-    byId("alert").textContent = "This needs the daemon's token. Enter it, and try again.";
-    byId("token-form").hidden = false;
-    byId("token").focus();
+export async function send(method, path, { purpose, body, signal }) {
+  const isWrite = method !== "GET";
+  for (;;) {
+    const token = isWrite || readsNeedToken ? storedToken() : "";
+    try {
+      return await exchange(method, path, { body, token, signal });
+    } catch (error) {
+      if (!(error instanceof ApiError && error.status === 401)) throw error;
+      readsNeedToken ||= !isWrite;
+      if (!(await askForToken(token, { purpose, canCancel: isWrite, signal }))) throw new Abandoned();
+    }
   }
-}
-
-export function setUpToken() {
-  byId("token-form").addEventListener("submit", (event) => {
-    event.preventDefault();
-    sessionStorage.setItem("token", byId("token").value.trim());
-    byId("token-form").hidden = true;
-    byId("alert").textContent = "";
-  });
 }

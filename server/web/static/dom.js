@@ -1,7 +1,7 @@
 // Builds the page from nodes, never from markup, so that names and reasons from runners stay text.
 
 /** @typedef {Node | string} Content */
-/** @typedef {{arch: string, cus: number, chiplets: number, name: string}} Device */
+/** @typedef {{title: Content, class?: string, "aria-sort"?: string}} Heading */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -24,89 +24,148 @@ export function byId(id) {
 /** @param {Content[]} content */
 export const note = (...content) => element("p", { class: "note" }, ...content);
 
-/** @param {string} text */
-export const code = (text) => element("code", {}, text);
+/** @param {Content[]} content */
+export const code = (...content) => element("code", {}, ...content);
 
 /**
+ * @param {string} text
+ * @param {"good" | "bad" | "quiet" | "winner"} style
+ */
+export const badge = (text, style) => element("span", { class: `badge ${style}` }, text);
+
+/** @param {Content[]} content */
+export const scrolling = (...content) => element("div", { class: "scroll" }, ...content);
+
+/**
+ * A double click counts once.
  * @param {string} label
  * @param {Record<string, string>} attributes
- * @param {() => void} action
+ * @param {(pressed: HTMLElement) => void} action
  */
 export function button(label, attributes, action) {
   const node = element("button", { type: "button", ...attributes }, label);
-  node.addEventListener("click", action);
+  node.onclick = (event) => {
+    if (event.detail <= 1) action(/** @type {HTMLElement} */ (event.currentTarget));
+  };
   return node;
 }
 
 /**
- * @param {string[]} headings One that starts with ">" heads a column of numbers.
- * @param {Content[][]} rows
- * @param {string} whenEmpty
+ * @param {string} label
+ * @param {string} id
+ * @param {string[][]} options Each is a value and its text.
+ * @param {string} chosen
+ * @param {(value: string) => void} action
  */
-export function table(headings, rows, whenEmpty = "None.") {
-  if (rows.length === 0) return note(whenEmpty);
-  const styles = headings.map((heading) => ({ class: heading.startsWith(">") ? "number" : "" }));
-  const head = headings.map((text, column) =>
-    element("th", { scope: "col", ...styles[column] }, text.replace(/^>/, "")),
+export function choice(label, id, options, chosen, action) {
+  const node = element("select", { id }, ...options.map(([value, text]) => element("option", { value }, text)));
+  node.value = chosen;
+  node.onchange = () => action(byId(id).value);
+  return element("label", {}, `${label} `, node);
+}
+
+/** @param {string} title */
+export const numbers = (title) => ({ title, class: "number" });
+
+/**
+ * @param {(string | Heading)[]} headings A heading's class is its whole column's.
+ * @param {Content[][]} rows
+ * @param {string[]} keys They name the rows, so that each keeps its nodes when others come and go.
+ */
+export function table(headings, rows, keys = []) {
+  const columns = headings.map((heading) => (typeof heading === "string" ? { title: heading } : heading));
+  const head = columns.map(({ title, ...attributes }) => element("th", { scope: "col", ...attributes }, title));
+  const body = rows.map((row, index) =>
+    element(
+      "tr",
+      { "data-key": keys[index] ?? "" },
+      ...row.map((cell, column) => element("td", { class: head[column].className }, cell)),
+    ),
   );
-  const body = rows.map((row) =>
-    element("tr", {}, ...row.map((cell, column) => element("td", styles[column], cell))),
-  );
-  return element(
-    "table",
-    {},
-    element("thead", {}, element("tr", {}, ...head)),
-    element("tbody", {}, ...body),
-  );
+  return element("table", {}, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
+}
+
+/** @param {Node} node */
+const identityOf = (node) =>
+  node instanceof Element ? `${node.nodeName} ${node.id} ${node.getAttribute("data-key")}` : node.nodeName;
+
+/**
+ * @param {Node} old
+ * @param {Node} fresh
+ */
+function update(old, fresh) {
+  if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  if (!(old instanceof Element && fresh instanceof Element)) return;
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) {
+    // The content security policy refuses a style that is set as an attribute.
+    if (name === "style" && old instanceof HTMLElement) old.style.cssText = value;
+    else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  if (old instanceof HTMLElement && fresh instanceof HTMLElement) {
+    old.onclick = fresh.onclick;
+    old.onchange = fresh.onchange;
+  }
+  const chosen = fresh instanceof HTMLSelectElement ? fresh.value : "";
+  updateChildren(old, fresh);
+  if (old instanceof HTMLSelectElement && old.value !== chosen) old.value = chosen;
 }
 
 /**
- * Replaces a container's content if it differs, and keeps the keyboard's focus on the control with the same ID.
+ * @param {Node} old
+ * @param {Node} fresh
+ */
+function updateChildren(old, fresh) {
+  const unused = new Set(old.childNodes);
+  const children = [...fresh.childNodes].map((child) => {
+    const kept = [...unused].find((node) => identityOf(node) === identityOf(child));
+    if (!kept) return child;
+    unused.delete(kept);
+    update(kept, child);
+    return kept;
+  });
+  for (const node of unused) node.remove();
+  children.forEach((child, index) => {
+    if (old.childNodes[index] !== child) old.insertBefore(child, old.childNodes[index] ?? null);
+  });
+}
+
+/**
+ * Changes a container's nodes in place, which keeps the focus, a selection and an open menu.
  * @param {string} id
  * @param {Content[]} content
  */
 export function show(id, ...content) {
-  const container = byId(id);
-  const fresh = /** @type {HTMLElement} */ (container.cloneNode());
-  fresh.append(...content);
-  if (fresh.isEqualNode(container)) return;
-  const focused = container.contains(document.activeElement) ? document.activeElement?.id : "";
-  container.replaceChildren(...fresh.childNodes);
-  if (focused) document.getElementById(focused)?.focus();
-}
-
-/** @param {number | null} value */
-export function figure(value) {
-  if (value === null) return "";
-  return value >= 100 ? value.toFixed(0) : value.toPrecision(3);
-}
-
-/** @param {number | null} nanoseconds */
-export function duration(nanoseconds) {
-  if (nanoseconds === null) return "";
-  const step = Math.max(0, Math.min(3, Math.floor(Math.log10(nanoseconds) / 3)));
-  return `${figure(nanoseconds / 1000 ** step)} ${["ns", "µs", "ms", "s"][step]}`;
-}
-
-/** @param {Device} device */
-export const deviceName = (device) =>
-  device.name || (device.cus ? `${device.arch}, ${device.cus} CUs` : device.arch);
-
-/**
- * A problem's line without the flags that are at their usual values.
- * @param {string} line
- */
-export function shortProblem(line) {
-  return line
-    .replace(/ -\S+ false\b| -split_kv 1\b| -g 1\b/g, "")
-    .replace(/(-t (\S+)) -out_datatype \2 /, "$1 ")
-    .replace(/(-\S+) true\b/g, "$1");
+  updateChildren(byId(id), element("div", {}, ...content));
 }
 
 /**
- * Text whose lines break only between flags.
- * @param {string} line
+ * Notes what a container is about, and returns whether that is new.
+ * @param {string} id
+ * @param {object} subject
  */
-export function flags(line) {
-  return line.split(/ (?=-)/).flatMap((flag) => [element("span", { class: "flag" }, flag), " "]);
+export function changeSubject(id, subject) {
+  const { dataset } = byId(id);
+  const isNew = dataset.subject !== JSON.stringify(subject);
+  dataset.subject = JSON.stringify(subject);
+  return isNew;
+}
+
+/**
+ * What a container shows of another subject goes now, not when the reply comes.
+ * @param {string} id
+ * @param {object} subject
+ */
+export function expect(id, subject) {
+  if (changeSubject(id, subject)) show(id, note("Loading…"));
+}
+
+/**
+ * Brings a panel into sight, and gives it the keyboard's focus.
+ * @param {string} id
+ */
+export function reveal(id) {
+  byId(id).hidden = false;
+  byId(id).focus({ preventScroll: true });
+  byId(id).scrollIntoView();
 }

@@ -1,135 +1,134 @@
 // Speed by two fields of the perfconfig. A cell shows the best of the configs that share those values.
 
-import { button, code, duration, element, note } from "./dom.js";
+import { go, hrefWith } from "./address.js";
+import { choice, element, note, scrolling } from "./dom.js";
+import { counted } from "./format.js";
+
+/** @typedef {import("./problem.js").Config} Config */
+/** @typedef {{config: Config, values: Map<string, string>}} Point */
+/** @typedef {{winner: Config | undefined, chosen: Config}} Marks */
+
+const TILE_FIELDS = [/^(block_m|block_q|mPerBlock(G0)?)$/i, /^(block_n|nPerBlock(G0)?)$/i, /^block_kv?$/i];
+const ABSENT = "–";
 
 /**
- * @typedef {object} Config
- * @property {string} perfconfig
- * @property {number[]} values
- * @property {string} status
- * @property {number | null} nanoseconds
- * @property {number | null} tflops
- * @property {string} reason
- */
-
-const TILE_FIELDS = [/^(block_m|block_q|mPerBlock(G0)?)$/i, /^(block_n|block_k|nPerBlock(G0)?)$/i];
-
-/**
- * @param {Config[]} configs
- * @param {number} field
- */
-const valuesOf = (configs, field) =>
-  [...new Set(configs.map(({ values }) => values[field] ?? 0))].sort((a, b) => a - b);
-
-/**
- * The tile sizes where the names show them, else the first fields that vary.
+ * A config's own names where they are known, since one position can mean another thing in each family.
+ * @param {Config} config
  * @param {string[]} fields
- * @param {Config[]} configs
+ * @returns {Point}
  */
-function firstAxes(fields, configs) {
-  const indexes = [...fields.keys()];
-  const tiles = TILE_FIELDS.map((pattern) => fields.findIndex((name) => pattern.test(name))).filter(
-    (index) => index >= 0,
+function pointOf(config, fields) {
+  const byPosition = fields.map((name, index) => [name, config.values[index] ?? ABSENT]);
+  const entries = config.config
+    ? [...Object.entries(config.config), ...byPosition.filter(([name]) => name === "family")]
+    : byPosition;
+  return { config, values: new Map(entries.map(([name, value]) => [`${name}`, `${value}`])) };
+}
+
+/**
+ * @param {Point} point
+ * @param {string} field
+ */
+const valueOf = (point, field) => point.values.get(field) ?? ABSENT;
+
+/**
+ * @param {Point[]} points
+ * @param {string} field
+ */
+const valuesOf = (points, field) =>
+  [...new Set(points.map((point) => valueOf(point, field)))].sort(
+    (a, b) => Number(a) - Number(b) || a.localeCompare(b, "en", { numeric: true }),
   );
-  const order = [
-    ...new Set([...tiles, ...indexes.filter((index) => valuesOf(configs, index).length > 1), ...indexes]),
-  ];
-  return [order[0], order[1] ?? order[0]];
+
+/**
+ * The URL's axes, or else the tile sizes where the names show them, or else the first fields that vary.
+ * @param {string[]} names
+ * @param {Point[]} points
+ * @param {import("./address.js").Params} params
+ */
+function axesOf(names, points, params) {
+  const tiles = TILE_FIELDS.flatMap((pattern) => names.filter((name) => pattern.test(name)));
+  const order = [...tiles, ...names.filter((name) => valuesOf(points, name).length > 1), ...names];
+  const across = names.find((name) => name === params.columns);
+  const down = names.find((name) => name === params.rows) ?? order.find((name) => name !== across) ?? order[0];
+  return [down, across ?? order.find((name) => name !== down) ?? down];
 }
 
 /**
  * @param {Config[]} members In rank order.
- * @param {{best: number, winner: Config | null, place: string, details: HTMLElement}} context
+ * @param {string} place
+ * @param {number} best The time that is 100%.
+ * @param {Marks} marks
  */
-function cell(members, { best, winner, place, details }) {
+function cell(members, place, best, { winner, chosen }) {
   if (members.length === 0) return element("td", { title: "not tried" }, "·");
-  const [leader] = members;
-  const failures = members.filter(({ status }) => status !== "ok").length;
-  const share = leader.nanoseconds === null ? null : Math.min(1, best / leader.nanoseconds);
-  const outcome =
-    leader.status === "ok"
-      ? duration(leader.nanoseconds) || "not timed"
-      : `${leader.status}: ${leader.reason}`;
+  const leader = members.find((config) => config === winner) ?? members[0];
+  const share = leader.nanoseconds ? Math.min(1, best / leader.nanoseconds) : null;
   const text = leader.status !== "ok" ? "✕" : share === null ? "?" : (100 * share).toFixed(0);
-  const describe = () =>
-    details.replaceChildren(
-      `${place}: `,
-      code(leader.perfconfig),
-      `, ${outcome} (${members.length} tried, ${failures} failed)`,
-    );
-  const style = leader.status !== "ok" ? "failed" : leader === winner ? "winner" : "";
-  const label = `${place}: ${share === null ? outcome : `${text}% of the best speed`}`;
-  const node = button(text, { class: style, "aria-label": label }, describe);
+  const outcome = share !== null ? `${text}% of the best speed` : leader.status === "ok" ? "not timed" : leader.status;
+  const label = `${place}: ${leader === winner ? "the winner" : outcome}`;
+  const node = element(
+    "a",
+    {
+      href: hrefWith({ config: leader.spelling }),
+      class: leader.status !== "ok" ? "failed" : leader === winner ? "winner" : "",
+      title: `${label} (${counted(members.length, "config")} tried)`,
+      "aria-label": label,
+      "aria-current": `${members.includes(chosen)}`,
+    },
+    leader === winner ? `★${text}` : text,
+  );
   // The cube spreads out the shades near the best, where the differences matter.
   node.style.setProperty("--heat", `${100 * (share ?? 0) ** 3}%`);
-  node.addEventListener("focus", describe);
-  node.addEventListener("pointerenter", describe);
   return element("td", {}, node);
 }
 
 /**
- * @param {string[]} fields
- * @param {Config[]} configs
- * @param {number[]} axes The rows' field and the columns'.
- * @param {{best: number, winner: Config | null, details: HTMLElement}} context
+ * @param {Point[]} points
+ * @param {string[]} axes The rows' field and the columns'.
+ * @param {Marks} marks
  */
-function grid(fields, configs, [down, across], context) {
-  const columns = valuesOf(configs, across);
-  const head = element(
-    "tr",
-    {},
-    element("td"),
-    ...columns.map((value) => element("th", { scope: "col" }, `${value}`)),
-  );
-  const rows = valuesOf(configs, down).map((row) => {
-    const inRow = configs.filter(({ values }) => (values[down] ?? 0) === row);
-    const cells = columns.map((column) =>
-      cell(
-        inRow.filter(({ values }) => (values[across] ?? 0) === column),
-        { ...context, place: `${fields[down]} ${row}, ${fields[across]} ${column}` },
-      ),
-    );
-    return element("tr", {}, element("th", { scope: "row" }, `${row}`), ...cells);
+function grid(points, [down, across], marks) {
+  const best = marks.winner?.nanoseconds ?? Math.min(...points.map(({ config }) => config.nanoseconds ?? Infinity));
+  const columns = valuesOf(points, across);
+  const head = columns.map((value) => element("th", { scope: "col" }, value));
+  const rows = valuesOf(points, down).map((row) => {
+    const inRow = points.filter((point) => valueOf(point, down) === row);
+    const cells = columns.map((column) => {
+      const members = inRow.filter((point) => valueOf(point, across) === column).map(({ config }) => config);
+      return cell(members, `${down} ${row}, ${across} ${column}`, best, marks);
+    });
+    return element("tr", {}, element("th", { scope: "row" }, row), ...cells);
   });
   return element(
     "table",
     { class: "heat", "aria-label": "Heat map of speed" },
-    element("thead", {}, head),
+    element("thead", {}, element("tr", {}, element("td"), ...head)),
     element("tbody", {}, ...rows),
   );
 }
 
 /**
- * @param {string[]} fields
- * @param {Config[]} configs In rank order.
- * @param {boolean} hasWinner
+ * @param {import("./problem.js").Measurements} measurements
+ * @param {Marks} marks
+ * @param {import("./address.js").Params} params
  */
-export function heatMap(fields, configs, hasWinner) {
-  if (fields.length === 0) return note("These perfconfigs have no numeric fields to draw a map by.");
-  const details = note(
-    "Percent of the winner's speed, by each cell's best config. ✕ marks cells where all failed.",
-  );
-  details.setAttribute("aria-live", "polite");
-  const best = configs.find(({ nanoseconds }) => nanoseconds !== null)?.nanoseconds ?? 0;
-  const holder = element("div", { class: "scroll" });
-  const choices = firstAxes(fields, configs).map((axis) => {
-    const choice = element("select", {}, ...fields.map((name) => element("option", {}, name)));
-    choice.selectedIndex = axis;
-    return choice;
-  });
-  const draw = () => {
-    const axes = choices.map((choice) => choice.selectedIndex);
-    holder.replaceChildren(
-      grid(fields, configs, axes, { best, winner: hasWinner ? configs[0] : null, details }),
-    );
-  };
-  const controls = element(
+export function heatMap({ fields, configs }, marks, params) {
+  const points = configs.map((config) => pointOf(config, fields));
+  const names = [...new Set(points.flatMap(({ values }) => [...values.keys()]))];
+  if (names.length === 0) return note("These perfconfigs have no fields to draw a map by.");
+  const [rows, columns] = axesOf(names, points, params);
+  const options = names.map((name) => [name, name]);
+  return element(
     "div",
-    { class: "controls" },
-    element("label", {}, "Rows ", choices[0]),
-    element("label", {}, "Columns ", choices[1]),
+    { id: "heat-map" },
+    element(
+      "div",
+      { class: "controls" },
+      choice("Rows", "rows", options, rows, (name) => go(hrefWith({ rows: name, columns }))),
+      choice("Columns", "columns", options, columns, (name) => go(hrefWith({ rows, columns: name }))),
+    ),
+    scrolling(grid(points, [rows, columns], marks)),
+    note("Each cell's best config, in percent of the best speed. ★ is the winner, and ✕ means that all failed."),
   );
-  controls.addEventListener("change", draw);
-  draw();
-  return element("div", {}, controls, holder, details);
 }

@@ -1,141 +1,108 @@
-// A quick-tune list's efficiency against its length.
+// The quick-tune list of one device, operation and type.
 
-import { ApiError, attempt, get } from "./api.js";
-import { byId, code, deviceName, element, note, show, table } from "./dom.js";
+import { deviceParams, go, hasAll, href, hrefWith, pin } from "./address.js";
+import { choice, code, element, expect, note, numbers, scrolling, show, table } from "./dom.js";
+import { efficiencyChart } from "./efficiency_chart.js";
+import { counted, deviceName } from "./format.js";
+import { perfconfigDetails } from "./perfconfig.js";
+import { whyNotFound } from "./reader.js";
+import { sentence } from "./status.js";
 
-/** @typedef {{perfconfig: string, problems: number, efficiency: number | null, worst: number | null}} Entry */
-/** @typedef {import("./dom.js").Device & {kernels: string, op: string, measurements: number, dtypes: string[]}} Measured */
-
-const PLOT = { left: 48, right: 640, top: 12, bottom: 230 };
-
-/** @type {Measured[]} */
-let measured = [];
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {(Node | string)[]} children
- */
-function svg(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  node.append(...children);
-  return node;
-}
+/** @typedef {import("./address.js").Params} Params */
+/** @typedef {import("./reader.js").Read} Read */
+/** @typedef {import("./perfconfig.js").Named & {problems: number, efficiency: number | null, worst: number | null}} Entry */
+/** @typedef {import("./format.js").Device & {kernels: string, op: string, measurements: number, dtypes: string[]}} Measured */
 
 /** @param {number | null} share */
 const percent = (share) => (share === null ? "" : `${(100 * share).toFixed(1)}%`);
 
-/** @param {Entry[]} entries */
-function chart(entries) {
-  const floor = Math.min(0.8, Math.floor(5 * Math.min(...entries.map(({ worst }) => worst ?? 1))) / 5);
-  const x = (/** @type {number} */ index) =>
-    PLOT.left + ((index + 0.5) / entries.length) * (PLOT.right - PLOT.left);
-  const y = (/** @type {number} */ share) =>
-    PLOT.top + ((1 - share) / (1 - floor)) * (PLOT.bottom - PLOT.top);
-  const levels = [0, 1, 2, 3, 4].map((step) => floor + (step * (1 - floor)) / 4);
-  const axes = levels.flatMap((level) => [
-    svg("line", { class: "grid", x1: PLOT.left, x2: PLOT.right, y1: y(level), y2: y(level) }),
-    svg("text", { x: PLOT.left - 6, y: y(level) + 4, "text-anchor": "end" }, `${Math.round(100 * level)}%`),
-  ]);
-  const ticks = entries.map((_, index) =>
-    svg("text", { x: x(index), y: PLOT.bottom + 16, "text-anchor": "middle" }, `${index + 1}`),
-  );
-  const line = (
-    /** @type {"efficiency" | "worst"} */ key,
-    /** @type {string} */ style,
-    /** @type {string} */ label,
-    /** @type {number} */ row,
-  ) => {
-    const points = entries.flatMap((entry, index) =>
-      entry[key] === null ? [] : [[x(index), y(entry[key])]],
-    );
-    const dots = points.map(([cx, cy]) => svg("circle", { cx, cy, r: 3 }));
-    const legend = svg("text", { x: PLOT.right + 10, y: PLOT.top + 4 + 18 * row }, label);
-    return svg("g", { class: style }, svg("polyline", { points: points.join(" ") }), ...dots, legend);
-  };
-  return svg(
-    "svg",
-    {
-      class: "chart",
-      viewBox: "0 0 760 270",
-      role: "img",
-      "aria-label": "Efficiency by list length, as in the table below",
-    },
-    ...axes,
-    ...ticks,
-    svg(
-      "text",
-      { x: (PLOT.left + PLOT.right) / 2, y: PLOT.bottom + 36, "text-anchor": "middle" },
-      "configs tried",
+/** @param {Measured} one */
+const paramsOf = (one) => ({ kernels: one.kernels, op: one.op, ...deviceParams(one) });
+
+/** @param {Measured} one */
+const labelOf = (one) => `${deviceName(one)}: ${one.op} (${one.kernels})`;
+
+/**
+ * @param {Entry[]} entries
+ * @param {Entry} chosen
+ */
+function entryTable(entries, chosen) {
+  const rows = entries.map((entry, index) => [
+    `${index + 1}`,
+    element(
+      "a",
+      { href: hrefWith({ config: entry.spelling }), "aria-current": `${entry === chosen}` },
+      code(entry.spelling),
     ),
-    line("worst", "worst", "worst problem", 1),
-    line("efficiency", "mean", "geometric mean", 0),
-  );
+    percent(entry.efficiency),
+    percent(entry.worst),
+    `${entry.problems}`,
+  ]);
+  return table([numbers("Length"), "Adds", numbers("Mean"), numbers("Worst"), numbers("Problems")], rows);
 }
 
-async function showList() {
-  const { arch, cus, chiplets, name, kernels, op } = measured[Number(byId("list-device").value)];
-  try {
-    /** @type {{problems: number, entries: Entry[]}} */
-    const { problems, entries } = await get("v1/efficiency", {
-      arch,
-      cus,
-      chiplets,
-      name,
-      kernels,
-      op,
-      dtype: byId("list-type").value,
-    });
-    const rows = entries.map((entry, index) => [
-      `${index + 1}`,
-      code(entry.perfconfig),
-      percent(entry.efficiency),
-      percent(entry.worst),
-      `${entry.problems}`,
-    ]);
-    show(
-      "efficiency",
-      note(
-        `How near the list's first configs come to the best speed, on the ${problems} problems that it was made from. `,
-        "A problem counts once one of those configs was timed on it. ",
-        code("tiletune report"),
-        " gives figures for unseen shapes.",
-      ),
-      chart(entries),
+/**
+ * @param {Params} query
+ * @param {string | undefined} spelling Of the chosen entry.
+ * @param {Read} read
+ */
+async function showList(query, spelling, read) {
+  const { kernels, arch, op, dtype } = query;
+  expect("efficiency", query);
+  /** @type {{problems: number, entries: Entry[]} | string} */
+  const reply = await read("v1/efficiency", query, 30).catch(whyNotFound);
+  if (typeof reply === "string") return show("efficiency", note(sentence(reply)));
+  const { problems, entries } = reply;
+  const chosen = entries.find((entry) => entry.spelling === spelling) ?? entries[0];
+  const details = await perfconfigDetails(chosen, { kernels, arch, op, dtype }, read);
+  show(
+    "efficiency",
+    note(
+      `How near the list's first configs come to the best speed, on ${counted(problems, `${dtype} problem`)}. `,
+      "The list was made from these. A problem counts only once one of those configs was timed on it, ",
+      "so a figure can fall as more join. ",
+      code("tiletune report"),
+      " gives figures for unseen shapes.",
+    ),
+    element(
+      "div",
+      { class: "columns" },
+      element("div", { class: "scroll tall" }, entryTable(entries, chosen)),
       element(
         "div",
-        { class: "scroll" },
-        table([">Length", "Adds", ">Geometric mean", ">Worst", ">Problems timed"], rows),
+        {},
+        scrolling(efficiencyChart(entries)),
+        element("div", { class: "chosen" }, element("h3", {}, `Config ${entries.indexOf(chosen) + 1}`), ...details),
       ),
-    );
-  } catch (error) {
-    if (!(error instanceof ApiError && error.status === 404)) throw error;
-    show("efficiency", note(error.message));
-  }
-}
-
-function showTypes() {
-  show(
-    "list-type",
-    ...measured[Number(byId("list-device").value)].dtypes.map((type) => element("option", {}, type)),
+    ),
   );
-  return showList();
 }
 
-export async function refreshLists() {
+/**
+ * @param {Params} params
+ * @param {Read} read
+ */
+export async function showLists(params, read) {
   /** @type {{measured: Measured[]}} */
-  const reply = await get("v1/devices");
-  measured = reply.measured
+  const reply = await read("v1/devices", {}, 10);
+  const measured = reply.measured
     .filter(({ dtypes }) => dtypes.length > 0)
     .sort((a, b) => b.measurements - a.measurements);
-  const label = (/** @type {Measured} */ one) => `${deviceName(one)}: ${one.op} (${one.kernels})`;
-  show("list-device", ...measured.map((one, index) => element("option", { value: `${index}` }, label(one))));
-  if (measured.length > 0) await showTypes();
-  else show("efficiency", note("Nothing is measured yet."));
-}
-
-export function setUpLists() {
-  byId("list-device").addEventListener("change", () => attempt(showTypes));
-  byId("list-type").addEventListener("change", () => attempt(showList));
+  const chosen = params.arch ? measured.find((one) => hasAll(params, paramsOf(one))) : measured.at(0);
+  const dtype = params.dtype ?? chosen?.dtypes[0];
+  const addressOf = (/** @type {Measured} */ one) => href("lists", paramsOf(one));
+  const devices = measured.map((one) => [addressOf(one), labelOf(one)]);
+  const types = (chosen?.dtypes ?? []).map((type) => [type, type]);
+  show(
+    "list-choice",
+    choice("Device and operation", "list-device", devices, chosen ? addressOf(chosen) : "", go),
+    choice("Type", "list-type", types, dtype, (type) => go(hrefWith({ dtype: type, config: "" }))),
+  );
+  if (!chosen) {
+    expect("efficiency", {});
+    return show("efficiency", note(`Nothing is measured ${params.arch ? "on the device in this link" : "yet"}.`));
+  }
+  const query = { ...paramsOf(chosen), dtype };
+  pin(query);
+  await showList(query, params.config, read);
 }

@@ -1,91 +1,75 @@
-import { attempt, get, send } from "./api.js";
-import { button, byId, code, element, note, shortProblem, show, table } from "./dom.js";
+// The newest sweeps, and the devices that run them.
 
-/** @typedef {import("./dom.js").Device & {id: string, attached: boolean, kernels?: string, build?: string}} Device */
-/** @typedef {{device: string, problem: string | null, waiting: string | null}} Activity */
+import { href } from "./address.js";
+import { send } from "./api.js";
+import { button, byId, changeSubject, code, element, note, numbers, scrolling, show, table } from "./dom.js";
+import { when } from "./format.js";
+import { act } from "./status.js";
+import { showSweep } from "./sweep.js";
+import { isUnfinished, outcomeCounts, progressOf, stateOf } from "./sweep_summary.js";
+
+/** @typedef {import("./address.js").Params} Params */
+/** @typedef {import("./reader.js").Read} Read */
+/** @typedef {import("./sweep_summary.js").Sweep} Sweep */
+/** @typedef {import("./format.js").Device & {id: string, kernels?: string, build?: string}} Device */
+
+const SWEEPS_SHOWN = 30;
+
+/** @param {Sweep} sweep */
+function cancelButton({ id }) {
+  return button("Cancel", { class: "small", "aria-label": `Cancel sweep ${id}` }, () =>
+    act(`cancel sweep ${id}`, (purpose) =>
+      send("DELETE", `v1/sweeps/${encodeURIComponent(id)}?results=false`, { purpose }),
+    ),
+  );
+}
+
 /**
- * @typedef {object} Sweep
- * @property {string} id
- * @property {string} state
- * @property {number} done
- * @property {number} total
- * @property {number} measurements
- * @property {number} created
- * @property {number | null} eta_seconds
- * @property {string | null} error
- * @property {Activity[]} activity
+ * @param {Sweep[]} sweeps
+ * @param {string | undefined} chosen
  */
-
-/** @param {Sweep} sweep */
-function notesOf(sweep) {
-  if (sweep.error) return element("span", { class: "bad" }, sweep.error);
-  const lines = sweep.activity.map(
-    (one) => `${one.device}: ${one.waiting ?? shortProblem(one.problem ?? "idle")}`,
-  );
-  if (sweep.eta_seconds !== null) lines.unshift(`about ${Math.ceil(sweep.eta_seconds)} s left`);
-  return element("div", {}, ...lines.map((line) => element("div", {}, line)));
-}
-
-/** @param {Sweep} sweep */
-function cancelButton(sweep) {
-  if (sweep.state !== "queued" && sweep.state !== "running") return "";
-  return button("Cancel", { id: `cancel-${sweep.id}`, "aria-label": `Cancel sweep ${sweep.id}` }, () =>
-    attempt(async () => {
-      await send("DELETE", `v1/sweeps/${encodeURIComponent(sweep.id)}`);
-      await refreshSweeps();
-    }),
-  );
-}
-
-/** @param {Sweep} sweep */
-function sweepRow(sweep) {
-  const bar = element("progress", {
-    max: `${Math.max(1, sweep.total)}`,
-    value: `${sweep.done}`,
-    "aria-hidden": "true",
-  });
-  return [
-    code(sweep.id),
-    new Date(sweep.created * 1000).toLocaleString(),
-    sweep.state,
-    element("span", {}, bar, `${sweep.done} of ${sweep.total}`),
-    sweep.measurements.toLocaleString(),
-    notesOf(sweep),
-    cancelButton(sweep),
-  ];
-}
-
-export async function refreshSweeps() {
-  /** @type {[{devices: Device[], unusable: {runtime: string, reason: string}[]}, {sweeps: Sweep[]}]} */
-  const [{ devices, unusable }, { sweeps }] = await Promise.all([
-    get("v1/devices"),
-    get("v1/sweeps", { limit: 30 }),
+function sweepTable(sweeps, chosen) {
+  if (sweeps.length === 0) return note("No sweep yet.");
+  // Cancel comes before the columns whose widths change, so that it stays under the pointer.
+  const rows = sweeps.map((sweep) => [
+    element("a", { href: href("sweeps", { id: sweep.id }), "aria-current": `${sweep.id === chosen}` }, code(sweep.id)),
+    isUnfinished(sweep) ? cancelButton(sweep) : "",
+    stateOf(sweep),
+    element("div", {}, outcomeCounts(sweep), progressOf(sweep)),
+    when(sweep.created),
   ]);
-  const rows = devices.map((one) => [
-    code(one.id),
-    one.name,
-    one.arch,
-    `${one.cus}`,
-    one.kernels ?? "not in use",
-    one.build ?? "",
+  const headings = ["ID", "Action", "State", { title: "Problems", class: "wide line" }, numbers("Submitted")];
+  return table(headings, rows, sweeps.map(({ id }) => id));
+}
+
+/** @param {Read} read */
+async function showDevices(read) {
+  /** @type {{devices: Device[], unusable: {runtime: string, reason: string}[]}} */
+  const { devices, unusable } = await read("v1/devices", {}, 10);
+  const rows = devices.map(({ id, name, arch, cus, kernels, build }) => [
+    code(id),
+    name,
+    arch,
+    `${cus}`,
+    kernels ? `${kernels} ${build}` : "not in use",
   ]);
   show(
     "devices",
-    table(["Device", "Name", "Arch", ">CUs", "Kernel set", "Build"], rows),
+    scrolling(table(["Device", "Name", "Arch", numbers("CUs"), "Kernel set and build"], rows)),
     ...unusable.map(({ runtime, reason }) => note(`${runtime} is unusable: ${reason}`)),
   );
-  const headings = ["ID", "Submitted", "State", "Problems", ">Measurements", "Now", "Action"];
-  show("sweep-table", table(headings, sweeps.map(sweepRow), "No sweep yet."));
 }
 
-export function setUpSweeps() {
-  byId("sweep-form").addEventListener("submit", (event) => {
-    event.preventDefault();
-    const lines = byId("problems").value.split("\n");
-    const problems = lines.map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
-    attempt(async () => {
-      await send("POST", "v1/sweeps", { problems, space: byId("space").value });
-      await refreshSweeps();
-    });
-  });
+/**
+ * @param {Params} params
+ * @param {Read} read
+ */
+export async function showSweeps(params, read) {
+  /** @type {{sweeps: Sweep[]}} */
+  const { sweeps } = await read("v1/sweeps", { limit: `${SWEEPS_SHOWN}` }, 0);
+  show("sweep-table", sweepTable(sweeps, params.id));
+  byId("sweep").hidden = !params.id;
+  if (params.id) await showSweep(params, read);
+  else changeSubject("sweep", {});
+  await showDevices(read);
 }

@@ -109,11 +109,14 @@ class Daemon:
 
 @contextmanager
 def serving(
-    database: Path, *options: str | Path, command: tuple[str | Path, ...] = (PROGRAM,)
+    database: Path,
+    *options: str | Path,
+    command: tuple[str | Path, ...] = (PROGRAM,),
+    listen: str = "127.0.0.1:0",
 ) -> Iterator[Daemon]:
     """The daemon must end cleanly on SIGTERM, which is also how a sanitizer's finding shows."""
     log = database.with_suffix(".log")
-    arguments = [*command, "serve", "--db", database, "--listen", "127.0.0.1:0", *options]
+    arguments = [*command, "serve", "--db", database, "--listen", listen, *options]
     with (
         log.open("w") as errors,
         subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=errors, text=True) as process,

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import MINE, Daemon, gemm, runner, serving, tiletune
+from harness import MINE, Daemon, gemm, runner, serving
 from tuned import A, B, Tuned
+
+ROCMLIR_GEMM = "v2:128,128,8,32,16,16,1,1,1"
 
 
 def size_of(row: Any) -> int:
@@ -18,15 +20,11 @@ def sizes(daemon: Daemon, what: str, **params: object) -> list[int]:
     return [size_of(row) for row in daemon.get(f"/v1/{what}", **params).json[what]]
 
 
-def test_the_newest_are_those_measured_last_on_any_device(tuned: Tuned, tmp_path: Path) -> None:
+def test_the_newest_are_those_measured_last_on_any_device(tuned: Tuned) -> None:
     tuned.sweep({A: 100}, [1])
     tuned.sweep({A: 100}, [2], cus=228)
     tuned.sweep({A: 100}, [3])
-    winners = tmp_path / "winners.tsv"
-    winners.write_text(
-        f"# arch\tnumCUs\ttestVector\tperfConfig (full)\ngfx942\t304\t{gemm(4)}\tv2:128,128,8,32,16,16,1,1,1\n"
-    )
-    tuned.run("import", winners)
+    tuned.import_winners({gemm(4): ROCMLIR_GEMM})
     tuned.sweep({A: "wrong"}, [5], build="1", cus=110, status=1)
     with serving(tuned.path) as daemon:
         assert sizes(daemon, "winners", sort="-measured") == [5, 4, 3, 2, 1]
@@ -40,7 +38,7 @@ def test_pages_hold_every_result_once_in_the_order_of_what_they_show(tuned: Tune
     all_sizes = generator.sample(range(1, 2000), 12)
     for build, part in (("1", all_sizes), ("2", all_sizes[:4])):
         tuned.sweep({A: {str(m): generator.choice([100, 200, 900]) for m in part}}, part, build=build)
-    tuned.sweep({B: "failed"}, [5000], build="2", status=1)
+    tuned.sweep({B: "wrong"}, [5000], build="2", status=1)
     with serving(tuned.path) as daemon:
         for column in ("problem", "nanoseconds", "tflops"):
             for sign in ("", "-"):
@@ -59,19 +57,16 @@ def test_pages_hold_every_result_once_in_the_order_of_what_they_show(tuned: Tune
                 assert values == sorted(values, reverse=sign == "-")
 
 
-def test_every_problem_is_found_by_its_own_text(database: Path, tmp_path: Path) -> None:
+def test_every_problem_is_found_by_its_own_text(tuned: Tuned) -> None:
     attention = "-t f16 -g 1 -seq_len_q 8 -seq_len_k 8 -head_dim_qk 64 -head_dim_v 64 -causal true"
     lines = {
-        gemm(64): "v2:128,128,8,32,16,16,1,1,1",
-        gemm(640): "v2:128,128,8,32,16,16,1,1,1",
-        f"{gemm(8)} -inputFusions=add,mul -outputFusions=relu": "v2:128,128,8,32,16,16,1,1,1",
+        gemm(64): ROCMLIR_GEMM,
+        gemm(640): ROCMLIR_GEMM,
+        f"{gemm(8)} -inputFusions=add,mul -outputFusions=relu": ROCMLIR_GEMM,
         attention: "attn:v1:32,32,32,8,32,32,4,1",
     }
-    file = tmp_path / "winners.tsv"
-    rows = "".join(f"gfx942\t304\t{line}\t{config}\n" for line, config in lines.items())
-    file.write_text(f"# arch\tnumCUs\ttestVector\tperfConfig (full)\n{rows}")
-    tiletune("import", file, "--db", database)
-    with serving(database) as daemon:
+    tuned.import_winners(lines)
+    with serving(tuned.path) as daemon:
         problems = [row["problem"] for row in daemon.get("/v1/winners").json["winners"]]
         assert len(problems) == len(lines)
         for problem in problems:

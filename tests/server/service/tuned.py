@@ -24,6 +24,11 @@ class Tuned:
     def run(self, *words: str | Path) -> Any:
         return tiletune_json(*words, "--db", self.path)
 
+    @staticmethod
+    def runner(table: dict[str, Any], build: str = "1", **device: object) -> str:
+        script = {"table": table, "build": build, "device": {"arch": "gfx942", "cus": 304, **device}}
+        return shlex.join([sys.executable, "-S", str(HERE / "table_runner.py"), json.dumps(script)])
+
     def sweep(
         self,
         table: dict[str, Any],
@@ -34,12 +39,18 @@ class Tuned:
         status: int = 0,
         **device: object,
     ) -> Any:
-        script = {"table": table, "build": build, "device": {"arch": "gfx942", "cus": 304, **device}}
-        command = shlex.join([sys.executable, "-S", str(HERE / "table_runner.py"), json.dumps(script)])
+        command = self.runner(table, build, **device)
         problems = [word for m in sizes for word in ("--problem", gemm(m, dtype=dtype))]
         return tiletune_json(
             "sweep", "--db", self.path, "--runner", command, *problems, *options, status=status
         )
+
+    def import_winners(self, winners: dict[str, str]) -> None:
+        """Of rocMLIR, by problem."""
+        file = self.path.with_suffix(".tsv")
+        rows = "".join(f"gfx942\t304\t{problem}\t{config}\n" for problem, config in winners.items())
+        file.write_text(f"# arch\tnumCUs\ttestVector\tperfConfig (full)\n{rows}")
+        self.run("import", file)
 
     def merge(self, *others: "Tuned") -> None:
         tiletune("import", "--db", self.path, "--no-train", *[other.path for other in others])
