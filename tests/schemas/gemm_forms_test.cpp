@@ -39,9 +39,10 @@ TEST(GemmForms, EachMakesANewKeyThatReadsBack) {
   for (const std::string flags :
        {"", "-bias true", "-activation relu", "-activation gelu", "-activation gelu_tanh", "-activation silu",
         "-gated true", "-residual true", "-scales row", "-scales block", "-groups 1", "-groups 2"}) {
-    const std::string text = text_of("-t fp8 " + flags);
+    const std::string line = "-t fp8 " + flags;
+    const std::string text = text_of(line);
     EXPECT_TRUE(texts.insert(text).second) << flags;
-    EXPECT_EQ(expand_problem(text), std::vector{parse_problem("-t fp8 " + flags + kShape)}) << flags;
+    EXPECT_EQ(expand_problem(text), std::vector{parse_problem(line + kShape)}) << flags;
   }
 }
 

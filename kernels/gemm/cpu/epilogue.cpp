@@ -38,28 +38,28 @@ RowEpilogue::RowEpilogue(const GemmProblem& problem, const GemmLayout& layout, c
       operands_(operands),
       scale_a_(scale_a_layout(problem, layout)),
       scale_b_(scale_b_layout(problem, layout)),
+      applies_scales_(problem.is_scaled() && problem.scales != Scales::block),
+      element_bytes_(size_of(problem.out_type)),
+      widen_(problem.out_type == DataType::i32 ? nullptr : widener(problem.out_type)),
+      narrow_(problem.out_type == DataType::i32 ? nullptr : narrower(problem.out_type)),
       buffer_(buffer) {}
 
 void RowEpilogue::apply_linear(const RowPart& part, float* sums) const {
-  const bool scaled = problem_.is_scaled() && problem_.scales != Scales::block;
   const int columns = part.columns;
   float factor = operands_.alpha;
-  if (scaled && operands_.scale_a != nullptr)
+  if (applies_scales_ && operands_.scale_a != nullptr)
     factor *= operands_.scale_a[part.batch * scale_a_.batch_stride + part.row * scale_a_.line_stride];
-  if (scaled && operands_.scale_b != nullptr) {
-    const int64_t stride = scale_b_.line_stride;
-    const float* scales = operands_.scale_b + part.b_matrix * scale_b_.batch_stride + part.column * stride;
-    if (stride == 0) {
-      factor *= *scales;
-      for (int i = 0; i < columns; ++i) sums[i] *= factor;
-    } else {
-      for (int i = 0; i < columns; ++i) sums[i] *= factor * scales[i * stride];
-    }
+  const bool has_scale_b = applies_scales_ && operands_.scale_b != nullptr;
+  const int64_t first = part.b_matrix * scale_b_.batch_stride + part.column * scale_b_.line_stride;
+  if (const int64_t stride = scale_b_.line_stride; has_scale_b && stride != 0) {
+    const float* scales = operands_.scale_b + first;
+    for (int i = 0; i < columns; ++i) sums[i] *= factor * scales[i * stride];
   } else {
-    for (int i = 0; i < columns; ++i) sums[i] *= factor;
+    if (has_scale_b) factor *= operands_.scale_b[first];
+    if (factor != 1) std::transform(sums, sums + columns, sums, [factor](float sum) { return factor * sum; });
   }
   if (problem_.epilogue.bias) {
-    const int64_t offset = (part.b_matrix * layout_.bias_stride + part.column) * size_of(problem_.out_type);
+    const int64_t offset = (part.b_matrix * layout_.bias_stride + part.column) * element_bytes_;
     add(static_cast<const std::byte*>(operands_.bias) + offset, 1, columns, sums);
   }
 }
@@ -71,7 +71,7 @@ void RowEpilogue::store(const RowPart& part, float* gates, const float* values) 
     for (int i = 0; i < columns; ++i) gates[i] *= values[i];
   }
   if (const void* c = c_at(part)) add(c, operands_.beta, columns, gates);
-  narrower(problem_.out_type)(gates, columns, d_at(part));
+  narrow_(gates, columns, d_at(part));
 }
 
 void RowEpilogue::store_exact(const RowPart& part, const float* sums) const {
@@ -85,7 +85,7 @@ void RowEpilogue::store_exact(const RowPart& part, const float* sums) const {
 }
 
 int64_t RowEpilogue::byte_offset(const RowPart& part, const MatrixLayout& layout) const {
-  return (part.batch * layout.batch_stride + part.row * layout.ld + part.column) * size_of(problem_.out_type);
+  return (part.batch * layout.batch_stride + part.row * layout.ld + part.column) * element_bytes_;
 }
 
 const void* RowEpilogue::c_at(const RowPart& part) const {
@@ -98,7 +98,7 @@ void* RowEpilogue::d_at(const RowPart& part) const {
 }
 
 void RowEpilogue::add(const void* addends, float factor, int count, float* sums) const {
-  widener(problem_.out_type)(addends, count, buffer_);
+  widen_(addends, count, buffer_);
   for (int i = 0; i < count; ++i) sums[i] += factor * buffer_[i];
 }
 

@@ -39,6 +39,10 @@ class RowEpilogue {
   const GemmLayout& layout_;
   const GemmOperands& operands_;
   ScaleLayout scale_a_, scale_b_;
+  bool applies_scales_;
+  int64_t element_bytes_;
+  Widen* widen_;  // Both are null for an i32 output.
+  Narrow* narrow_;
   float* buffer_;
 };
 
