@@ -100,6 +100,18 @@ TT_DEVICE void load_directly(u8* shared, u32 wave_place, const Buffer& buffer, u
 #endif
 }
 
+// The same for one word from each lane's own address, to `shared + wave_place + 4 * lane`.
+TT_DEVICE void load_word_directly(u8* shared, u32 wave_place, const float* word) {
+#if defined(TT_EMULATED)
+  emulator::load_word_directly(shared + wave_place + 4 * lane_index(), word);
+#else
+  asm volatile("s_mov_b32 m0, %0\ns_nop 0\nglobal_load_lds_dword %1, off"
+               :
+               : "s"((__attribute__((address_space(3))) u8*)shared + wave_place), "v"(word)
+               : "memory", "m0");
+#endif
+}
+
 // Each 16 lanes read 4 lines of 16 elements of 16 bits. Lane i points at line i / 4, element 4 * (i % 4), and
 // gets element i of each line.
 TT_DEVICE WordVector<2> read_transposed(const u8* shared) {
@@ -112,6 +124,7 @@ TT_DEVICE WordVector<2> read_transposed(const u8* shared) {
 }
 #else
 TT_DEVICE void load_directly(u8* shared, u32 wave_place, const Buffer& buffer, u32 lane_offset);
+TT_DEVICE void load_word_directly(u8* shared, u32 wave_place, const float* word);
 TT_DEVICE WordVector<2> read_transposed(const u8* shared);
 #endif
 

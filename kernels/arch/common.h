@@ -27,6 +27,8 @@ TT_DEVICE u8* block_memory() {
 
 TT_DEVICE void barrier() { __syncthreads(); }
 TT_DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(0xffffffffU, word, lane); }
+// Tells the compiler that all lanes of the wave hold this value.
+TT_DEVICE int uniform(int value) { return value; }
 
 // Relaxed, and of device scope. It returns the earlier value.
 template <class T>
@@ -84,6 +86,7 @@ TT_DEVICE void barrier() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 TT_DEVICE u32 shuffle_word(u32 word, int lane) { return __builtin_amdgcn_ds_bpermute(4 * lane, word); }
+TT_DEVICE int uniform(int value) { return __builtin_amdgcn_readfirstlane(value); }
 
 template <class T>
 TT_DEVICE T atomic_add(T* address, T value) {

@@ -29,6 +29,13 @@ struct Window {
   }
 };
 
+template <class Source>
+TT_DEVICE bool is_inside(const Source& source, Place lane, Place step) {
+  const int lines = Source::kAlongDepth ? source.rows : source.depth;
+  const int elements = Source::kAlongDepth ? source.depth : source.rows;
+  return (step.line < lines - lane.line) & (step.element < elements - lane.element);
+}
+
 // A block's copy of one tile from a window to shared memory, in loads of kWidestVector elements. The window's
 // address, stride and line length must be multiples of that. `start` issues the loads. After `finish`, the
 // wait for its copy group and a barrier, the tile can be read.
@@ -72,7 +79,7 @@ class TileCopy {
         if (pass * parts / kPasses != part) continue;
         u8* to = Tile::at(tile, in_tile(lane()), in_tile(step(pass)));
         copy_async_or_zero<kLoadBytes>(to, source.after(first, lane(), step(pass)),
-                                       is_inside(source, step(pass)));
+                                       is_inside(source, lane(), step(pass)));
       }
     } else if constexpr (kPrefetches) {
       if (part == 0) load(source, 0, held_);
@@ -112,12 +119,6 @@ class TileCopy {
     return kTransposes ? Place{place.element, place.line} : place;
   }
 
-  static TT_DEVICE bool is_inside(const Source& source, Place place) {
-    const int lines = Source::kAlongDepth ? source.rows : source.depth;
-    const int elements = Source::kAlongDepth ? source.depth : source.rows;
-    return (place.line < lines - lane().line) & (place.element < elements - lane().element);
-  }
-
   template <int kCount>
   static TT_DEVICE void load(const Source& source, int first_pass, u32 (&stacks)[kCount][kStack][kWords]) {
     const u8* first = source.at(lane());
@@ -126,7 +127,7 @@ class TileCopy {
       Place place = step(first_pass + i / kStack);
       place.line += i % kStack;
       load_words_or_zero<kLoadBytes>(stacks[i / kStack][i % kStack], source.after(first, lane(), place),
-                                     is_inside(source, place));
+                                     is_inside(source, lane(), place));
     }
   }
 

@@ -7,10 +7,15 @@
 // threads outnumber the work, the rest repeat some of it.
 namespace tt {
 
-// The part of an operand that a block multiplies.
+// The part of an operand that a block multiplies. `Order` is the Stripes of the tile's rows.
+template <class Order>
 struct Window {
   u32 line_bytes;
   u32 rows;
+  int value_row;  // From a gate to its value.
+
+  TT_DEVICE bool holds(u32 row) const { return static_cast<u32>(Order::output(row)) < rows; }
+  TT_DEVICE u32 source(u32 row) const { return Order::source(row, value_row); }
 };
 
 // `fetch` loads zeros from a given depth on. With this one the compiler drops the check.
@@ -37,13 +42,14 @@ class ChunkCopy {
   static constexpr int kLoads = rounds_for(kChunks);
   using Held = Chunk[kLoads];
 
-  explicit TT_DEVICE ChunkCopy(const Window& window) : first_lane_(wave_index() * kWaveSize) {
+  template <class Order>
+  explicit TT_DEVICE ChunkCopy(const Window<Order>& window) : first_lane_(wave_index() * kWaveSize) {
     TT_UNROLL
     for (int i = 0; i < kLoads; ++i) {
       const auto [row, depth] = position(i);
-      const u32 offset = kAlongDepth ? row * window.line_bytes + depth * kElementBytes
-                                     : depth * window.line_bytes + row * kElementBytes;
-      offsets_[i] = only_if(row < window.rows, offset);
+      const u32 offset = kAlongDepth ? window.source(row) * window.line_bytes + depth * kElementBytes
+                                     : depth * window.line_bytes + window.source(row) * kElementBytes;
+      offsets_[i] = only_if(window.holds(row), offset);
     }
   }
 
@@ -88,11 +94,12 @@ class TransposingCopy {
   static constexpr int kLoads = kRounds * kChunkDepth;
   using Held = WordVector<2>[kRounds][kChunkDepth];
 
-  explicit TT_DEVICE TransposingCopy(const Window& window) : line_bytes_(window.line_bytes) {
+  template <class Order>
+  explicit TT_DEVICE TransposingCopy(const Window<Order>& window) : line_bytes_(window.line_bytes) {
     TT_UNROLL
     for (int i = 0; i < kRounds; ++i) {
       const auto [row, depth] = position(i);
-      offsets_[i] = only_if(row < window.rows, depth * line_bytes_ + 2 * row);
+      offsets_[i] = only_if(window.holds(row), depth * line_bytes_ + 2 * window.source(row));
     }
   }
 

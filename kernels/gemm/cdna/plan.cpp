@@ -12,8 +12,8 @@ namespace {
 // The main kernel loads 16 aligned bytes at a time. An operand that it cannot read so is first copied.
 struct Route {
   Route(const GemmProblem& problem, const GemmLayout& stored) : layout(stored) {
-    a = route(StoredOperand::a_of(problem, stored), problem, layout.a);
-    b = route(StoredOperand::b_of(problem, stored), problem, layout.b);
+    a = route(StoredOperand::a_of(problem, stored), problem, kLongestLine, layout.a);
+    b = route(StoredOperand::b_of(problem, stored), problem, longest_b_stride(problem), layout.b);
   }
 
   GemmLayout layout;  // As the main kernel finds it.
@@ -22,10 +22,11 @@ struct Route {
   std::optional<Repack> b;
 
  private:
-  std::optional<Repack> route(const StoredOperand& operand, const GemmProblem& problem, MatrixLayout& read) {
-    const int vector =
-        vector_of(operand.type, operand.layout, operand.k_contiguous ? problem.k : operand.extent, problem.g);
-    if (vector * size_of(operand.type) == 16 && operand.layout.ld <= kLongestLine &&
+  std::optional<Repack> route(const StoredOperand& operand, const GemmProblem& problem,
+                              int64_t longest_stride, MatrixLayout& read) {
+    const int vector = vector_of(operand.type, operand.layout,
+                                 operand.k_contiguous ? problem.k : operand.extent, operand.matrices);
+    if (vector * size_of(operand.type) == 16 && operand.layout.ld <= longest_stride &&
         !operand.needs_transposing())
       return std::nullopt;
     const Repack repack(operand, problem, scratch_bytes);
@@ -48,8 +49,6 @@ KernelSource main_source(const Target& target, const GemmProblem& problem, const
                             {"out_type", problem.out_type},
                             {"a_along_depth", is_along_depth(StoredOperand::a_of(problem, layout))},
                             {"b_along_depth", is_along_depth(StoredOperand::b_of(problem, layout))},
-                            {"row_scales", problem.scales == Scales::row},
-                            {"reads_c", layout.c.has_value()},
                             {"d_vector", output_vector(problem, layout, 4)},
                             {"block_m", config.block_m},
                             {"block_n", config.block_n},
@@ -60,7 +59,9 @@ KernelSource main_source(const Target& target, const GemmProblem& problem, const
                             {"shared_stages", tile.shared_stages},
                             {"shared_bytes", tile.shared_bytes},
                         });
-  return compose_source("cdna_gemm", fmt::format("#define TT_TEAMS {}\n{}", config.teams, constants),
+  return compose_source("cdna_gemm",
+                        fmt::format("#define TT_TEAMS {}\n{}{}", config.teams,
+                                    GemmForm(problem, layout).constants(), constants),
                         {"kernels/gemm/cdna/gemm.hip"});
 }
 

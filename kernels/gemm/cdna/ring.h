@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/gemm/cdna/operand.h"
+#include "kernels/gemm/cdna/products.h"
 
 // The loop for small tiles, whose speed is set by the bytes in flight. All waves work in step, with one
 // barrier for each step of K.
@@ -66,13 +67,10 @@ struct Slice {
   }
 
   TT_DEVICE void add_product_to(WaveSums& sums) const {
-    TT_UNROLL
-    for (int part = 0; part < kFragmentParts; ++part) {
-      TT_UNROLL
-      for (int pair = 0; pair < kFragmentsM * kFragmentsN; ++pair)
-        multiply(sums[pair / kFragmentsN][pair % kFragmentsN], a[pair / kFragmentsN], b[pair % kFragmentsN],
-                 part);
-    }
+    const auto pair_at = [&](int index) __attribute__((always_inline)) -> Pair {
+      return {sums[index / kFragmentsN][index % kFragmentsN], a[index / kFragmentsN], b[index % kFragmentsN]};
+    };
+    multiply_pairs<kFragmentsM * kFragmentsN>(pair_at, [] {});
   }
 };
 

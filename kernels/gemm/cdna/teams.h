@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/gemm/cdna/operand.h"
+#include "kernels/gemm/cdna/products.h"
 
 // The loop for large tiles. Eight waves form two teams, and each SIMD has a wave of both. The second team
 // runs one barrier behind the first, so one always multiplies while the other moves data.
@@ -10,25 +11,20 @@ namespace tt {
 // registers at a time.
 constexpr bool kMajorIsA = kFragmentsM >= kFragmentsN;
 
-template <int kMajors, int kMinors>
-TT_DEVICE void multiply_quarter(WaveSums& sums, const Fragment (&majors)[kMajors], int first_major, int count,
+template <int kCount, int kMajors, int kMinors>
+TT_DEVICE void multiply_quarter(WaveSums& sums, const Fragment (&majors)[kMajors], int first_major,
                                 const Fragment (&minors)[kMinors], int first_minor) {
+  const auto pair_at = [&](int index) __attribute__((always_inline)) -> Pair {
+    const int i = index / kMinors;
+    const int j = index % kMinors;
+    if constexpr (kMajorIsA) return {sums[first_major + i][first_minor + j], majors[i], minors[j]};
+    return {sums[first_minor + j][first_major + i], minors[j], majors[i]};
+  };
   set_priority<1>();
-  TT_UNROLL
-  for (int part = 0; part < kFragmentParts; ++part) {
-    TT_UNROLL
-    for (int pair = 0; pair < count * kMinors; ++pair) {
-      const int i = pair / kMinors;
-      const int j = pair % kMinors;
-      if constexpr (kMajorIsA) {
-        multiply(sums[first_major + i][first_minor + j], majors[i], minors[j], part);
-      } else {
-        multiply(sums[first_minor + j][first_major + i], minors[j], majors[i], part);
-      }
-    }
-  }
-  set_priority<0>();
-  bare_barrier();
+  multiply_pairs<kCount * kMinors>(pair_at, []() __attribute__((always_inline)) {
+    set_priority<0>();
+    bare_barrier();
+  });
 }
 
 // A move ends only when its work in shared memory is done. That lets the other team refill what it has read.
@@ -73,22 +69,22 @@ TT_DEVICE void accumulate_quarters(WaveSums& sums, Major& major, Minor& minor, i
       if constexpr (!kIsCdna4) minor.fetch(held_minor, stage);
       major.read(half, stage, 0);
       end_move();
-      multiply_quarter(sums, half, 0, kUpper, left, 0);
+      multiply_quarter<kUpper>(sums, half, 0, left, 0);
 
       if constexpr (!kIsCdna4) major.fetch(held_major, stage);
       minor.read(right, stage, 0, kLeft);
       end_move();
-      multiply_quarter(sums, half, 0, kUpper, right, kLeft);
+      multiply_quarter<kUpper>(sums, half, 0, right, kLeft);
 
       major.read(half, stage, 0, kUpper, kLower);
       kIsCdna4 ? minor.fetch(held_minor, stage) : minor.put(held_minor, stage);
       end_move<kLoadsLeft>();
-      multiply_quarter(sums, half, kUpper, kLower, left, 0);
+      multiply_quarter<kLower>(sums, half, kUpper, left, 0);
 
       minor.read(left, (stage + 1) % kStages, 0);
       kIsCdna4 ? major.fetch(held_major, stage) : major.put(held_major, stage);
       end_move<kLoadsLeft>();
-      multiply_quarter(sums, half, kUpper, kLower, right, kLeft);
+      multiply_quarter<kLower>(sums, half, kUpper, right, kLeft);
     }
   }
   if (!is_second_team) bare_barrier();

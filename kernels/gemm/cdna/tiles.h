@@ -41,9 +41,9 @@ struct DepthMajorTile {
     return place_of(first_fragment * kFragmentRows + lane % 16, lane / 16 ^ flipped);
   }
 
-  static TT_DEVICE Fragment read(const u8* tile, const u32* places, int fragment, int slice) {
+  static TT_DEVICE Chunks read(const u8* tile, const u32* places, int fragment, int slice) {
     const u8* lines = tile + (slice * kRows + fragment * kFragmentRows) * kLineBytes;
-    Fragment chunks;
+    Chunks chunks;
     TT_UNROLL
     for (int half = 0; half < 2; ++half) {
       u32 words[4];
@@ -74,8 +74,8 @@ struct RowMajorTile {
     return line * kPitch + ((first_fragment + index) ^ swizzle(line)) * kFragmentBytes + lane % 4 * 8;
   }
 
-  static TT_DEVICE Fragment read(const u8* tile, const u32* places, int fragment, int slice) {
-    Fragment chunks;
+  static TT_DEVICE Chunks read(const u8* tile, const u32* places, int fragment, int slice) {
+    Chunks chunks;
     TT_UNROLL
     for (int half = 0; half < 2; ++half) {
       const u32 depth = slice * kSliceDepth + 32 * half;

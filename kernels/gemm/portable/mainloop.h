@@ -61,7 +61,9 @@ struct Slice {
 //
 // On AMD every refill passes through registers. The next one's loads start as soon as those are free, which
 // gives them a whole step to arrive. They follow the barrier, since on RDNA it waits for all loads.
-TT_DEVICE void accumulate(WaveSums& sums, const WindowA& a, const WindowB& b, u8* shared) {
+template <class AfterSlice>
+TT_DEVICE void accumulate(WaveSums& sums, const WindowA& a, const WindowB& b, u8* shared,
+                          AfterSlice after_slice) {
   constexpr int kAhead = larger(config::stages - 1, 1);
   // Loads that are not due this step are spread over its first slices.
   constexpr int kLoadingSlices = config::stages > 2 ? larger(smaller(kSlices - 1, 4), 1) : 1;
@@ -99,6 +101,7 @@ TT_DEVICE void accumulate(WaveSums& sums, const WindowA& a, const WindowB& b, u8
         keep_loads_early();
       }
       multiply_all<Mma>(sums, current.a, current.b);
+      after_slice(slice);
     }
   }
   wait_for_copy_groups<0>();

@@ -8,6 +8,13 @@ namespace tiletune {
 namespace portable {
 namespace {
 
+int b_vector(const GemmProblem& problem, const MatrixLayout& layout) {
+  const int widest = vector_of(problem.b_type, layout, problem.trans_b ? problem.k : problem.out_columns(),
+                               problem.b_matrices());
+  constexpr int kNarrowestStripe = 8;
+  return problem.epilogue.gated && !problem.trans_b ? std::min(widest, kNarrowestStripe) : widest;
+}
+
 KernelSource source_of(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config,
                        const GemmLayout& layout) {
   const GemmResources needs = gemm_resources(target, problem, config);
@@ -21,13 +28,11 @@ KernelSource source_of(const Target& target, const GemmProblem& problem, const P
                   {"b_operand_type", needs.instruction.right},
                   {"trans_a", problem.trans_a},
                   {"trans_b", problem.trans_b},
-                  {"fast_accum", problem.fast_accum},
-                  {"row_scales", problem.scales == Scales::row},
-                  {"reads_c", layout.c.has_value()},
+                  {"promotes", !problem.fast_accum && problem.scales != Scales::block},
+                  {"scale_run", scale_run(problem, needs.instruction)},
                   {"a_vector",
                    vector_of(problem.a_type, layout.a, problem.trans_a ? problem.m : problem.k, problem.g)},
-                  {"b_vector",
-                   vector_of(problem.b_type, layout.b, problem.trans_b ? problem.k : problem.n, problem.g)},
+                  {"b_vector", b_vector(problem, layout.b)},
                   {"d_vector", output_vector(problem, layout, needs.instruction.run())},
                   {"block_m", config.block_m},
                   {"block_n", config.block_n},
@@ -41,7 +46,8 @@ KernelSource source_of(const Target& target, const GemmProblem& problem, const P
                   {"lds_layout", config.lds_layout},
                   {"shared_bytes", needs.shared_bytes},
               });
-  return compose_source("portable_gemm", constants, {"kernels/gemm/portable/gemm.hip"});
+  return compose_source("portable_gemm", GemmForm(problem, layout).constants() + constants,
+                        {"kernels/gemm/portable/gemm.hip"});
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "kernels/gemm/repack/repack.hpp"
 
+#include <algorithm>
+
 #include "kernels/runtime/prelude.hpp"
 
 namespace tiletune {
@@ -32,18 +34,24 @@ KernelSource Repack::source() const {
 
 const void* Repack::launch(Device& device, Function function, const void* stored, const Scratch& scratch,
                            Stream stream) const {
-  tt::RepackParams params = params_;
-  params.from = static_cast<const unsigned char*>(stored);
-  params.to = static_cast<unsigned char*>(scratch.data) + scratch_offset_;
-  const int64_t blocks = params.batches *
-                         ceil_div(params.rows, transposes_ ? tt::kTransposeTile : tt::kRepackRows) *
-                         ceil_div(params.row_bytes, transposes_ ? tt::kTransposeTile : tt::kRepackRowBytes);
-  device.launch(function,
-                {.grid_x = static_cast<unsigned>(blocks),
-                 .threads = tt::kRepackThreads,
-                 .overlaps_previous = device.info().target.features().overlaps_launches},
-                params, stream);
-  return params.to;
+  unsigned char* copy = static_cast<unsigned char*>(scratch.data) + scratch_offset_;
+  const int64_t matrix_blocks =
+      ceil_div(params_.rows, transposes_ ? tt::kTransposeTile : tt::kRepackRows) *
+      ceil_div(params_.row_bytes, transposes_ ? tt::kTransposeTile : tt::kRepackRowBytes);
+  // HIP counts a grid's threads in 32 bits, and all groups' weights together may take more.
+  const int64_t at_once = std::max<int64_t>((int64_t{1} << 31) / tt::kRepackThreads / matrix_blocks, 1);
+  for (int64_t first = 0; first < params_.batches; first += at_once) {
+    tt::RepackParams params = params_;
+    params.from = static_cast<const unsigned char*>(stored) + first * params.from_batch_stride;
+    params.to = copy + first * params.to_batch_stride;
+    params.batches = static_cast<int>(std::min(at_once, params_.batches - first));
+    device.launch(function,
+                  {.grid_x = static_cast<unsigned>(params.batches * matrix_blocks),
+                   .threads = tt::kRepackThreads,
+                   .overlaps_previous = device.info().target.features().overlaps_launches},
+                  params, stream);
+  }
+  return copy;
 }
 
 }  // namespace tiletune

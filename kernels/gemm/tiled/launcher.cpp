@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "kernels/arch/portable_source.hpp"
+#include "kernels/gemm/tiled/space/tile_counts.hpp"
 
 namespace tiletune {
 namespace {
@@ -26,14 +27,18 @@ int vector_of(DataType type, const MatrixLayout& layout, int64_t line_length, in
 }
 
 int output_vector(const GemmProblem& problem, const GemmLayout& layout, int run) {
-  return std::min({vector_of(problem.out_type, layout.d, problem.n, problem.g),
-                   vector_of(problem.out_type, layout.c.value_or(layout.d), problem.n, problem.g), run});
+  const auto widest = [&](const MatrixLayout& matrix) {
+    return vector_of(problem.out_type, matrix, problem.out_columns(), problem.g);
+  };
+  const bool reads_c = GemmForm(problem, layout).reads_c();
+  return std::min({widest(layout.d), widest(reads_c ? layout.c.value_or(layout.d) : layout.d), run});
 }
 
 TiledGemm::TiledGemm(Device& device, const GemmProblem& problem, const GemmLayout& layout,
                      const GemmTiling& tiling, const KernelSource& source)
     : device_(device),
-      tiles_(ceil_div(problem.m, tiling.block_m) * ceil_div(problem.n, tiling.block_n)),
+      form_(problem, layout),
+      tiles_(tiled::most_tile_rows(problem, tiling.block_m) * ceil_div(problem.n, tiling.block_n)),
       batches_(problem.g),
       whole_factors_(problem.out_type == DataType::i32) {
   if (tiles_ > std::numeric_limits<int32_t>::max())
@@ -41,13 +46,13 @@ TiledGemm::TiledGemm(Device& device, const GemmProblem& problem, const GemmLayou
   const Target& target = device.info().target;
   const int64_t part_depth = round_up(ceil_div(problem.k, tiling.split_k), tiling.block_k);
   const int64_t parts = ceil_div(problem.k, part_depth);
-  const int64_t tiles_m = ceil_div(problem.m, tiling.block_m);
+  const int64_t tiles_m = tiled::most_tile_rows(problem, tiling.block_m);
   params_ = {.a = strides_of(problem.a_type, layout.a),
              .b = strides_of(problem.b_type, layout.b),
              .c = strides_of(problem.out_type, layout.c.value_or(MatrixLayout{})),
              .d = strides_of(problem.out_type, layout.d),
              .m = static_cast<int>(problem.m),
-             .n = static_cast<int>(problem.n),
+             .n = static_cast<int>(problem.out_columns()),
              .k = static_cast<int>(problem.k),
              .parts = static_cast<int>(parts),
              .part_depth = static_cast<int>(part_depth),
@@ -66,12 +71,9 @@ void TiledGemm::launch(const GemmOperands& operands, const Scratch& scratch, Str
   params.b.data = static_cast<const unsigned char*>(operands.b);
   params.c.data = static_cast<const unsigned char*>(operands.c);
   params.d.data = static_cast<const unsigned char*>(operands.d);
-  params.scale_a = operands.scale_a;
-  params.scale_b = operands.scale_b;
+  params.form = form_.params(operands);
   params.partial_sums = static_cast<unsigned char*>(scratch.data);
   params.counters = scratch.counters;
-  params.alpha = operands.alpha;
-  params.beta = operands.beta;
   if (whole_factors_) {
     params.whole_alpha = modulo_word(operands.alpha);
     params.whole_beta = modulo_word(operands.beta);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/gemm/plan.hpp"
+#include "kernels/gemm/forms/form.hpp"
 #include "kernels/gemm/tiled/params.h"
 
 // What the portable and CDNA gemms share: a block for each tile of the output and part of K.
@@ -46,6 +46,7 @@ class TiledGemm final : public GemmLauncher {
 
  private:
   Device& device_;
+  GemmForm form_;
   int64_t tiles_;
   int64_t batches_;
   bool whole_factors_;

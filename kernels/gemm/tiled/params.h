@@ -1,5 +1,7 @@
 #pragma once
 
+#include "kernels/gemm/forms/params.h"
+
 namespace tt {
 
 // Strides count bytes.
@@ -11,24 +13,21 @@ struct GemmMatrix {
 
 // The grid is tiles by parts of K by batch entries. One too large for a launch is launched in pieces.
 struct TiledGemmParams {
+  FormParams form;
   GemmMatrix a;
   GemmMatrix b;
   GemmMatrix c;
   GemmMatrix d;
-  const float* scale_a;
-  const float* scale_b;
   unsigned char* partial_sums;
   int* counters;
-  float alpha;
-  float beta;
   unsigned whole_alpha;  // Modulo 2^32, for i32 output.
   unsigned whole_beta;
   int m;
-  int n;
+  int n;  // D's columns. With gating, B has twice as many.
   int k;
   int parts;
-  int part_depth;  // A multiple of block_k.
-  unsigned tiles_m;
+  int part_depth;    // A multiple of block_k.
+  unsigned tiles_m;  // With groups, the most that there can be.
   unsigned tiles_n;
   unsigned group_m;
   unsigned chiplets;  // 1 leaves the order of blocks as it is.

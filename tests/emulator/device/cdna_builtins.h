@@ -30,6 +30,11 @@ inline void load_directly(void* to, Words<4> descriptor, unsigned lane_offset) {
   ask({Action::close_copy_group});
 }
 
+inline void load_word_directly(void* to, const float* word) {
+  ask({Action::copy_async, to, word, nullptr, 4});
+  ask({Action::close_copy_group});
+}
+
 template <class Value>
 Value read_transposed(const unsigned char* shared) {
   Value column;

@@ -1,7 +1,7 @@
 #include "kernels/gemm/cdna/space/space.hpp"
 #include "kernels/gemm/launch.hpp"
 #include "kernels/space/builtin_config.hpp"
-#include "tests/kernels/portable/emulated.hpp"
+#include "tests/kernels/portable/gemm_forms.hpp"
 
 namespace tiletune::testing {
 namespace {
@@ -76,6 +76,42 @@ TEST_P(EmulatedCdnaGemm, MatchesTheReferenceOnAllTransposes) {
 INSTANTIATE_TEST_SUITE_P(Loops, EmulatedCdnaGemm, ::testing::ValuesIn(loops()),
                          [](const auto& each) { return each.param.name(); });
 
+class EmulatedCdnaGemmForms : public NeedsEmulator<::testing::TestWithParam<std::string>> {};
+
+// The forms take turns on the two loops. Block scales change the loops, and so get both.
+TEST_P(EmulatedCdnaGemmForms, MatchTheReference) {
+  EmulatedGpu gpu(GetParam());
+  Dice dice = dice_for(GetParam());
+  bool teams = cdna_gemm::loads_directly(gpu.target());
+  for (GemmProblem kind : gemm_forms()) {
+    if (kind.a_type == f32) continue;
+    if (is_fp8(kind.a_type)) kind.a_type = kind.b_type = on_arch(parse_data_type("fp8"), GetParam());
+    for (int turn = 0; turn < (kind.scales == Scales::block && !kind.epilogue.bias ? 2 : 1); ++turn) {
+      GemmProblem problem = random_form_problem(kind, dice);
+      if (cdna_gemm::candidates(gpu.target(), problem).empty()) problem.n = round_up(problem.n, 16);
+      teams = !teams;
+      expect_form_right(gpu, problem, to_string(random_config(gpu.target(), problem, teams, dice)), dice);
+    }
+  }
+}
+
+TEST_P(EmulatedCdnaGemmForms, SurviveAnyEndsOfGroups) {
+  EmulatedGpu gpu(GetParam());
+  const std::vector<Case> cases = gemm_group_edges(gpu.target(), {.family = "cdna"});
+  ASSERT_GE(cases.size(), 14);
+  for (const Case& each : std::span(cases).last(7)) gpu.expect_right(each);
+}
+
+INSTANTIATE_TEST_SUITE_P(Chips, EmulatedCdnaGemmForms, ::testing::Values("gfx942", "gfx950"),
+                         [](const auto& each) { return each.param; });
+
+class PlantedCdnaFormFault : public NeedsEmulator<::testing::TestWithParam<Fault>> {};
+
+TEST_P(PlantedCdnaFormFault, IsCaught) { expect_form_fault_caught(GetParam(), "cdna"); }
+
+INSTANTIATE_TEST_SUITE_P(Faults, PlantedCdnaFormFault, ::testing::ValuesIn(form_faults("gfx950")),
+                         [](const auto& each) { return each.param.name; });
+
 using CdnaGemmOnEmulator = NeedsEmulator<>;
 
 TEST_F(CdnaGemmOnEmulator, AvoidsThePitfalls) {
@@ -92,6 +128,17 @@ TEST_F(CdnaGemmOnEmulator, CopiesAnOperandWhoseStrideIsTooLargeForItsOffsets) {
   const std::string config = family_configs("cdna", target, problem).front();
   EXPECT_EQ(kernel_sources(target, problem, config, layout).size(), 1);
   layout.a.ld = int64_t{1} << 24;
+  EXPECT_EQ(kernel_sources(target, problem, config, layout).size(), 2);
+}
+
+TEST_F(CdnaGemmOnEmulator, CopiesGatedWeightsWhoseValuesLieTooFarForItsOffsets) {
+  const Target target = target_for({.arch = "gfx942"}).value();
+  const GemmProblem problem = sized({.trans_b = true, .epilogue = {.gated = true}}, 1, 256, 8192, 64);
+  GemmLayout layout = dense_layout(problem);
+  const std::string config = family_configs("cdna", target, problem).front();
+  layout.b.ld = int64_t{1} << 17;
+  EXPECT_EQ(kernel_sources(target, problem, config, layout).size(), 1);
+  layout.b.ld = int64_t{1} << 18;
   EXPECT_EQ(kernel_sources(target, problem, config, layout).size(), 2);
 }
 

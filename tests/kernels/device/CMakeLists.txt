@@ -2,7 +2,8 @@ add_library(tiletune_device_checks STATIC attention_cases.cpp cases.cpp gemm_cas
 target_link_libraries(tiletune_device_checks PUBLIC tiletune_worker)
 target_compile_options(tiletune_device_checks PRIVATE -O0)
 
-add_library(tiletune_reference_checks OBJECT tested_device.cpp attention_reference.cpp gemm_reference.cpp)
+add_library(tiletune_reference_checks OBJECT tested_device.cpp attention_reference.cpp gemm_reference.cpp
+  broken_gemm_forms.cpp)
 target_link_libraries(tiletune_reference_checks PUBLIC tiletune_device_checks GTest::gtest)
 target_compile_options(tiletune_reference_checks PRIVATE -O0)
 

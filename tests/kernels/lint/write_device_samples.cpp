@@ -37,6 +37,10 @@ constexpr Sample kSamples[] = {
     {"gfx942", "-t bf16 -g 1 -m 16 -n 4096 -k 4096"},
     {"gfx950", "-t bf16 -g 1 -m 4096 -n 4096 -k 4096"},
     {"gfx950", "-t bf16 -causal true -g 32 -seq_len_q 8192 -seq_len_k 8192 -head_dim_qk 128 -head_dim_v 128"},
+    {"gfx950", "-t fp8 -out_datatype bf16 -transB true -g 1 -m 8192 -n 4096 -k 4096 -scales block -groups 8"},
+    {"gfx1201",
+     "-t fp8 -out_datatype bf16 -g 1 -m 512 -n 512 -k 512 -scales block -groups 8 -bias true "
+     "-activation gelu -gated true -residual true"},
     {"gfx1100", "-t f16 -transA true -g 1 -m 4096 -n 4096 -k 4096"},
     {"gfx1201", "-t i8 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64"},
 };

@@ -1,6 +1,6 @@
 #include "kernels/gemm/portable/family.hpp"
 #include "kernels/gemm/portable/space/resources.hpp"
-#include "tests/kernels/portable/emulated.hpp"
+#include "tests/kernels/portable/gemm_forms.hpp"
 
 namespace tiletune::testing {
 namespace {
@@ -72,6 +72,44 @@ TEST_P(EmulatedGemm, MatchesTheReferenceOnAllTransposes) {
 
 INSTANTIATE_TEST_SUITE_P(Traits, EmulatedGemm, ::testing::ValuesIn(traits()),
                          [](const auto& each) { return each.param.name(); });
+
+class EmulatedGemmForms : public NeedsEmulator<::testing::TestWithParam<Vendor>> {};
+
+// The forms take turns on the vendor's instructions.
+TEST_P(EmulatedGemmForms, MatchTheReference) {
+  using Unit = std::pair<const char*, int>;
+  const std::vector<Unit> units =
+      GetParam() == Vendor::amd
+          ? std::vector<Unit>{{"gfx942", 16}, {"gfx950", 32}, {"gfx1201", 16}, {"gfx906", 0}, {"gfx1100", 16}}
+          : std::vector<Unit>{{"sm_90", 16}};
+  Dice dice = dice_for(units[0].first);
+  size_t turn = dice.between(0, 4);
+  for (const GemmProblem& kind : gemm_forms()) {
+    const auto& [arch, size] = units[turn++ % units.size()];
+    EmulatedGpu gpu(arch);
+    const GemmProblem problem = random_form_problem(kind, dice);
+    const bool has_size = !portable::instructions_for(gpu.target(), size, kind.a_type, kind.b_type).empty();
+    expect_form_right(gpu, problem,
+                      to_string(random_config(gpu.target(), problem, has_size ? size : 0, dice)), dice);
+  }
+}
+
+TEST_P(EmulatedGemmForms, SurviveAnyEndsOfGroups) {
+  EmulatedGpu gpu(GetParam() == Vendor::amd ? "gfx942" : "sm_90");
+  const std::vector<Case> cases = gemm_group_edges(gpu.target(), {.family = "portable"});
+  ASSERT_GE(cases.size(), 14);
+  for (const Case& each : std::span(cases).first(7)) gpu.expect_right(each);
+}
+
+INSTANTIATE_TEST_SUITE_P(Vendors, EmulatedGemmForms, ::testing::Values(Vendor::amd, Vendor::nvidia),
+                         [](const auto& each) { return each.param == Vendor::amd ? "amd" : "nvidia"; });
+
+class PlantedGemmFormFault : public NeedsEmulator<::testing::TestWithParam<Fault>> {};
+
+TEST_P(PlantedGemmFormFault, IsCaught) { expect_form_fault_caught(GetParam(), "portable"); }
+
+INSTANTIATE_TEST_SUITE_P(Faults, PlantedGemmFormFault, ::testing::ValuesIn(form_faults("sm_90")),
+                         [](const auto& each) { return each.param.name; });
 
 using EmulatedGemmPitfalls = NeedsEmulator<>;
 

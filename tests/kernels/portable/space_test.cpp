@@ -6,6 +6,7 @@
 
 #include "kernels/attention/portable/space/resources.hpp"
 #include "kernels/gemm/portable/space/resources.hpp"
+#include "kernels/gemm/tiled/space/tile_counts.hpp"
 #include "tests/kernels/portable/emulated.hpp"
 
 namespace tiletune::testing {
@@ -37,8 +38,10 @@ void expect_covered(const FamilySpace<ProblemType, Config>& space, const Target&
 TEST(PortableSpaces, HaveADefaultAndAUniversalConfigForEveryProblem) {
   Dice dice = dice_for("spaces");
   for (const Target& target : targets()) {
-    for (GemmProblem kind : gemm_kinds()) {
-      kind.trans_a = dice.one_in(2);
+    std::vector<GemmProblem> kinds = gemm_kinds();
+    std::ranges::copy(gemm_forms(), std::back_inserter(kinds));
+    for (GemmProblem kind : kinds) {
+      kind.trans_a = !kind.is_grouped() && dice.one_in(2);
       kind.trans_b = dice.one_in(2);
       expect_covered(PortableGemmFamily::space, target,
                      sized(kind, any_length(dice), any_length(dice), any_length(dice), any_length(dice)),
@@ -83,6 +86,19 @@ TEST(PortableSpaces, RespectEachChipsSharedMemory) {
   EXPECT_FALSE(portable::why_not(target_for({"gfx950"}).value(), problem, two_large_stages));
   EXPECT_EQ(portable::why_not(target_for({"gfx942"}).value(), problem, two_large_stages),
             "it needs 131072 bytes of shared memory, and gfx942 has 65536");
+}
+
+TEST(PortableSpaces, CountAGroupedGemmsTiles) {
+  const auto rows = [](int64_t m, int64_t groups) {
+    const GemmProblem problem = sized({.groups = groups}, 1, m, 64, 64);
+    return std::pair{tiled::usual_tile_rows(problem, 64), tiled::most_tile_rows(problem, 64)};
+  };
+  using Rows = std::pair<int64_t, int64_t>;
+  EXPECT_EQ(rows(129, 0), Rows(3, 3));
+  EXPECT_EQ(rows(128, 1), Rows(2, 2));
+  EXPECT_EQ(rows(5, 128), Rows(5, 5));
+  EXPECT_EQ(rows(512, 128), Rows(128, 134));
+  EXPECT_EQ(rows(8192, 8), Rows(132, 135));
 }
 
 TEST(PortableSpaces, TuneEveryGemmFieldOnGfx942) {

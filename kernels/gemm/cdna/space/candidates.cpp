@@ -19,7 +19,7 @@ constexpr int kBytesInFlight = 32 << 10;
 bool is_worth_trying(int block_m, int block_n, const GemmProblem& problem) {
   const auto is_round = [](int side) { return std::has_single_bit<unsigned>(side) || side == 192; };
   const auto overhangs = [](int side, int64_t extent) { return side > 32 && side >= 2 * extent; };
-  return (is_round(block_m) || is_round(block_n)) && !overhangs(block_m, problem.m) &&
+  return (is_round(block_m) || is_round(block_n)) && !overhangs(block_m, tiled::usual_rows(problem)) &&
          !overhangs(block_n, problem.n);
 }
 
@@ -49,8 +49,8 @@ bool fits(const Target& target, const GemmProblem& problem, const CdnaGemmConfig
 // Enough stages to have kBytesInFlight at the loop's tightest wait. Rows past the matrix load nothing, but
 // at least half of the tile counts.
 void deepen(const Target& target, const GemmProblem& problem, CdnaGemmConfig& config) {
-  const int64_t rows =
-      std::min<int64_t>(config.block_m, problem.m) + std::min<int64_t>(config.block_n, problem.n);
+  const int64_t rows = std::min<int64_t>(config.block_m, tiled::usual_rows(problem)) +
+                       std::min<int64_t>(config.block_n, problem.n);
   const int64_t step_bytes = std::max<int64_t>(rows, (config.block_m + config.block_n) / 2) * config.block_k *
                              size_of(problem.a_type);
   const int landed_stages = loads_directly(target) ? 2 : 1;
@@ -84,7 +84,7 @@ std::vector<CdnaGemmConfig> loops_for(const Target& target, const GemmProblem& p
 // The config with the splits of K that the estimate likes best. Parts that would be empty are no split.
 std::vector<CdnaGemmConfig> with_splits(const Target& target, const GemmProblem& problem,
                                         CdnaGemmConfig config) {
-  const int64_t tiles = Tile(target, problem, config).count;
+  const int64_t tiles = Tile(target, problem, config).count.usual;
   const int64_t steps = ceil_div(problem.k, config.block_k);
   std::vector<std::pair<double, int>> splits;
   for (const int parts : {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 64}) {
@@ -107,7 +107,7 @@ std::vector<CdnaGemmConfig> with_splits(const Target& target, const GemmProblem&
 void add_orders(const Target& target, const GemmProblem& problem, std::vector<CdnaGemmConfig>& configs) {
   for (size_t i = 0, count = configs.size(); i < count; ++i) {
     CdnaGemmConfig config = configs[i];
-    if (Tile(target, problem, config).count / problem.g <= target.cus || problem.m <= config.block_m)
+    if (Tile(target, problem, config).count.usual / problem.g <= target.cus || problem.m <= config.block_m)
       continue;
     config.group_m = 4;
     configs.push_back(config);

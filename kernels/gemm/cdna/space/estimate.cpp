@@ -38,15 +38,16 @@ double estimate_cycles(const Target& target, const GemmProblem& problem, const C
   const Chip& chip = loads_directly(target) ? kCdna4 : kCdna3;
   const Tile tile(target, problem, config);
   const double steps = static_cast<double>(ceil_div(ceil_div(problem.k, config.block_k), config.split_k));
-  const double blocks_per_cu = std::ceil(static_cast<double>(tile.count) * config.split_k / target.cus);
+  const double blocks_per_cu = std::ceil(static_cast<double>(tile.count.usual) * config.split_k / target.cus);
   const int fitting_waves = static_cast<int>(kSimds) * std::min(2 * kRegisters / tile.registers, 8);
   const double resident = std::min<double>(
       blocks_per_cu, std::min(target.shared_bytes / tile.shared_bytes, fitting_waves / tile.waves));
 
   // Each figure is for one step of one block.
-  const double loaded_bytes = static_cast<double>(std::min<int64_t>(config.block_m, problem.m) +
-                                                  std::min<int64_t>(config.block_n, problem.n)) *
-                              tile.slices * kLineBytes;
+  const double loaded_bytes =
+      static_cast<double>(std::min<int64_t>(config.block_m, tiled::usual_rows(problem)) +
+                          std::min<int64_t>(config.block_n, problem.n)) *
+      tile.slices * kLineBytes;
   const double matrix = chip.fragment_cycles * tile.fragments_m * tile.fragments_n * tile.slices *
                         tile.waves / std::min(tile.waves * resident, kSimds);
   const double read_bytes =
@@ -61,16 +62,17 @@ double estimate_cycles(const Target& target, const GemmProblem& problem, const C
       barriers;
 
   const double area = config.block_m * config.block_n;
-  const double ends = 2 * kMemoryLatency / resident + area * size_of(problem.out_type) / kCacheBytesPerCycle;
+  const double written_bytes = area * size_of(problem.out_type) / (problem.epilogue.gated ? 2 : 1);
+  const double ends = 2 * kMemoryLatency / resident + written_bytes / kCacheBytesPerCycle;
   const double computing = blocks_per_cu * (steps * step + ends);
 
   const double part_bytes = config.split_k > 1 ? 4 * area * config.split_k : 0;
   const double gathering = config.split_k > 1 ? 3 * kMemoryLatency + part_bytes / kCacheBytesPerCycle : 0;
-  const double operand_bytes = static_cast<double>(problem.m + problem.n) *
+  const double operand_bytes = static_cast<double>(problem.m + problem.n * tiled::busy_groups(problem)) *
                                static_cast<double>(problem.k * problem.g) * size_of(problem.a_type);
   const double rate = chip.memory_bytes_per_cycle * target.cus;
   return overlapped({computing, operand_bytes / rate}) + gathering +
-         part_bytes * static_cast<double>(tile.count) / rate;
+         part_bytes * static_cast<double>(tile.count.usual) / rate;
 }
 
 }  // namespace tiletune::cdna_gemm

@@ -75,6 +75,19 @@ std::optional<std::string> why_too_long(const GemmProblem& problem) {
   return std::nullopt;
 }
 
+std::optional<std::string> why_bad_gating(const GemmProblem& problem) {
+  if (!problem.epilogue.gated) return std::nullopt;
+  const int size = size_of(problem.b_type);
+  const bool is_read_along_n = !problem.trans_b && size == 2;
+  // A load along N, and the columns that share a lane's block scale, must start where the values do.
+  if ((is_read_along_n || problem.scales == Scales::block) && problem.n % 16 != 0)
+    return "with block scales, or a 16-bit B that is not transposed, the cdna family gates only multiples of "
+           "16 columns";
+  if (!is_read_along_n && round_up(problem.k, kLineBytes / size) > longest_b_stride(problem))
+    return "the cdna family gates weights of less than 4 GiB";
+  return std::nullopt;
+}
+
 // A copy costs about as long as the portable family, which reads the operands where they are, takes for a
 // small problem. A skinny one is bound by reading its operands, and a copy would triple that.
 bool is_better_left_in_place(const GemmProblem& problem) {
@@ -86,7 +99,7 @@ bool is_better_left_in_place(const GemmProblem& problem) {
   constexpr int64_t kLeastReuse = 128;
   const bool is_small = problem.flops() / 2 < kLeastProducts;
   return (is_copied(problem.m, !problem.trans_a) && (is_small || problem.n < kLeastReuse)) ||
-         (is_copied(problem.n, problem.trans_b) && (is_small || problem.m < kLeastReuse));
+         (is_copied(problem.n, problem.trans_b) && (is_small || tiled::usual_rows(problem) < kLeastReuse));
 }
 
 }  // namespace
@@ -104,8 +117,9 @@ std::optional<std::string> why_not(const Target& target, const GemmProblem& prob
   constexpr int kMostLoads = 62;
   if (config.stages * tile.step_loads > kMostLoads)
     return fmt::format("a wave can count at most {} loads in flight", kMostLoads);
-  if (config.split_k > 1 && tile.count > static_cast<int64_t>(kScratchCounters))
+  if (config.split_k > 1 && tile.count.most > static_cast<int64_t>(kScratchCounters))
     return fmt::format("split_k takes at most {} tiles", kScratchCounters);
+  if (auto reason = why_bad_gating(problem)) return reason;
   return why_too_long(problem);
 }
 

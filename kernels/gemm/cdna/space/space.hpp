@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/gemm/cdna/family.hpp"
+#include "kernels/gemm/tiled/space/tile_counts.hpp"
 
 namespace tiletune::cdna_gemm {
 
@@ -13,6 +14,9 @@ inline constexpr int kRegisters = 512 / kWavesPerSimd;
 
 // Whether loads go to shared memory without passing a register, as on CDNA4.
 bool loads_directly(const Target& target);
+
+// The most elements from one line of B to the next that the kernel's offsets can take.
+int64_t longest_b_stride(const GemmProblem& problem);
 
 // What a config comes to. Its fields must be in range.
 struct Tile {
@@ -27,7 +31,7 @@ struct Tile {
   int shared_stages;
   int shared_bytes;
   int registers = 0;  // An estimate; the compiler has the last word.
-  int64_t count;      // Of tiles in the whole batch.
+  tiled::TileCounts count;
 };
 
 std::optional<std::string> why_not(const Target& target, const GemmProblem& problem,

@@ -4,6 +4,7 @@
 
 #include "kernels/gemm/hopper/space/tile.hpp"
 #include "kernels/gemm/portable/space/resources.hpp"
+#include "kernels/gemm/tiled/space/tile_counts.hpp"
 
 // The portable gemm's space: tilings that suit the instruction, crossed with the other fields, and ordered
 // by a rough estimate of their time.
@@ -62,7 +63,7 @@ bool transposes(const GemmProblem& problem) { return problem.trans_a || !problem
 // of a step's products at once. On sm_90 such problems get their default from the Hopper family.
 bool promotes(const Target& target, const GemmProblem& problem, const Instruction& instruction) {
   return instruction.unit == MatrixUnit::mma_sync && is_fp8(instruction.left) && !problem.fast_accum &&
-         !target.features().has_wgmma;
+         problem.scales != Scales::block && !target.features().has_wgmma;
 }
 
 PortableGemmConfig config_of(const Target& target, const GemmProblem& problem, const Instruction& instruction,
@@ -100,9 +101,7 @@ void vary(std::vector<PortableGemmConfig>& configs, int PortableGemmConfig::* fi
 }
 
 int64_t tiles_of(const GemmProblem& problem, const PortableGemmConfig& config) {
-  constexpr int64_t kPlenty = int64_t{1} << 30;
-  return std::min(ceil_div(problem.m, config.block_m) * ceil_div(problem.n, config.block_n), kPlenty) *
-         problem.g;
+  return tiled::count_tiles(problem, config.block_m, config.block_n).usual;
 }
 
 // In the time of one multiply-add on one CU. A step costs its arithmetic, its loads and a fixed latency.
@@ -142,7 +141,7 @@ constexpr int kConversionRegisters = 48;
 int copy_registers(const GemmProblem& problem, const Instruction& instruction) {
   const auto is_ragged = [&](int64_t line) { return line * size_of(problem.a_type) % 16 != 0; };
   if (is_ragged(problem.trans_a ? problem.m : problem.k) ||
-      is_ragged(problem.trans_b ? problem.k : problem.n))
+      is_ragged(problem.trans_b ? problem.k : problem.out_columns()))
     return kNarrowLoadRegisters;
   const bool converts =
       instruction.left != problem.a_type || (size_of(problem.a_type) == 1 && transposes(problem));

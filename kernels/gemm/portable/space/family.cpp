@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numeric>
 
 #include "kernels/gemm/portable/family.hpp"
+#include "kernels/gemm/tiled/space/tile_counts.hpp"
 #include "kernels/runtime/launcher.hpp"
 
 namespace tiletune {
@@ -75,6 +77,15 @@ std::optional<std::string> why_bad_tiling(const Instruction& instruction, const 
   return std::nullopt;
 }
 
+// A lane's block scales, of its rows and of its columns.
+int scale_registers(const Instruction& instruction, const GemmProblem& problem,
+                    const PortableGemmConfig& config) {
+  const int step_rows = instruction.size == 0 ? 4 : instruction.unit == MatrixUnit::mma_sync ? 2 : 1;
+  const int rows = config.block_m / config.waves_m / instruction.rows() * step_rows;
+  const int sums = config.block_m / config.waves_m * config.block_n / config.waves_n / instruction.wave_size;
+  return rows + sums / rows / scale_run(problem, instruction);
+}
+
 PortableGemmConfig universal(const Target& target, DataType type) {
   const auto matrix = instructions_for(target, 16, type, type);
   PortableGemmConfig config{.block_m = 64,
@@ -94,6 +105,11 @@ PortableGemmConfig universal(const Target& target, DataType type) {
 }
 
 }  // namespace
+
+int scale_run(const GemmProblem& problem, const Instruction& instruction) {
+  const bool has_offset = problem.scales == Scales::block && problem.epilogue.gated;
+  return static_cast<int>(std::gcd(has_offset ? problem.out_columns() : 0, instruction.run()));
+}
 
 GemmResources gemm_resources(const Target& target, const GemmProblem& problem,
                              const PortableGemmConfig& config) {
@@ -115,8 +131,10 @@ GemmResources gemm_resources(const Target& target, const GemmProblem& problem,
   const int prefetched = has_async_copy(target) ? 0
                                                 : (config.block_m + config.block_n) * config.block_k *
                                                       size_of(problem.a_type) / 4 / threads;
+  const int scaling =
+      problem.scales == Scales::block ? sums + scale_registers(instruction, problem, config) : 0;
   return {instruction, threads, config.stages * stage_bytes,
-          sums + 2 * operands + prefetched + kAddressRegisters};
+          sums + scaling + 2 * operands + prefetched + kAddressRegisters};
 }
 
 std::optional<std::string> why_not(const Target& target, const GemmProblem& problem,
@@ -134,8 +152,8 @@ std::optional<std::string> why_not(const Target& target, const GemmProblem& prob
                                   config.waves_m * config.waves_n, config.waves_per_eu)) {
     return reason;
   }
-  const int64_t tiles = ceil_div(problem.m, config.block_m) * ceil_div(problem.n, config.block_n);
-  if (config.split_k > 1 && tiles > static_cast<int64_t>(kScratchCounters) / problem.g) {
+  const int64_t tiles = tiled::count_tiles(problem, config.block_m, config.block_n).most;
+  if (config.split_k > 1 && tiles > static_cast<int64_t>(kScratchCounters)) {
     return fmt::format("split_k takes at most {} tiles", kScratchCounters);
   }
   return std::nullopt;

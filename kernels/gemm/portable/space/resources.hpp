@@ -13,6 +13,9 @@ struct GemmResources {
   int registers = 0;  // An estimate; the compiler has the last word.
 };
 
+// The columns side by side in a lane that are sure to share a block scale.
+int scale_run(const GemmProblem& problem, const Instruction& instruction);
+
 GemmResources gemm_resources(const Target& target, const GemmProblem& problem,
                              const PortableGemmConfig& config);
 std::optional<std::string> why_not(const Target& target, const GemmProblem& problem,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/gemm/cdna/shape.h"
-#include "kernels/gemm/tiled/row_writer.h"
 
 namespace tt {
 
@@ -45,23 +44,6 @@ TT_DEVICE bool gather_parts(WaveSums& sums, const TiledGemmParams& params, u32 t
     }
   }
   return true;
-}
-
-TT_DEVICE void write_tile(const WaveSums& sums, const TiledGemmParams& params, i64 batch, int first_row,
-                          int first_column) {
-  const int row = first_row + first_fragment_m() * kFragmentRows + lane_index() % 16;
-  const int column = first_column + first_fragment_n() * kFragmentRows + lane_index() / 16 * 4;
-  TT_UNROLL
-  for (int i = 0; i < kFragmentsM; ++i) {
-    const RowWriter writer(params, batch, row + i * kFragmentRows, column);
-    TT_UNROLL
-    for (int first = 0; first < 4 * kFragmentsN; first += RowWriter::kVector) {
-      Sum run[RowWriter::kVector];
-      TT_UNROLL
-      for (int e = 0; e < RowWriter::kVector; ++e) run[e] = sums[i][first / 4][first % 4 + e];
-      writer.write(first / 4 * kFragmentRows + first % 4, run);
-    }
-  }
 }
 
 }  // namespace tt

@@ -48,24 +48,4 @@ TT_DEVICE bool gather_parts(WaveSums& sums, const Params& params, u32 tile, u8* 
   return true;
 }
 
-TT_DEVICE void write_tile(const WaveSums& sums, const Params& params, i64 batch, int first_row,
-                          int first_column) {
-  TT_UNROLL
-  for (int lane_row = 0; lane_row < kStepsM * Mma::kLaneRows; ++lane_row) {
-    const int i = lane_row / Mma::kLaneRows;
-    const int r = lane_row % Mma::kLaneRows;
-    const RowWriter writer(params, batch, first_row + wave_row() + i * Mma::kRows + Mma::row(r),
-                           first_column + wave_column() + Mma::first_column());
-    TT_UNROLL
-    for (int lane_column = 0; lane_column < kStepsN * Mma::kLaneColumns; lane_column += RowWriter::kVector) {
-      const int j = lane_column / Mma::kLaneColumns;
-      const int c = lane_column % Mma::kLaneColumns;
-      Mma::Sum run[RowWriter::kVector];
-      TT_UNROLL
-      for (int e = 0; e < RowWriter::kVector; ++e) run[e] = sums[i][j][r * Mma::kLaneColumns + c + e];
-      writer.write(j * Mma::kColumns + Mma::column_offset(c), run);
-    }
-  }
-}
-
 }  // namespace tt
