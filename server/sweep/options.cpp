@@ -20,9 +20,9 @@ constexpr size_t kMostProblems = 100'000;
 constexpr int64_t kMostShards = 1'000'000;
 constexpr double kLongestSeconds = 30 * 24 * 3600.0;
 constexpr std::array<std::string_view, 3> kSpaces{"quick", "smart", "full"};
-constexpr std::array<std::string_view, 14> kScalarFields{
-    "space",    "evals", "seed",  "timeout", "wait",  "retry_failed", "remeasure",
-    "no_merge", "stale", "cross", "misses",  "shard", "arch",         "kernels"};
+constexpr std::array<std::string_view, 15> kScalarFields{
+    "space", "evals", "seed",   "timeout", "wait", "retry_failed", "remeasure", "no_merge",
+    "stale", "cross", "misses", "shard",   "arch", "kernels",      "no_sustain"};
 
 void check_fields(const json& body) {
   for (const auto& [name, value] : body.items()) {
@@ -92,6 +92,7 @@ SweepOptions options_in(const json& body) {
   options.retry_failed = params.flag("retry_failed");
   options.remeasure = params.flag("remeasure");
   options.merge = !params.flag("no_merge");
+  options.sustain = !params.flag("no_sustain");
   options.stale = params.flag("stale");
   options.cross = params.flag("cross");
   options.misses = params.integer("misses", 1, kMostProblems).value_or(0);
@@ -135,6 +136,7 @@ std::string to_stored(const SweepOptions& options) {
             {"device", options.devices},
             {"arch", options.arch},
             {"kernels", options.kernels}};
+  if (!options.sustain) body["no_sustain"] = true;
   if (options.evals) body["evals"] = *options.evals;
   if (options.misses > 0) body.update({{"misses", options.misses}, {"from_database", options.from_database}});
   return body.dump();

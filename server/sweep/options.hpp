@@ -21,6 +21,7 @@ struct SweepOptions {
   bool retry_failed = false;
   bool remeasure = false;
   bool merge = true;
+  bool sustain = true;  // Long kernels' leaders race again under load, where the runner can do that.
   bool stale = false;
   bool cross = false;
   bool from_database = false;  // No problem was named, so `stale` and `cross` use the stored ones.

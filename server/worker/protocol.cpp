@@ -45,6 +45,15 @@ std::optional<double> cutoff_field(const json& ask) {
   return cutoff.get<double>();
 }
 
+std::optional<double> sustain_field(const json& ask) {
+  constexpr int kLongestSeconds = 60;
+  const json sustain = ask.value("sustain", json());
+  if (sustain.is_null()) return std::nullopt;
+  if (!sustain.is_number() || sustain < 0 || sustain > kLongestSeconds)
+    throw InputError(fmt::format("\"sustain\" must be a number of seconds from 0 to {}", kLongestSeconds));
+  return sustain.get<double>();
+}
+
 void read_compile_timeout(Worker& worker, const json& ask) {
   constexpr double kLongestSeconds = 1e9;
   const json timeout = ask.value("timeout", json());
@@ -80,6 +89,7 @@ json describe(const Worker& worker) {
                   {"target", info.target_name}}},
                 {"ops", ops}};
   if (worker.compiles()) reply["awaits"] = true;
+  if (info.target.vendor != Vendor::cpu) reply["sustains"] = true;
   return reply;
 }
 
@@ -122,9 +132,10 @@ json dispatch(Worker& worker, const std::string& line) {
   if (name == "compile") return compile(worker, problem(), ask);
   if (name == "prepare") return to_json(worker.prepare(problem()));
   if (name == "await") return to_json(worker.await(problem(), text_field(ask, "perfconfig")));
-  if (name == "measure")
-    return to_json(
-        worker.measure(problem(), text_field(ask, "perfconfig"), samples_field(ask), cutoff_field(ask)));
+  if (name == "measure") {
+    return to_json(worker.measure(problem(), text_field(ask, "perfconfig"), samples_field(ask),
+                                  cutoff_field(ask), sustain_field(ask)));
+  }
   return {{"status", "unknown"}};
 }
 

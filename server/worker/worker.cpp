@@ -7,6 +7,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "kernels/space/space.hpp"
+#include "kernels/timing/sustained.hpp"
 #include "kernels/verify/harness.hpp"
 
 namespace tiletune {
@@ -174,13 +175,17 @@ std::vector<double> Worker::time(const Candidate& candidate, int samples, std::o
 }
 
 Outcome Worker::measure(const Problem& problem, const std::string& perfconfig, int samples,
-                        std::optional<double> cutoff) {
+                        std::optional<double> cutoff, std::optional<double> sustain) {
   if (Outcome loaded = await(problem, perfconfig); loaded.status != "ok") return loaded;
   return guarded([&] {
     auto found = checked_.find(perfconfig);
     if (found == checked_.end()) found = checked_.emplace(perfconfig, check(problem, perfconfig)).first;
     Outcome outcome = found->second.outcome;
-    if (outcome.status == "ok") outcome.nanoseconds = time(found->second.candidate, samples, cutoff);
+    if (outcome.status != "ok") return outcome;
+    const Candidate& candidate = found->second.candidate;
+    outcome.nanoseconds = sustain
+                              ? time_sustained(*workspace_, candidate, verifier_->copies(), samples, *sustain)
+                              : time(candidate, samples, cutoff);
     return outcome;
   });
 }

@@ -39,9 +39,10 @@ class Worker {
   // Waits until the config is compiled and loaded, so that `measure` need not.
   Outcome await(const Problem& problem, const std::string& perfconfig);
   // Verifies a config the first time that it is asked for on the prepared problem, and times it if it is
-  // right. Stops after the first sample if that exceeds `cutoff` nanoseconds.
+  // right. Stops after the first sample if that exceeds `cutoff` nanoseconds. With `sustain`, it times under
+  // unbroken load, after so many seconds of it.
   Outcome measure(const Problem& problem, const std::string& perfconfig, int samples,
-                  std::optional<double> cutoff);
+                  std::optional<double> cutoff, std::optional<double> sustain = std::nullopt);
 
  private:
   struct Checked {

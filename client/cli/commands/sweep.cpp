@@ -170,6 +170,7 @@ const AddCommand kSweep(
                  {"--wait", "SECONDS", "Give up a device that stays busy for longer (default 3600)"},
                  {"--retry-failed", "", "Try the configs again that are stored as failed"},
                  {"--remeasure", "", "Measure again whatever is stored"},
+                 {"--no-sustain", "", "Do not race the leaders of long GPU kernels again under load"},
                  {"--stale", "",
                   "Recheck the leaders of an earlier build, and search only where they fall short"},
                  {"--cross", "", "Also time each problem's leaders on the other problems"},

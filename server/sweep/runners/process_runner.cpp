@@ -91,6 +91,10 @@ class ProcessRunner : public Runner {
     }
   }
 
+  bool sustains() const override { return info_ && info_->sustains; }
+
+  void rest(Seconds duration) override { Backoff(duration, duration).pause(stop_); }
+
  private:
   struct Compilation {
     std::string problem;

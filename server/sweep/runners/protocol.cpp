@@ -150,6 +150,7 @@ std::string prepare_ask(const std::string& problem) {
 std::string measure_ask(const std::string& problem, const std::string& config, const Sampling& sampling) {
   json ask{{"ask", "measure"}, {"problem", problem}, {"perfconfig", config}, {"samples", sampling.samples}};
   if (sampling.cutoff) ask["cutoff"] = *sampling.cutoff;
+  if (sampling.sustain) ask["sustain"] = sampling.sustain->count();
   return line_of(ask);
 }
 
@@ -163,6 +164,7 @@ RunnerInfo read_description(std::string_view line) {
   info.target_name = name_in(device, "target", arch);
   info.method = name_in(reply, "method");
   info.awaits = member(reply, "awaits") == true;
+  info.sustains = member(reply, "sustains") == true;
   info.usual = build_in(reply, {});
   try {
     info.device = {bare_arch(arch), count_in(device, "cus"), count_in(device, "chiplets"),

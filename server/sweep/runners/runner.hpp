@@ -46,7 +46,8 @@ struct RunnerInfo {
   std::string method;
   OpBuild usual;
   std::map<Op, OpBuild> ops;
-  bool awaits = false;  // It answers `await`, and limits its compilations itself.
+  bool awaits = false;    // It answers `await`, and limits its compilations itself.
+  bool sustains = false;  // It can time under unbroken load.
 
   const OpBuild& of(Op op) const { return ops.contains(op) ? ops.at(op) : usual; }
   Setup setup(Op op) const { return {kernels, of(op).build, device, method}; }
@@ -66,6 +67,8 @@ struct Reading {
 struct Sampling {
   int samples = 1;
   std::optional<double> cutoff;  // Stop after the first sample if it exceeds this many nanoseconds.
+  // Launch without a break for this long first, and then during the samples. Only if the runner `sustains`.
+  std::optional<Seconds> sustain;
 };
 
 // A device, as a sweep sees it. Problems are in their canonical text. Any call may throw DeviceFault or
@@ -90,6 +93,11 @@ class Runner {
   // Throws ProblemFault if the problem's inputs cannot be made.
   virtual Reading measure(const std::string& problem, const std::string& config,
                           const Sampling& sampling) = 0;
+
+  // Whether `measure` takes Sampling::sustain.
+  virtual bool sustains() const = 0;
+  // Leaves the device idle.
+  virtual void rest(Seconds duration) = 0;
 };
 
 }  // namespace tiletune::sweep

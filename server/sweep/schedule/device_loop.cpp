@@ -136,6 +136,7 @@ class DeviceLoop {
       Job job = job_for(ticket.index);
       spaces_.erase(ticket.index);
       job.another_device_can_try = ticket.another_device_can_try;
+      job.warn = [this](const std::string& warning) { context_.recorder.warn(warning); };
       const Op op = op_of(job.problem);
       const Setup setup = device_runner_.info->setup(op);
       if (noted_ops_.insert(op).second) store_->note_build(setup, op, device_runner_.info->of(op).fields);

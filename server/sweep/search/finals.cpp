@@ -1,5 +1,7 @@
 #include "server/sweep/search/finals.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <exception>
 
@@ -13,6 +15,7 @@ namespace {
 constexpr double kLeastUpset = 1.03;  // Just above kWidestTie in race.cpp.
 constexpr int kMostRepeatedRaces = 2;
 constexpr int kMostRestarts = 3;
+constexpr double kSustainedMargin = 1.10;
 
 // Times the laps of a race, and compares each with the config's time before it. A lap that is off is timed
 // again once the device is steady.
@@ -132,6 +135,64 @@ std::optional<size_t> Finals::race_once(std::vector<size_t> configs, double expe
   }
   if (!result.winner || !works(*result.winner)) return std::nullopt;
   return configs[*result.winner];
+}
+
+// The cold winner, and then the fastest of the others. So none that is left out has a lower time than one
+// that is in.
+std::vector<size_t> Finals::leaders_behind(size_t cold_winner) const {
+  const double winning_time = *timings_.entries()[cold_winner].nanoseconds;
+  std::vector<size_t> leaders{cold_winner};
+  for (const size_t config : timings_.ranking()) {
+    if (leaders.size() >= most_sustained_entrants(winning_time) ||
+        *timings_.entries()[config].nanoseconds > winning_time * kSustainedMargin)
+      break;
+    const auto is_own = [&](const auto& entry) { return entry.first == config; };
+    if (config != cold_winner && std::ranges::any_of(raced_, is_own)) leaders.push_back(config);
+  }
+  return leaders;
+}
+
+Measurement& Finals::row_of(size_t config) {
+  return std::ranges::find_if(raced_, [&](const auto& entry) { return entry.first == config; })->second;
+}
+
+std::optional<size_t> Finals::race_under_load(size_t cold_winner,
+                                              const std::function<void(const std::string&)>& warn) {
+  const std::vector<size_t> leaders = leaders_behind(cold_winner);
+  if (leaders.size() < 2) return cold_winner;
+  const SustainedResult result = race_sustained(timings_, leaders);
+  const size_t watched = result.winner.value_or(cold_winner);
+  if (!cool_down(timings_, watched, row_of(watched).spread.value_or(0))) {
+    warn(
+        "a device stayed slow after a race under load, so the times of the problems after it may be too "
+        "long; "
+        "--no-sustain leaves that race out");
+  }
+  // A correct row after a failure would count as a retest.
+  const auto has_failed = [&](size_t config) { return timings_.entries()[config].status != Status::ok; };
+  std::erase_if(raced_, [&](const auto& entry) { return has_failed(entry.first); });
+  if (!result.winner || has_failed(*result.winner)) return std::nullopt;
+  adopt(result);
+  return result.winner;
+}
+
+// Stored times are compared with cold ones. So the winner keeps its cold time, and each rival is put as far
+// behind that as it was under load.
+void Finals::adopt(const SustainedResult& result) {
+  const double winning_time = *row_of(*result.winner).nanoseconds;
+  for (const SustainedResult::Entrant& entrant : result.entrants) {
+    if (timings_.entries()[entrant.config].status != Status::ok) continue;
+    Measurement& row = row_of(entrant.config);
+    if (entrant.config == result.winner) {
+      row.reason = fmt::format("it won under load, at {:.1f} us", entrant.nanoseconds / 1e3);
+      continue;
+    }
+    row.reason = fmt::format(
+        "scaled from the winner's time: under load it took {:.1f} us against {:.1f}, and cold {:.1f}",
+        entrant.nanoseconds / 1e3, entrant.winner_nanoseconds / 1e3, *row.nanoseconds / 1e3);
+    row.nanoseconds = winning_time * std::max(1.0, entrant.nanoseconds / entrant.winner_nanoseconds);
+    timings_.set_time(entrant.config, *row.nanoseconds, timings_.entries()[*result.winner].slowness);
+  }
 }
 
 void Finals::publish(std::optional<size_t> winner) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "server/sweep/search/problem_timings.hpp"
+#include "server/sweep/search/sustained_race.hpp"
 #include "server/sweep/search/yardstick.hpp"
 
 namespace tiletune::sweep {
@@ -16,12 +19,19 @@ class Finals {
 
   // Returns the winner. Race times replace screening times, and `publish` stores them.
   std::optional<size_t> hold_race(std::vector<size_t> configs, double expected_nanoseconds);
+  // Lets the last race's leaders race again under load, if their kernels are long enough, and waits for the
+  // device to recover. Returns the winner, unless it has failed meanwhile.
+  std::optional<size_t> race_under_load(size_t cold_winner,
+                                        const std::function<void(const std::string&)>& warn);
   // Stores the last race's times. Without a winner they are stored as candidates, and the answer does not
   // change.
   void publish(std::optional<size_t> winner);
 
  private:
   std::optional<size_t> race_once(std::vector<size_t> configs, double expected_nanoseconds);
+  std::vector<size_t> leaders_behind(size_t cold_winner) const;
+  Measurement& row_of(size_t config);
+  void adopt(const SustainedResult& result);
 
   ProblemTimings& timings_;
   Yardstick& yardstick_;

@@ -223,8 +223,14 @@ class Tuner {
     const double limit =
         kGotSlower * std::min(former.nanoseconds.value_or(0), job_.searched_nanoseconds.value_or(HUGE_VAL));
     const bool holds_up = winner && (from_twin ? now < HUGE_VAL || !first : now <= limit);
-    finals_.publish(holds_up ? winner : std::nullopt);
-    return holds_up ? winner : std::nullopt;
+    const std::optional<size_t> chosen = holds_up ? under_load(*winner) : std::nullopt;
+    finals_.publish(chosen);
+    return chosen;
+  }
+
+  std::optional<size_t> under_load(size_t cold_winner) {
+    if (!options_.sustain || !timings_.watched().runner().sustains()) return cold_winner;
+    return finals_.race_under_load(cold_winner, job_.warn);
   }
 
   void screen_all(const Configs& wanted) {
@@ -287,8 +293,10 @@ class Tuner {
       const bool may_be_beaten =
           lost_one && !ranking.empty() && std::ranges::count(finalists, ranking.front()) == 0;
       if (!winner || may_be_beaten) continue;
-      finals_.publish(winner);
-      return winner;
+      const std::optional<size_t> chosen = under_load(*winner);
+      if (!chosen) continue;
+      finals_.publish(chosen);
+      return chosen;
     }
     if (timings_.has_unproven_failures()) {
       check_device();

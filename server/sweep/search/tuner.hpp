@@ -35,6 +35,7 @@ struct Job {
   std::function<std::vector<WatchedRunner::Case>()> witnesses = [] {
     return std::vector<WatchedRunner::Case>();
   };
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
 
 // Nothing ran, and the device may be the cause. No failure was stored.

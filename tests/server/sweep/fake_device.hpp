@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <random>
@@ -45,7 +46,7 @@ struct FakeDevice : Runner {
     samples += sampling.samples;
     Reading reading{.status = times.at(config) > 0 ? Status::ok : Status::failed};
     std::normal_distribution<double> normal;
-    const double level = times.at(config) * (1 + noise_per_ask * normal(random));
+    const double level = time_now(config, sampling) * (1 + noise_per_ask * normal(random));
     for (int sample = 0; sample < sampling.samples; ++sample) {
       reading.nanoseconds.push_back(level * (1 + noise_per_sample * normal(random)));
     }
@@ -55,10 +56,33 @@ struct FakeDevice : Runner {
     return reading;
   }
 
+  bool sustains() const override { return !loaded_times.empty(); }
+
+  void rest(Seconds duration) override {
+    rested += duration;
+    if (rested >= cooling) load = {};
+  }
+
+  // Load throttles the device only once it has lasted a while, and then slows cold timings too.
+  double time_now(const std::string& config, const Sampling& sampling) {
+    if (sampling.sustain) {
+      load += *sampling.sustain;
+      rested = {};
+      under_load += *sampling.sustain + sampling.samples * Seconds(std::max(5e-3, times.at(config) / 1e9));
+    }
+    if (!is_throttled()) return times.at(config);
+    return sampling.sustain ? loaded_times.at(config) : times.at(config) * throttled_slowness;
+  }
+
+  bool is_throttled() const { return load >= Seconds(0.1); }
+
   Job job{.problem = GemmProblem{}};
   SweepOptions options{.space = Space::full};
   WatchedRunner watched{*this, Seconds(60), {}};
   std::map<std::string, double> times;
+  std::map<std::string, double> loaded_times;  // If there are none, the runner cannot time under load.
+  double throttled_slowness = 1.2;
+  Seconds cooling{0.3};
   double noise_per_sample = 0;
   double noise_per_ask = 0;
   bool compiles_ahead = false;
@@ -70,6 +94,9 @@ struct FakeDevice : Runner {
   std::vector<Measurement> rows;
   int samples = 0;
   int restarts = 0;
+  Seconds load{};
+  Seconds rested{};
+  Seconds under_load{};
 };
 
 }  // namespace tiletune::sweep::testing

@@ -56,6 +56,16 @@ TEST(Protocol, ReadsADescription) {
   }
 }
 
+TEST(Protocol, SpeaksOfLoadOnlyWhereItIsOffered) {
+  const std::string start = R"({"kernels": "mine", "device": {"arch": "gfx942"})";
+  EXPECT_FALSE(protocol::read_description(start + "}").sustains);
+  EXPECT_TRUE(protocol::read_description(start + R"(, "sustains": true})").sustains);
+  EXPECT_EQ(protocol::measure_ask("p", "c", {.samples = 3}),
+            R"({"ask":"measure","perfconfig":"c","problem":"p","samples":3})");
+  EXPECT_EQ(protocol::measure_ask("p", "c", {.samples = 3, .sustain = Seconds(0.25)}),
+            R"({"ask":"measure","perfconfig":"c","problem":"p","samples":3,"sustain":0.25})");
+}
+
 TEST(Protocol, DropsRepeatsFromASpace) {
   EXPECT_EQ(protocol::read_space(R"({"perfconfigs": ["v1:2", "v1:1", "v1:2"]})").configs,
             (std::vector<std::string>{"v1:2", "v1:1"}));

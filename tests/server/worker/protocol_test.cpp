@@ -8,6 +8,7 @@
 #include "kernels/runtime/runtimes.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/space.hpp"
+#include "kernels/timing/sustained.hpp"
 #include "server/worker/worker.hpp"
 #include "tests/server/worker/fake_compiler.hpp"
 
@@ -29,6 +30,10 @@ class FailingDevice final : public Device {
   int fills = 0;
   DeviceInfo described = discover_cpu().devices.at(0);
   const Compiler* fake_compiler = nullptr;
+  std::function<void()> on_synchronize;
+  // These stand in for the clock.
+  std::function<void(Event)> on_record;
+  std::function<double(Event, Event)> between;
 
   const DeviceInfo& info() const override { return described; }
   const Compiler& compiler() const override { return *fake_compiler; }
@@ -51,6 +56,7 @@ class FailingDevice final : public Device {
   Stream create_stream() override { return nullptr; }
   void destroy_stream(Stream) noexcept override {}
   void synchronize(Stream) override {
+    if (on_synchronize) on_synchronize();
     if (dead) throw DeviceError("illegal address");
   }
   bool is_capturing(Stream) override { return false; }
@@ -58,9 +64,9 @@ class FailingDevice final : public Device {
   void restore_capture_mode(int) noexcept override {}
   Event create_event() override { return cpu_->create_event(); }
   void destroy_event(Event event) noexcept override { cpu_->destroy_event(event); }
-  void record(Event event, Stream on) override { cpu_->record(event, on); }
+  void record(Event event, Stream on) override { on_record ? on_record(event) : cpu_->record(event, on); }
   double nanoseconds_between(Event start, Event stop) override {
-    return cpu_->nanoseconds_between(start, stop);
+    return between ? between(start, stop) : cpu_->nanoseconds_between(start, stop);
   }
 
  private:
@@ -96,6 +102,34 @@ TEST_F(Protocol, DescribesTheDeviceAndBothOperations) {
   EXPECT_EQ(reply["ops"]["attention"]["fields"].size(), 14);
   EXPECT_EQ(reply["method"], "cold-1");
   EXPECT_FALSE(reply.contains("awaits"));
+  EXPECT_FALSE(reply.contains("sustains"));
+}
+
+TEST_F(Protocol, MeasuresUnderLoad) {
+  const json reply = measure(0, {{"samples", 2}, {"sustain", 0.001}});
+  EXPECT_EQ(reply["status"], "ok");
+  ASSERT_EQ(reply["nanoseconds"].size(), 2);
+  EXPECT_GT(reply["nanoseconds"][1], 0);
+  for (const json& bad : {json(-1), json(61), json("long")})
+    EXPECT_HOLDS(measure(0, {{"sustain", bad}})["reason"], "\"sustain\" must be a number of seconds");
+}
+
+TEST_F(Protocol, LoadHasNoBreakBetweenItsLeadInAndItsSamples) {
+  constexpr double kLaunch = 1e6;
+  std::vector<int> copies;
+  std::map<Event, double> stamps;
+  std::vector<size_t> breaks;
+  device_.on_record = [&](Event event) { stamps[event] = kLaunch * static_cast<double>(copies.size()); };
+  device_.between = [&](Event start, Event stop) { return stamps.at(stop) - stamps.at(start); };
+  Workspace workspace(device_);
+  workspace.scratch(0);
+  device_.on_synchronize = [&] { breaks.push_back(copies.size()); };
+  const Candidate candidate{.launch = [&](int copy, const Scratch&, Stream) { copies.push_back(copy); }};
+
+  EXPECT_EQ(time_sustained(workspace, candidate, 3, 2, 0.03), (std::vector{kLaunch, kLaunch}));
+  EXPECT_EQ(breaks, (std::vector<size_t>{2, 30 + 2 * 5}));
+  for (size_t launch = 0; launch < copies.size(); ++launch) EXPECT_EQ(copies[launch], launch % 3);
+  device_.on_synchronize = nullptr;
 }
 
 TEST_F(Protocol, MeasuresWithoutBeingPrepared) {

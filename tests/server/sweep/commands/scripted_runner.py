@@ -21,6 +21,9 @@ class Script:
     slowness: float = 1
     # By config, or by "M CONFIG": a factor on its time, a status, or what `misbehave` knows.
     quirks: dict[str, Any] = field(default_factory=dict)
+    under_load: dict[str, float] | None = (
+        None  # By config, a further factor. Without it, it does not sustain.
+    )
     withdrawn: list[str] = field(default_factory=list)
     prepares: dict[str, str] | None = None  # The status for an M, where it is not "ok".
     is_broken: bool = False
@@ -107,6 +110,8 @@ def measure(script: Script, ask: dict[str, Any]) -> dict[str, Any]:
     if isinstance(quirk, str):
         return {"status": quirk, "reason": "as scripted", "error": float("nan")}
     sample = nanoseconds(size, int(config[3:])) * quirk * script.slowness
+    if "sustain" in ask and script.under_load is not None:
+        sample *= script.under_load.get(config, 1)
     return {"status": "ok", "nanoseconds": [sample] * ask["samples"]}
 
 
@@ -116,7 +121,13 @@ def answer(script: Script, ask: dict[str, Any]) -> dict[str, Any]:
     if ask["ask"] == "prepare" and script.prepares is not None:
         return {"status": script.prepares.get(str(size_of(ask["problem"])), "ok")}
     if ask["ask"] == "describe":
-        return {"kernels": script.kernels, "build": script.build, "device": script.device, "fields": ["tile"]}
+        reply = {
+            "kernels": script.kernels,
+            "build": script.build,
+            "device": script.device,
+            "fields": ["tile"],
+        }
+        return reply if script.under_load is None else {**reply, "sustains": True}
     if ask["ask"] == "space":
         count = 0 if size_of(ask["problem"]) in script.declines else script.configs
         configs = (f"v1:{config}" for config in range(count))

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import urllib.parse
 
 from harness import SweepCase, problem, problems, true_winners, wait_until, winners_in
 from scripted_runner import size_of, winner_of
@@ -88,6 +89,30 @@ class OnlyWhatIsNew(SweepCase):
         self.assertEqual(winners_in(self.sweep(runner.option, *problems([1]))), {1: "v1:12"})
         self.assertEqual(runner.configs(), {"v1:12", winner_of(1)})
         self.assertEqual(self.best(1)["perfconfig"], "v1:12")
+
+    def test_a_winner_under_load_looks_fastest_in_spite_of_earlier_cold_races(self) -> None:
+        size = 500
+        first, second = winner_of(size), winner_of(size, place=1)
+        script = {"quirks": {second: 1.08 / 1.12}, "under_load": {first: 1.32, second: 1.2}}
+        runner = self.runner(quirks=script["quirks"])
+        self.assertEqual(winners_in(self.sweep(runner.option, *problems([size]))), {size: first})
+        self.assertFalse(any("sustain" in ask for ask in runner.asks()))
+        runner.change(**script)
+        again = (runner.option, *problems([size]), "--remeasure")
+        self.assertEqual(winners_in(self.sweep(*again, "--no-sustain")), {size: first})
+        self.assertFalse(any("sustain" in ask for ask in runner.asks()))
+
+        self.assertEqual(winners_in(self.sweep(*again)), {size: second})
+        best = self.best(size)
+        self.assertEqual((best["perfconfig"], round(best["nanoseconds"])), (second, 540_000))
+        query = urllib.parse.urlencode({"kernels": "mine", "arch": "gfx942", "problem": problem(size)})
+        configs = self.daemon().call(f"/v1/measurements?{query}")[1]["configs"]
+        self.assertEqual([round(each["nanoseconds"]) for each in configs[:2]], [540_000, 550_000])
+        self.assertIn("under load it took 660.0 us against 648.0, and cold 500.0", configs[1]["reason"])
+
+        runner.change(**script)
+        self.assertEqual(winners_in(self.sweep(runner.option, *problems([size]))), {size: second})
+        self.assertEqual(runner.asks(), [])
 
     def test_retry_failed_and_remeasure_override_what_is_stored(self) -> None:
         runner = self.runner(quirks={winner_of(1): "failed"})
