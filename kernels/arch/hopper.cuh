@@ -112,6 +112,17 @@ TT_DEVICE void barrier_wait(u32 barrier, u32 parity) {
       : "memory");
 }
 
+// A copy of 4 bytes to shared memory that does not wait. The barrier's count must include the later arrival.
+TT_DEVICE void copy_word(u32 to, const void* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
+}
+TT_DEVICE void barrier_arrive_after_copies(u32 barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+TT_DEVICE void wait_for_word_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+TT_DEVICE void prefetch_line(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 // A position in a ring of buffers, and the parity of the pass over it.
 struct RingCursor {
   u32 slot = 0;

@@ -1,55 +1,79 @@
-#include "kernels/gemm/hopper/epilogue.cuh"
+#include "kernels/gemm/hopper/cluster_sum.cuh"
 #include "kernels/gemm/hopper/mainloop.cuh"
 #include "kernels/gemm/hopper/producer.cuh"
+#include "kernels/gemm/hopper/store.cuh"
 
-// The warp-specialized gemm: consumer warpgroups first, and the producer in the warp after them.
+// The warp-specialized gemm: consumer warpgroups first, then the producer's warp, and then that of block scales.
 namespace tt::hopper {
 
 constexpr int kConsumerThreads = kConsumers * kWarpgroupThreads;
+constexpr int kProducerWarp = 4 * kConsumers;
+// The last tile of a group is often half empty.
+constexpr bool kMayIdle = form::kGrouped && !kSwapped && !kPingPong && !kTakesTurns;
 
 TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int warp) {
   const int warpgroup = warp / 4;
   const int warpgroup_in_tile = kPingPong ? 0 : warpgroup;
-  const int first_row = warpgroup_in_tile * kRowBlocks * 64 + warp % 4 * 16;
-  Mainloop mainloop(params, schedule, warpgroup_in_tile);
-  StagedStore staged(params, warp);
+  const int warpgroup_row = warpgroup_in_tile * kOutRowBlocks * 64;
+  const int first_row = warpgroup_row + warp % 4 * 16;
+  StageRing ring(params, schedule);
+  Mainloop mainloop(params, ring, warpgroup_in_tile, first_row);
+  StagedStore staged(params, ring, warp, first_row);
 
   u32 turn = 0;
-  for (u32 item = schedule.first_item; item < params.items; item += schedule.item_stride, ++turn) {
-    const Tile tile = schedule.tile(item);
+  for (u32 item = schedule.first_item; item < schedule.items; item += schedule.item_stride, ++turn) {
     if (kPingPong && turn % 2 != warpgroup) {
-      mainloop.skip(tile.steps);
+      mainloop.skip(form::kGrouped ? params.k_steps : schedule.tile(item).steps);
       continue;
     }
+    const Tile tile = schedule.tile(item);
+    if (kMayIdle && tile.row + warpgroup_row >= tile.end_m) {
+      mainloop.idle(tile.steps);
+      continue;
+    }
+    const bool is_last = item + schedule.item_stride >= schedule.items;
     wait_for_previous_kernel();
-    const Output output(params.output, tile.output_batch);
+    const Output output(params.output, tile.output_batch, tile.b_matrix, tile.end_m);
+    TileValues values(params.output, output, tile, first_row);
+    values.prefetch();
     if (kPingPong && turn > 0) named_sync(kFirstTurnBarrier + warpgroup, kConsumerThreads);
     Accumulators sums;
     mainloop.run(sums, tile.steps, [&] {
-      if (kPingPong && item + schedule.item_stride < params.items)
+      if (kPingPong && !is_last) {
+        // The other warpgroup would take a stage that is still being filled with C for one of its own.
+        ring.wait_ahead(kResidualSteps);
         named_arrive(kFirstTurnBarrier + 1 - warpgroup, kConsumerThreads);
+      }
+      if constexpr (!kClusterSplit) values.load();
     });
 
-    if constexpr (kClusterSplit) named_sync(kStagesReadBarrier, kConsumerThreads);
-    TT_UNROLL
-    for (int block = 0; block < kRowBlocks; ++block) {
-      const int row = first_row + 64 * block;
-      if constexpr (kClusterSplit) {
-        ClusterSum::deposit(sums[block], row);
-      } else if constexpr (kStagedOutput) {
-        staged.store(output, sums[block], tile.row + row, tile.column, tile.output_batch);
-      } else {
-        store_directly(output, sums[block], tile.row + row, tile.column);
-      }
-    }
     if constexpr (kClusterSplit) {
+      named_sync(kStagesReadBarrier, kConsumerThreads);
+      ClusterSum::deposit(sums, first_row);
       cluster_sync();
       ClusterSum::add_and_store(output, tile, schedule.rank, params.k_parts.value);
       cluster_meet();
       return;
+    } else if constexpr (kStagedOutput) {
+      staged.store(output, values, sums, tile, is_last);
+    } else {
+      store_directly(output, values, sums, tile.row + first_row, tile.column);
     }
   }
   if constexpr (kStagedOutput) staged.finish();
+}
+
+TT_DEVICE void init_barriers(const GemmParams& params) {
+  const int lane = lane_index();
+  if (lane < params.stages) {
+    barrier_init(full_barrier(lane), 1);
+    barrier_init(empty_barrier(lane), 4 * kTileWarpgroups * Schedule::multicast_blocks_of(params));
+  }
+  if (lane < kScaleBuffers) {
+    barrier_init(scales_full_barrier(lane), kWaveSize);
+    barrier_init(scales_empty_barrier(lane), 4 * kTileWarpgroups);
+  }
+  publish_barriers();
 }
 
 }  // namespace tt::hopper
@@ -57,23 +81,25 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
 TT_KERNEL_AT(kThreads, kBlocksPerSm) void hopper_gemm(const __grid_constant__ tt::hopper::GemmParams params) {
   using namespace tt::hopper;
   const int warp = uniform_warp_index();
-  const Schedule schedule(params);
-  if (warp == 0 && tt::lane_index() < params.stages) {
-    barrier_init(full_barrier(tt::lane_index()), 1);
-    barrier_init(empty_barrier(tt::lane_index()), 4 * kTileWarpgroups * schedule.multicast_blocks);
-    publish_barriers();
-  }
-  if (warp == 4 * kConsumers && elect_one_lane()) {
+  if (warp == 0) init_barriers(params);
+  if (warp == kProducerWarp && elect_one_lane()) {
     prefetch_map(params.rows_map);
     prefetch_map(params.columns_map);
     if constexpr (kStagedOutput && kAlignedOutput) prefetch_map(params.output_map);
+    if constexpr (kResidualSteps > 0) prefetch_map(params.c_map);
+  }
+  if (form::kGrouped && warp == 1) {
+    tt::wait_for_previous_kernel();
+    GroupTable(params).fill();
   }
   tt::barrier();
+  const Schedule schedule(params);
   if (schedule.multicast_blocks > 1) cluster_meet();
 
-  if (warp >= 4 * kConsumers) {
+  if (warp >= kProducerWarp) {
     if constexpr (kConsumerRegisters > 0) shrink_registers<kProducerRegisters>();
-    if (warp == 4 * kConsumers && elect_one_lane()) produce(params, schedule);
+    if (warp == kProducerWarp && elect_one_lane()) produce(params, schedule);
+    if (form::kBlockScales && warp == kProducerWarp + 1) load_scales(params, schedule);
     if constexpr (kClusterSplit) {
       __syncwarp();
       cluster_meet();

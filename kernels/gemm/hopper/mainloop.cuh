@@ -1,22 +1,38 @@
 #pragma once
 
-#include "kernels/gemm/hopper/tile.cuh"
+#include "kernels/gemm/hopper/block_scales.cuh"
+#include "kernels/gemm/hopper/ring.cuh"
 
 // A consumer warpgroup's products. The prelude defines `multiply`, a wgmma of kInstructionColumns.
 namespace tt::hopper {
 
 class Mainloop {
  public:
-  TT_DEVICE Mainloop(const GemmParams& params, const Schedule& schedule, int warpgroup_in_tile)
+  // `first_row` is the warp's own.
+  TT_DEVICE Mainloop(const GemmParams& params, StageRing& ring, int warpgroup_in_tile, int first_row)
       : turns_(warpgroup_in_tile),
-        stages_(params.stages),
-        releases_(lane_index() < schedule.multicast_blocks),
-        empty_barriers_(
-            in_block(empty_barrier(0), releases_ && !kClusterSplit ? lane_index() : schedule.rank)),
-        rows_offset_(warpgroup_in_tile * kRowBlocks * kRowBlockBytes) {}
+        ring_(ring),
+        scales_(params, first_row),
+        rows_offset_(warpgroup_in_tile * kOutRowBlocks * kRowBlockBytes) {}
 
-  // Passes over the stages of another warpgroup's tile.
-  TT_DEVICE void skip(u32 steps) { cursor_.skip(steps, stages_); }
+  // Passes over another warpgroup's tile.
+  TT_DEVICE void skip(u32 steps) {
+    ring_.skip(steps + kResidualSteps);
+    scales_.skip(steps);
+  }
+
+  // Takes part in a tile in which this warpgroup has no rows, and leaves the tensor cores to the others.
+  TT_DEVICE void idle(u32 steps) {
+    TT_NO_UNROLL
+    for (u32 step = 0; step < steps + kResidualSteps; ++step, ring_.advance()) {
+      ring_.wait();
+      __syncwarp();
+      ring_.release(ring_.slot());
+      if (step >= steps) continue;
+      scales_.begin_step(step);
+      scales_.end_step(step, steps);
+    }
+  }
 
   // Calls `issued` as soon as the tensor cores are free for another warpgroup.
   template <class Callback>
@@ -39,16 +55,11 @@ class Mainloop {
   }
 
   TT_DEVICE Descriptor rows() const {
-    return Descriptor(stage_address(cursor_.slot) + rows_offset_, kRowsTransposed ? kRowBlockBytes : 16);
+    return Descriptor(ring_.address() + rows_offset_, kRowsTransposed ? kRowBlockBytes : 16);
   }
   TT_DEVICE Descriptor columns() const {
-    return Descriptor(stage_address(cursor_.slot) + kRowsOperandBytes,
+    return Descriptor(ring_.address() + kRowsOperandBytes,
                       kColumnsTransposed ? kRowBlockBytes : 16);
-  }
-
-  // Each warp tells every block that fills this stage.
-  TT_DEVICE void release(u32 stage) const {
-    if (releases_) barrier_arrive_mapped(empty_barriers_ + 8 * stage);
   }
 
   // One step's instructions stay in flight while the next step's are issued.
@@ -57,7 +68,7 @@ class Mainloop {
     u32 previous = 0;
     TT_NO_UNROLL
     for (u32 step = 0; step < steps; ++step) {
-      barrier_wait(full_barrier(cursor_.slot), cursor_.parity);
+      ring_.wait();
       const Descriptor a = rows();
       const Descriptor b = columns();
       pin(sums);
@@ -68,20 +79,20 @@ class Mainloop {
         const int instruction = i % kInstructionsPerSlab;
         TT_UNROLL
         for (int block = 0; block < kRowBlocks; ++block) {
-          multiply(sums[block], a.at(block * kRowBlockBytes + k_offset<kRowsTransposed>(slab, instruction)),
+          multiply(sums[block], a.at(block_row(block) * kRowBytes + k_offset<kRowsTransposed>(slab, instruction)),
                    b.at(k_offset<kColumnsTransposed>(slab, instruction)), i > 0 || step > 0);
         }
       }
       wgmma_commit();
       wgmma_wait<1>();
-      if (step > 0) release(previous);
-      previous = cursor_.slot;
-      cursor_.advance(stages_);
+      if (step > 0) ring_.release(previous);
+      previous = ring_.slot();
+      ring_.advance();
     }
     issued();
     wgmma_wait<0>();
     pin(sums);
-    release(previous);
+    ring_.release(previous);
   }
 
   // fp8 instructions keep about 14 bits, so each slab's products are added to the sums in f32. A round is one
@@ -95,18 +106,22 @@ class Mainloop {
     wgmma_begin();
     TT_UNROLL
     for (int i = 0; i < kInstructionsPerSlab; ++i) {
-      multiply(partial, a.at(round / kPieces % kRowBlocks * kRowBlockBytes + k_offset<false>(slab, i)),
+      multiply(partial, a.at(block_row(round / kPieces % kRowBlocks) * kRowBytes + k_offset<false>(slab, i)),
                b.at(round % kPieces * kInstructionColumns * kRowBytes + k_offset<false>(slab, i)), i > 0);
     }
     wgmma_commit();
   }
 
-  TT_DEVICE static void add_round(Accumulators& sums, Partial& partial, int round) {
+  // The scales are read while the round still runs.
+  template <int kPending>
+  TT_DEVICE void add_round(Accumulators& sums, Partial& partial, int round) const {
+    const int slab = round / kPieces / kRowBlocks;
+    const int block = round / kPieces % kRowBlocks;
+    const int first_column = round % kPieces * kInstructionColumns;
+    const ScaleReader::Factors factors = scales_.factors(slab, block, first_column);
+    wgmma_wait<kPending>();
     pin(partial);
-    TT_UNROLL
-    for (int i = 0; i < kInstructionColumns / 2; ++i) {
-      sums[round / kPieces % kRowBlocks][round % kPieces * kInstructionColumns / 2 + i] += partial[i];
-    }
+    scales_.promote(sums[block], partial, factors, slab, first_column);
   }
 
   // With two partial sums, one round is added while the next runs. With one, the tensor cores wait for the
@@ -118,7 +133,7 @@ class Mainloop {
     TT_UNROLL
     for (int i = 0; i < kRowBlocks * kTileColumns / 2; ++i) sums[i % kRowBlocks][i / kRowBlocks] = 0;
     u32 previous = 0;
-    barrier_wait(full_barrier(cursor_.slot), cursor_.parity);
+    ring_.wait();
     TT_NO_UNROLL
     for (u32 step = 0; step < steps; ++step) {
       const Descriptor a = rows();
@@ -128,31 +143,25 @@ class Mainloop {
         if (round == 0) turns_.wait();
         issue_round(partials[round % kSets], a, b, round);
         if (round == kRounds - 1) turns_.pass();
-        if (round == 0 && step > 0) release(previous);
-        if (kPartials == 2 && round > 0) {
-          wgmma_wait<1>();
-          add_round(sums, partials[(round - 1) % kSets], round - 1);
-        }
+        if (round == 0 && step > 0) ring_.release(previous);
+        if (round == 0) scales_.begin_step(step);
+        if (kPartials == 2 && round > 0) add_round<1>(sums, partials[(round - 1) % kSets], round - 1);
         if (round == kRounds - 1) {
-          previous = cursor_.slot;
-          cursor_.advance(stages_);
-          if (step + 1 < steps) barrier_wait(full_barrier(cursor_.slot), cursor_.parity);
+          previous = ring_.slot();
+          ring_.advance();
+          if (step + 1 < steps) ring_.wait();
         }
-        if (kPartials == 1 || round == kRounds - 1) {
-          wgmma_wait<0>();
-          add_round(sums, partials[round % kSets], round);
-        }
+        if (kPartials == 1 || round == kRounds - 1) add_round<0>(sums, partials[round % kSets], round);
       }
+      scales_.end_step(step, steps);
     }
     issued();
-    release(previous);
+    ring_.release(previous);
   }
 
   Turns<kTakesTurns ? kConsumers : 1, kFirstTurnBarrier> turns_;
-  RingCursor cursor_;
-  u32 stages_;
-  bool releases_;
-  u32 empty_barriers_;  // Of the block that this lane tells.
+  StageRing& ring_;
+  ScaleReader scales_;
   u32 rows_offset_;
 };
 

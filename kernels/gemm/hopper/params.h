@@ -2,31 +2,32 @@
 
 #include "kernels/arch/grouped_walk.h"
 #include "kernels/arch/tensor_map.h"
+#include "kernels/gemm/forms/params.h"
 
 // The arguments of the Hopper gemm's kernels. The main kernel multiplies a "rows" operand, which wgmma takes
 // 64 at a time, by a "columns" operand. They are A and B, or with swap_ab, B and A.
 namespace tt::hopper {
 
-// Shared memory holds the barriers, then the stages, then each consumer warp's staging buffers.
+// Shared memory holds the barriers, the stages, each consumer warp's staging buffers, the buffers of block
+// scales, and the table of groups, in that order.
 constexpr int kBarrierBytes = 1024;
 constexpr int kMostStages = 32;
 constexpr int kStagingBufferBytes = 2048;
 constexpr int kMostClusterBlocks = 8;
 constexpr int kClusterSumPadding = 4;
+constexpr int kScaleBufferSlabs = 8;  // As many scales of one row as lie in a sector of 32 bytes.
+constexpr int kGroupEntryBytes = 8;
 
 struct GemmOutput {
   void* d;
   const void* c;
-  const float* scale_a;
-  const float* scale_b;
   long long d_ld;
   long long d_batch_stride;
   long long c_ld;
   long long c_batch_stride;
   int m;
-  int n;
-  float alpha;
-  float beta;
+  int n;  // Of D. With gating, B has twice as many.
+  FormParams form;
 };
 
 struct GemmParams {
@@ -34,6 +35,7 @@ struct GemmParams {
   TensorMap columns_map;
   TensorMap output_map;
   TensorMap output_tail_map;  // For the last columns of a tile that staging buffers do not divide.
+  TensorMap c_map;
   GemmOutput output;
   // A unit is the tiles of one cluster, and an item is a unit of one batch entry and one part of K.
   unsigned items;
@@ -53,6 +55,9 @@ struct GemmParams {
   unsigned prefetched_steps;
   unsigned handover_steps;   // The next kernel may start when a block has this many left to load.
   unsigned staging_buffers;  // 1 or 2.
+  int last_slab;
+  // With groups, `units` counts those along N alone, and `walk` only gives the height and size of a band.
+  Divisor unit_height;  // In rows of A.
   bool rows_batched;
   bool columns_batched;
 };

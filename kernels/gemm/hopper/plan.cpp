@@ -34,8 +34,14 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   hopper::GemmParams params{};
   params.items = tile.items;
   params.column_units = tile.column_units;
-  params.units = Divisor::of(tile.row_units * tile.column_units);
-  params.walk = tt::GroupedWalk::of(tile.row_units, tile.column_units, config.group_m);
+  if (route.problem.is_grouped()) {
+    params.units = Divisor::of(tile.n_units);
+    params.walk = tt::GroupedWalk::of(ceil_div(route.problem.m, tile.unit_height), tile.n_units, config.group_m);
+    params.unit_height = Divisor::of(tile.unit_height);
+  } else {
+    params.units = Divisor::of(tile.row_units * tile.column_units);
+    params.walk = tt::GroupedWalk::of(tile.row_units, tile.column_units, config.group_m);
+  }
   params.batches = Divisor::of(route.problem.g);
   params.cluster_blocks = Divisor::of(tile.cluster_blocks);
   params.cluster_rows = Divisor::of(tile.cluster_rows);
@@ -43,6 +49,7 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   params.rows_slice = route.rows.tensor.box[1];
   params.columns_slice = route.columns.tensor.box[1];
   params.k_steps = tile.k_steps;
+  params.last_slab = static_cast<int>((route.problem.k - 1) / kScaleBlock);
   params.k_parts = Divisor::of(config.split_k);
   params.stages = config.stages;
   params.prefetched_steps = config.prefetch_steps;
@@ -66,16 +73,18 @@ class HopperGemm final : public GemmLauncher {
         columns_(device, route.columns),
         main_(device.kernel(main_source(route)).function),
         reduce_(route.reduces() ? device.kernel(reduce_source(route)).function : nullptr),
-        params_(fixed_params(route)) {
+        params_(fixed_params(route)),
+ stages_c_(route.residual_steps() > 0) {
     const HopperGemmTile& tile = route.tile;
-    shape_ = {.grid_x = static_cast<unsigned>(tile.items * tile.cluster_blocks),
+    shape_ = {.grid_x = static_cast<unsigned>(tile.most_items * tile.cluster_blocks),
               .threads = static_cast<unsigned>(tile.registers.threads),
               .shared_bytes = static_cast<unsigned>(tile.shared_bytes(route.config.stages)),
               .cluster = static_cast<unsigned>(tile.cluster_blocks),
               .overlaps_previous = true};
-    if (route.config.schedule != kTilePerBlockSchedule && route.config.schedule != kClusterSplitSchedule) {
+    // The tiles of groups are only counted on the device, so their blocks are always persistent.
+    const int schedule = route.config.schedule;
+    if (route.problem.is_grouped() || (schedule != kTilePerBlockSchedule && schedule != kClusterSplitSchedule))
       shape_.grid_x = std::min<unsigned>(shape_.grid_x, cuda::most_resident_blocks(main_, shape_));
-    }
   }
 
   size_t scratch_bytes() const override { return route_.scratch_bytes; }
@@ -85,12 +94,13 @@ class HopperGemm final : public GemmLauncher {
     hopper::GemmParams params = params_;
     rows_.feed(params.rows_map, swapped ? operands.b : operands.a, scratch, stream);
     columns_.feed(params.columns_map, swapped ? operands.a : operands.b, scratch, stream);
-    params.output = route_.reduces() ? partial_output(scratch) : final_output(operands);
+    params.output = route_.reduces() ? partial_output(operands, scratch) : final_output(operands);
     if (route_.config.store_buffers != 0 && route_.is_main_aligned()) {
       route_.main_output(false).encode(params.output_map, params.output.d);
       const cuda::TiledTensor tail = route_.main_output(true);
       if (tail.box[0] * tail.box[1] > 0) tail.encode(params.output_tail_map, params.output.d);
     }
+    if (stages_c_) route_.c_tensor().encode(params.c_map, operands.c);
     device_.launch(main_, shape_, params, stream);
     if (route_.reduces()) reduce(operands, scratch, stream);
   }
@@ -100,26 +110,23 @@ class HopperGemm final : public GemmLauncher {
     const MatrixLayout c = route_.layout.c.value_or(MatrixLayout{});
     return {.d = operands.d,
             .c = operands.c,
-            .scale_a = operands.scale_a,
-            .scale_b = operands.scale_b,
             .d_ld = route_.layout.d.ld,
             .d_batch_stride = route_.layout.d.batch_stride,
             .c_ld = c.ld,
             .c_batch_stride = c.batch_stride,
             .m = static_cast<int>(route_.problem.m),
-            .n = static_cast<int>(route_.problem.n),
-            .alpha = operands.alpha,
-            .beta = operands.beta};
+            .n = static_cast<int>(route_.problem.out_columns()),
+            .form = route_.form.params(operands)};
   }
 
-  hopper::GemmOutput partial_output(const Scratch& scratch) const {
+  hopper::GemmOutput partial_output(const GemmOperands& operands, const Scratch& scratch) const {
     const MatrixLayout layout = route_.main_layout();
     return {.d = scratch.data,
             .d_ld = layout.ld,
             .d_batch_stride = layout.batch_stride,
             .m = static_cast<int>(route_.problem.m),
             .n = static_cast<int>(layout.ld),
-            .alpha = 1};
+            .form = route_.main_form().params(operands)};
   }
 
   void reduce(const GemmOperands& operands, const Scratch& scratch, Stream stream) const {
@@ -127,7 +134,8 @@ class HopperGemm final : public GemmLauncher {
     const MatrixLayout layout = route_.main_layout();
     const hopper::ReduceParams params{final_output(operands), scratch.data, layout.ld,
                                       static_cast<int>(route_.problem.g), route_.config.split_k};
-    const auto blocks = static_cast<unsigned>(ceil_div(route_.problem.g * layout.batch_stride / 4, kThreads));
+    const int64_t quads = route_.problem.g * route_.problem.m * ceil_div(route_.problem.out_columns(), 4);
+    const auto blocks = static_cast<unsigned>(ceil_div(quads, kThreads));
     device_.launch(reduce_, {.grid_x = blocks, .threads = kThreads, .overlaps_previous = true}, params,
                    stream);
   }
@@ -140,6 +148,7 @@ class HopperGemm final : public GemmLauncher {
   Function reduce_;
   LaunchShape shape_;
   hopper::GemmParams params_;
+  bool stages_c_;
 };
 
 std::vector<KernelSource> sources(const Target& /*target*/, const GemmProblem& problem,

@@ -9,25 +9,28 @@ void hopper_gemm_reduce(const __grid_constant__ tt::hopper::ReduceParams params)
     Sum sums[4];
   };
   constexpr int kLoadsInFlight = 16;
-  const u32 quads_per_row = params.ld / 4;
-  const u32 quads = params.batches * params.output.m * quads_per_row;
+  const u32 quads_per_row = (params.output.n + 3) / 4;
+  const u32 rows = params.batches * params.output.m;
   const u32 quad = block_x() * block_threads() + thread_index();
   const u32 row = quad / quads_per_row;
   let_next_kernel_start();
-  if (quad >= quads) return;
+  if (row >= rows) return;
   wait_for_previous_kernel();
 
-  const Output output(params.output, row / params.output.m);
-  const Quad* partials = static_cast<const Quad*>(params.partials) + quad;
-  Sum sums[4] = {};
-  for (int first = 0; first < params.parts; first += kLoadsInFlight) {
-    Quad loaded[kLoadsInFlight] = {};
-    TT_UNROLL
-    for (int i = 0; i < kLoadsInFlight; ++i) {
-      if (first + i < params.parts) loaded[i] = partials[i64{first + i} * quads];
+  const int batch = row / params.output.m;
+  const int column = quad % quads_per_row * 4;
+  const Output output(params.output, batch, batch, params.output.m);
+  output.finish_quad(row % params.output.m, column, [&](Sum(&sums)[4], int half) {
+    const Sum* partials = static_cast<const Sum*>(params.partials) + row * params.ld + column + half * params.output.n;
+    for (int first = 0; first < params.parts; first += kLoadsInFlight) {
+      Quad loaded[kLoadsInFlight] = {};
+      TT_UNROLL
+      for (int i = 0; i < kLoadsInFlight; ++i) {
+        if (first + i < params.parts)
+          loaded[i] = *reinterpret_cast<const Quad*>(partials + (first + i) * (rows * params.ld));
+      }
+      TT_UNROLL
+      for (int i = 0; i < kLoadsInFlight * 4; ++i) sums[i % 4] += loaded[i / 4].sums[i % 4];
     }
-    TT_UNROLL
-    for (int i = 0; i < kLoadsInFlight * 4; ++i) sums[i % 4] += loaded[i / 4].sums[i % 4];
-  }
-  output.store(sums, row % params.output.m, quad % quads_per_row * 4);
+  });
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/gemm/forms/form.hpp"
 #include "kernels/gemm/hopper/params.h"
 #include "kernels/gemm/hopper/space/tile.hpp"
 #include "kernels/gemm/launch.hpp"
@@ -29,13 +30,20 @@ struct HopperRoute {
   MatrixLayout main_layout() const;
   cuda::TiledTensor main_output(bool tail) const;
 
-  bool reduces() const { return config.split_k > 1 && config.schedule != kClusterSplitSchedule; }
+  GemmForm main_form() const { return reduces() ? form.of_partial_sums() : form; }
+
+  // The stages after a tile's last step of K through which C comes, or 0 if each thread reads its own.
+  int residual_steps() const;
+  cuda::TiledTensor c_tensor() const;
+
+  bool reduces() const { return needs_reduce_kernel(config); }
   bool is_d_aligned() const;
   bool is_main_aligned() const { return reduces() || is_d_aligned(); }
 
   GemmProblem problem;
   HopperGemmConfig config;
   GemmLayout layout;
+  GemmForm form;
   HopperGemmTile tile;
   size_t scratch_bytes = 0;  // Partial sums first.
   HopperOperand rows;

@@ -5,14 +5,12 @@
 namespace tiletune {
 namespace {
 
-// The constants for output.cuh. Partial sums (`finishes` is false) are stored without scales or C.
+// The constants for output.cuh. Partial sums (`finishes` is false) are stored without an epilogue.
 Prelude output_prelude(const HopperRoute& route, bool finishes) {
-  const bool scaled = finishes && is_fp8(route.problem.a_type);
   return Prelude()
+      .append((finishes ? route.form : route.main_form()).constants())
+      .set("kIntegerSums", is_integer(route.problem.a_type))
       .set("kOutType", finishes ? route.problem.out_type : route.main_type())
-      .set("kHasC", finishes && route.layout.c.has_value())
-      .set("kTensorScales", scaled && route.problem.scales == Scales::tensor)
-      .set("kRowScales", scaled && route.problem.scales == Scales::row)
       .set("kAlignedOutput", !finishes || route.is_d_aligned());
 }
 
@@ -36,6 +34,10 @@ KernelSource main_source(const HopperRoute& route) {
       .set("kClusterSplit", route.config.schedule == kClusterSplitSchedule)
       .set("kSwapped", route.config.swap_ab != 0)
       .set("kStagedOutput", route.config.store_buffers != 0)
+      .set("kResidualSteps", route.residual_steps())
+      .set("kScaleBuffers", tile.scale_buffers)
+      .set("kScaleLine", tile.scale_line)
+      .set("kScaleGranule", tile.scale_granule)
       .set("kPartials", tile.partials)
       .set("kTakesTurns", route.config.schedule == kTurnsSchedule)
       .set("kRowsTransposed", route.rows.transposed)

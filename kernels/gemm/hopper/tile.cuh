@@ -4,7 +4,7 @@
 #include "kernels/gemm/hopper/output.cuh"
 #include "kernels/gemm/hopper/params.h"
 
-// A tile's geometry, and which tiles a block computes. kernels/gemm/hopper/sources.cpp writes the constants.
+// A tile's geometry, and where its parts lie in shared memory. sources.cpp writes the constants.
 namespace tt::hopper {
 
 // Ping-pong warpgroups each compute whole tiles, in turn. Otherwise they share a tile's rows.
@@ -12,11 +12,27 @@ constexpr int kTileWarpgroups = kPingPong ? 1 : kConsumers;
 constexpr int kRowBlocks = kTileRows / kTileWarpgroups / 64;
 constexpr int kRowBlockBytes = 64 * kRowBytes;
 
+// With gating, the first half of B's tile is gates, and the second half their values. A thread holds both.
+constexpr bool kGatedRows = form::kGated && kSwapped;
+constexpr bool kGatedColumns = form::kGated && !kSwapped;
+constexpr int kOutRows = kGatedRows ? kTileRows / 2 : kTileRows;
+constexpr int kOutColumns = kGatedColumns ? kTileColumns / 2 : kTileColumns;
+constexpr int kOutRowBlocks = kGatedRows ? kRowBlocks / 2 : kRowBlocks;
+
+// How far one of a warpgroup's blocks of 64 rows lies from its first.
+TT_DEVICE constexpr int block_row(int block) { return block % kOutRowBlocks * 64 + block / kOutRowBlocks * kOutRows; }
+
 // A stage holds kSlabs slabs. A slab is 128 bytes of K: the rows operand's tile, then the columns operand's.
 constexpr int kSlabK = kRowBytes / kInBytes;
 constexpr int kRowsOperandBytes = kTileRows * kRowBytes;
 constexpr int kSlabBytes = kRowsOperandBytes + kLoadedColumns * kRowBytes;
 constexpr int kStageBytes = kSlabs * kSlabBytes;
+
+// The output leaves in chunks of 128 bytes a row. C can come in the same chunks, through kResidualSteps more
+// stages after the tile's last step of K.
+constexpr int kChunkColumns = kRowBytes / kOutBytes;
+constexpr int kChunks = (kOutColumns + kChunkColumns - 1) / kChunkColumns;
+constexpr int kStageChunks = kStageBytes / kRowsOperandBytes;
 
 // Named barriers. For turns, each warpgroup has one.
 constexpr int kStagesReadBarrier = 1;
@@ -24,61 +40,56 @@ constexpr int kFirstTurnBarrier = 2;
 
 using Accumulators = Sum[kRowBlocks][kTileColumns / 2];
 
+struct Position {
+  int row;
+  int column;
+};
+
+TT_DEVICE Position in_output(int row, int column) {
+  return kSwapped ? Position{column, row} : Position{row, column};
+}
+
+// Where a thread's accumulator lies among its warp's 16 rows.
+TT_DEVICE int row_of(int accumulator) { return lane_index() / 4 + 8 * (accumulator / 2 % 2); }
+TT_DEVICE int column_of(int accumulator) {
+  return 8 * (accumulator / 4) + 2 * (lane_index() % 4) + accumulator % 2;
+}
+
 TT_DEVICE u32 full_barrier(u32 stage) { return shared_base() + 8 * stage; }
 TT_DEVICE u32 empty_barrier(u32 stage) { return shared_base() + 8 * (kMostStages + stage); }
 TT_DEVICE u32 stage_address(u32 stage) { return shared_base() + kBarrierBytes + stage * kStageBytes; }
+TT_DEVICE u32 staging_address(const GemmParams& params, int warp) {
+  return stage_address(params.stages) + warp * params.staging_buffers * kStagingBufferBytes;
+}
+// A cluster's sums may reach past the stages, but only after the scales have been used.
+TT_DEVICE u32 scales_address(const GemmParams& params) { return staging_address(params, 4 * kConsumers); }
+TT_DEVICE u32 groups_address(const GemmParams& params) {
+  return scales_address(params) + kScaleBuffers * kScaleBufferSlabs * kScaleLine * 4;
+}
 
 struct Tile {
-  int row;
+  int row;  // This and the column are those of the output, with swap_ab exchanged.
   int column;
   int batch;
+  int b_matrix;      // The batch entry, or the group.
   int output_batch;  // Partial sums in global memory are further batch entries.
+  int end_m;         // D's rows from here on are another group's, or do not exist.
   u32 first_step;
   u32 steps;
-};
 
-class Schedule {
- public:
-  TT_DEVICE explicit Schedule(const GemmParams& params)
-      : multicast_blocks(kClusterSplit ? 1 : params.cluster_blocks.value),
-        rank(cluster_rank()),
-        row_in_cluster(kClusterSplit ? 0 : rank % params.cluster_rows),
-        column_in_cluster(kClusterSplit ? 0 : rank / params.cluster_rows),
-        first_item(block_x() / params.cluster_blocks),
-        item_stride(grid_x() / params.cluster_blocks),
-        params_(params) {}
+  TT_DEVICE int rows_matrix() const { return kSwapped ? b_matrix : batch; }
+  TT_DEVICE int columns_matrix() const { return kSwapped ? batch : b_matrix; }
 
-  // Groups of rows are walked in alternating directions, so that each starts with what L2 still holds.
-  TT_DEVICE Tile tile(u32 item) const {
-    const u32 output_batch = item / params_.units;
-    const auto [row_unit, column, group] = params_.walk.at(item % params_.units);
-    const u32 column_unit = group % 2 == 0 ? column : params_.column_units - 1 - column;
-
-    Tile tile{.row = static_cast<int>((row_unit * params_.cluster_rows.value + row_in_cluster) * kTileRows),
-              .column = static_cast<int>((column_unit * params_.cluster_columns + column_in_cluster) *
-                                         kTileColumns),
-              .batch = static_cast<int>(output_batch),
-              .output_batch = static_cast<int>(output_batch),
-              .first_step = 0,
-              .steps = params_.k_steps};
-    if (params_.k_parts.value > 1) {
-      const u32 part = kClusterSplit ? rank : output_batch / params_.batches;
-      tile.batch = output_batch % params_.batches;
-      tile.first_step = params_.k_steps * part / params_.k_parts;
-      tile.steps = params_.k_steps * (part + 1) / params_.k_parts - tile.first_step;
-    }
-    return tile;
+  // The nearest row of A and column of B that exist, for a position in the tile's part of each.
+  TT_DEVICE int a_row(const GemmOutput& output, int position) const {
+    return smaller(in_output(row, column).row + position, output.m - 1);
   }
-
-  const u32 multicast_blocks;
-  const u32 rank;
-  const u32 row_in_cluster;
-  const u32 column_in_cluster;
-  const u32 first_item;
-  const u32 item_stride;
-
- private:
-  const GemmParams& params_;
+  TT_DEVICE int b_column(const GemmOutput& output, int position) const {
+    constexpr int kGates = kSwapped ? kOutRows : kOutColumns;
+    const bool is_value = form::kGated && position >= kGates;
+    return smaller(in_output(row, column).column + position - (is_value ? kGates : 0), output.n - 1) +
+           (is_value ? output.n : 0);
+  }
 };
 
 }  // namespace tt::hopper

@@ -52,5 +52,4 @@ float __log2f(float);
 float fabsf(float);
 float fmaf(float, float, float);
 float fmaxf(float, float);
-float fabsf(float);
 float rintf(float);

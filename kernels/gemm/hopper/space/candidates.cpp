@@ -19,7 +19,13 @@ struct Shape {
   int consumers;
   HopperGemmSchedule schedule;
   std::vector<int> columns;
+  bool is_for_gating = false;  // With swap_ab, it needs two blocks of rows in a warpgroup.
 };
+
+// The rows of A that share a B: all of them, or those of a long group.
+int64_t long_run(const GemmProblem& problem) {
+  return problem.is_grouped() ? std::min(problem.m, ceil_div(2 * problem.m, problem.groups)) : problem.m;
+}
 
 // Adds the config. For promoted fp8 it adds one for each wgmma width whose partial sums fit in registers,
 // halving the width until two sets of them fit.
@@ -57,13 +63,17 @@ std::vector<HopperGemmConfig> compiled_choices(const GemmProblem& problem) {
       {128, 2, kPingPongSchedule, {64, 96, 128, 160, 192}},
       {64, 1, kClusterSplitSchedule, {8, 16, 32, 64, 80, 96, 128, 160}},
       {128, 2, kClusterSplitSchedule, {16, 32, 64, 80, 96, 128, 160, 192, 256}},
+      {128, 1, kTilePerBlockSchedule, {8, 16, 32, 48, 64, 96, 128}, true},
+      {256, 2, kTilePerBlockSchedule, {16, 32, 48}, true},
+      {128, 1, kClusterSplitSchedule, {8, 16, 32, 64}, true},
   };
   std::vector<HopperGemmConfig> choices;
   for (const Shape& shape : shapes) {
     for (const int columns : shape.columns) {
       for (const int swapped : {0, 1}) {
         // A tile wider than the narrowest one that covers the problem only adds waste.
-        const int64_t extent = swapped != 0 ? problem.m : problem.n;
+        const int64_t extent = swapped != 0 ? long_run(problem) : problem.n;
+        if (shape.is_for_gating && (!problem.epilogue.gated || swapped == 0)) continue;
         if (std::ranges::any_of(shape.columns, [&](int other) { return other < columns && other >= extent; }))
           continue;
         const bool can_stage =
@@ -96,7 +106,7 @@ std::vector<int> splits_of(const Target& target, const GemmProblem& problem, con
   const bool in_cluster = choice.schedule == kClusterSplitSchedule;
   std::vector<int> splits;
   if (!in_cluster) splits.push_back(1);
-  if (choice.schedule == kPingPongSchedule || tile.items >= target.cus) return splits;
+  if (choice.schedule == kPingPongSchedule || tile.items >= target.cus || problem.is_grouped()) return splits;
   const int64_t most =
       std::min<int64_t>(in_cluster ? tt::hopper::kMostClusterBlocks : kMostGemmParts, tile.k_steps / 2);
   for (const int blocks : {target.cus * 10 / 11, target.cus, target.cus * tile.registers.blocks_per_sm}) {
@@ -113,7 +123,7 @@ std::vector<HopperGemmConfig> fill_shared_memory(const HopperGemmConfig& config,
   const int useful = static_cast<int>(std::clamp<int64_t>(steps, 2, 16));
   std::vector<HopperGemmConfig> filled;
   for (int blocks = 1; blocks <= tile.registers.blocks_per_sm; ++blocks) {
-    const int room = hopper_shared_bytes_each(blocks) - tt::hopper::kBarrierBytes - tile.staging_bytes;
+    const int room = hopper_shared_bytes_each(blocks) - tile.other_shared_bytes();
     HopperGemmConfig each = config;
     each.stages = std::min(room / tile.stage_bytes, useful);
     if (room - each.stages * tile.stage_bytes >= tile.staging_bytes) each.store_buffers *= 2;
@@ -129,6 +139,7 @@ std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem,
                                const HopperGemmConfig& config, const HopperGemmTile& tile) {
   constexpr double kMostBytesFetchedWhole = 12e6;
   constexpr double kMostProductsPerByte = 70;  // Of 16-bit operands.
+  if (problem.is_grouped()) return {0};  // Which tile comes first is not known until the previous kernel ends.
   const auto elements =
       static_cast<double>(problem.m + problem.n) * static_cast<double>(problem.g * problem.k);
   const double bytes = elements * size_of(problem.a_type);
@@ -156,18 +167,19 @@ void add_variants(const Target& target, const GemmProblem& problem, HopperGemmCo
   if (tile.cluster_blocks > 2 && waves > 3 && reaches_power_limit) return;
   if (config.schedule == kTilePerBlockSchedule && waves > 1 && config.split_k == 1)
     config.schedule = kPersistentSchedule;
-  const int unit_rows = tile.rows * tile.cluster_rows;
+  const int64_t unit_rows = problem.is_grouped() ? tile.unit_height : tile.rows * tile.cluster_rows;
   for (HopperGemmConfig variant :
        fill_shared_memory(config, tile, waves * ceil_div(tile.k_steps, config.split_k))) {
-    variant.group_m = std::max(1, 2048 / unit_rows);
+    variant.group_m = static_cast<int>(std::max<int64_t>(1, 2048 / unit_rows));
     if (why_not(target, problem, variant)) continue;
     for (const int steps : prefetches_of(target, problem, variant, tile)) {
       variant.prefetch_steps = steps;
       variants.push_back(variant);
     }
-    if (waves > 1 && tile.row_units * unit_rows > 1024 && tile.column_units > 1) {
+    const int64_t walked_rows = problem.is_grouped() ? long_run(problem) : tile.row_units * unit_rows;
+    if (waves > 1 && walked_rows > 1024 && tile.column_units > 1) {
       variant.prefetch_steps = 0;
-      variant.group_m = std::max(1, 1024 / unit_rows);
+      variant.group_m = static_cast<int>(std::max<int64_t>(1, 1024 / unit_rows));
       variants.push_back(variant);
     }
   }
@@ -184,7 +196,7 @@ std::vector<HopperGemmConfig> variants_of(const Target& target, const GemmProble
       const auto fits = [&](int64_t tiles, int blocks) {
         return blocks == 2 ? tiles >= 2 : tiles % blocks == 0;
       };
-      if (!fits(ceil_div(problem.m, choice.block_m), cluster_m) ||
+      if (!fits(ceil_div(long_run(problem), choice.block_m), cluster_m) ||
           !fits(ceil_div(problem.n, choice.block_n), cluster_n))
         continue;
       HopperGemmConfig config = choice;
@@ -203,7 +215,11 @@ std::vector<HopperGemmConfig> gemm_candidates(const Target& target, const GemmPr
   constexpr size_t kMostSources = 32;
   // Keeps configs within 30% of the best estimate, narrowing to 13% for long kernels. Their estimates are
   // more accurate, and their timings are noisy enough for a slightly slower config to win by chance.
-  const auto slowest_kept = [](double least) { return std::min(1.3 * least, 1.13 * least + 6000); };
+  // The estimate was fitted to plain gemms, so the other forms keep 30% throughout.
+  const bool is_plain = problem.epilogue == Epilogue{} && !problem.is_grouped() && problem.scales != Scales::block;
+  const auto slowest_kept = [is_plain](double least) {
+    return is_plain ? std::min(1.3 * least, 1.13 * least + 6000) : 1.3 * least;
+  };
   if (!has_wgmma_for(problem.a_type) || !has_wgmma_for(problem.b_type)) return {};
   std::vector<std::vector<HopperGemmConfig>> sources;
   for (const HopperGemmConfig& choice : compiled_choices(problem))

@@ -29,8 +29,9 @@ class Estimate {
         problem_(problem),
         config_(config),
         tile_(problem, config),
-        outputs_(static_cast<double>(problem.g) * static_cast<double>(problem.m * problem.n)),
-        input_bytes_(static_cast<double>(problem.g * problem.k) * static_cast<double>(problem.m + problem.n) *
+        outputs_(static_cast<double>(problem.g) * static_cast<double>(problem.m * problem.out_columns())),
+        input_bytes_(static_cast<double>(problem.g * problem.k) *
+                     static_cast<double>(problem.m + problem.n * std::clamp<int64_t>(problem.groups, 1, problem.m)) *
                      size_of(problem.a_type)),
         steps_(static_cast<double>(ceil_div(tile_.k_steps, config.split_k))),
         warpgroups_(static_cast<double>(tile_.rows) / tile_.rows_per_consumer),
@@ -51,11 +52,12 @@ class Estimate {
 
   double cycles() const {
     const double store = store_tile();
-    const double exposed_store =
-        config_.schedule == kPingPongSchedule ? costs_.ping_pong_store_fraction * store : store;
+    const double exposed_store = config_.schedule == kPingPongSchedule
+                                     ? costs_.ping_pong_store_fraction * store
+                                     : store + activate_tile();
     const double on_sms = waves_ * multiply_tile() + (waves_ - 1) * exposed_store;
     const double memory_bytes = input_bytes_ - prefetched_bytes_ + outputs_ * size_of(problem_.out_type);
-    return start() + overlapped(on_sms, memory_bytes / costs_.memory_bytes_per_cycle) + store + reduce();
+    return start() + overlapped(on_sms, memory_bytes / costs_.memory_bytes_per_cycle) + store + activate_tile() + reduce();
   }
 
  private:
@@ -102,7 +104,13 @@ class Estimate {
     const double rate = best_rate / (config_.swap_ab != 0 ? costs_.swapped_store_factor : 1) /
                         (is_unaligned ? costs_.unaligned_store_factor : 1) /
                         (1 + costs_.lone_store_fraction / warpgroups_);
-    return costs_.store_latency_cycles + tile_.rows * tile_.columns * bytes / rate;
+    return costs_.store_latency_cycles + tile_.out_rows * tile_.out_columns * bytes / rate;
+  }
+
+  // An SM takes 16 exponentials or reciprocals in a cycle, and an activation has about two.
+  double activate_tile() const {
+    const bool activates = problem_.epilogue.activation > Activation::relu && config_.split_k == 1;
+    return activates ? tile_.out_rows * tile_.out_columns / 8.0 : 0;
   }
 
   double reduce() const {

@@ -88,13 +88,13 @@ Reason why_misshapen(const GemmProblem& problem, const HopperGemmConfig& config,
   if (tile.columns % step != 0 || tile.instruction_columns % step != 0) {
     return fmt::format("wgmma needs a multiple of {} columns", step);
   }
-  if ((tile.rows_transposed ? 64 : tile.rows) % (8 * tile.cluster_columns) != 0 ||
-      (tile.columns_transposed ? 64 : tile.columns) % (8 * tile.cluster_rows) != 0) {
+  if ((tile.rows_transposed ? 64 : tile.out_rows) % (8 * tile.cluster_columns) != 0 ||
+      (tile.columns_transposed ? 64 : tile.out_columns) % (8 * tile.cluster_rows) != 0) {
     return "the cluster does not divide a tile's loads into slices of 8 rows";
   }
   if (!tile.registers.fits) return "the accumulators do not fit in registers";
   if (config.store_buffers != 0 &&
-      (tile.columns % 16 != 0 || (problem.out_type == DataType::i8 && config.split_k == 1))) {
+      (tile.out_columns % 16 != 0 || (problem.out_type == DataType::i8 && config.split_k == 1))) {
     return "a staged store needs a multiple of 16 columns, and an output of 16 or 32 bits";
   }
   if (config.schedule == kClusterSplitSchedule &&
@@ -102,6 +102,21 @@ Reason why_misshapen(const GemmProblem& problem, const HopperGemmConfig& config,
        config.cluster_m * config.cluster_n > 1 || config.store_buffers != 0)) {
     return "a split over a cluster takes 2 to 8 parts, no multicast and no store_buffers";
   }
+  return std::nullopt;
+}
+
+Reason why_unfit_for_form(const GemmProblem& problem, const HopperGemmConfig& config, const HopperGemmTile& tile) {
+  if (problem.is_grouped() && config.split_k > 1) return "groups take no split_k";
+  if (!problem.epilogue.gated) return std::nullopt;
+  const int64_t gates = problem.out_columns();
+  if (!tile.is_gated) return gates % 4 == 0 ? Reason() : "gating after a split K needs an N that 8 divides";
+  const bool swapped = config.swap_ab != 0;
+  if (swapped ? tile.rows_per_consumer % 128 != 0 : tile.columns % 16 != 0)
+    return "gating needs a multiple of 16 columns, or with swap_ab of 128 rows for each warpgroup";
+  if ((swapped ? tile.rows_transposed : tile.columns_transposed) && (config.block_n % 128 != 0 || gates % 8 != 0))
+    return "gating with B's N contiguous needs a block_n that 128 divides, and an N that 16 divides";
+  if (problem.scales == Scales::block && gates % tile.scale_granule != 0)
+    return fmt::format("gating with block scales needs an N that {} divides", 2 * tile.scale_granule);
   return std::nullopt;
 }
 
@@ -119,13 +134,14 @@ Reason why_not(const Target& target, const GemmProblem& problem, const HopperGem
   if (auto reason = why_out_of_range(problem, config)) return reason;
   const HopperGemmTile tile(problem, config);
   if (auto reason = why_misshapen(problem, config, tile)) return reason;
+  if (auto reason = why_unfit_for_form(problem, config, tile)) return reason;
   if (tile.shared_bytes(config.stages) > target.shared_bytes) {
     return fmt::format("it needs {} bytes of shared memory, and a block has {}",
                        tile.shared_bytes(config.stages), target.shared_bytes);
   }
   if (config.split_k > tile.k_steps) return "split_k leaves a part of K empty";
   constexpr int64_t kMostBlocks = std::numeric_limits<int32_t>::max();
-  if (tile.items * tile.cluster_blocks > kMostBlocks) return "the problem has too many tiles for one grid";
+  if (tile.most_items * tile.cluster_blocks > kMostBlocks) return "the problem has too many tiles for one grid";
   if (config.split_k > 1 &&
       static_cast<double>(problem.g) * static_cast<double>(problem.m * round_up(problem.n, 4)) >
           kMostBlocks) {
@@ -149,7 +165,7 @@ const FamilySpace<GemmProblem, HopperGemmConfig> HopperGemmFamily::space{
     .fields = hopper_space::kFields,
     .is_in_v1 = true,
     .runs_on = [](const Target& target) { return target.features().has_wgmma; },
-    .revision = [](const Target&) { return 2; },
+    .revision = [](const Target&) { return 3; },
     .why_not = hopper_space::why_not,
     .candidates = hopper_space::gemm_candidates,
     .gives_way = is_too_small_to_repack,

@@ -22,6 +22,10 @@ constexpr int kHopperRowBytes = 128;
 // after each slab.
 inline bool promotes(const GemmProblem& problem) { return is_fp8(problem.a_type) && !problem.fast_accum; }
 
+inline bool needs_reduce_kernel(const HopperGemmConfig& config) {
+  return config.split_k > 1 && config.schedule != kClusterSplitSchedule;
+}
+
 // Whether a dense operand must be copied before TMA can read it.
 bool needs_repack(const GemmProblem& problem);
 // Whether the problem needs that copy, and is so small that the portable family is faster without one.
@@ -33,9 +37,15 @@ struct HopperGemmTile {
   HopperGemmTile(const GemmProblem& problem, const HopperGemmConfig& config);
 
   int shared_bytes(int stages) const;
+  // What a block needs apart from its stages.
+  int other_shared_bytes() const;
 
   int rows;
   int columns;
+  // Whether half of B's tile is gates and half their values. A reduce kernel does the gating itself.
+  bool is_gated;
+  int out_rows;
+  int out_columns;
   bool rows_transposed;  // K is not the contiguous dimension in shared memory.
   bool columns_transposed;
   int loaded_columns;  // A transposed operand is loaded in panels of 64.
@@ -55,12 +65,23 @@ struct HopperGemmTile {
   int stage_bytes;
   int staging_bytes;      // All warps' store buffers.
   int cluster_sum_bytes;  // For adding the parts of K in a cluster. It reuses the stages' memory.
+  int group_table_bytes;
+
+  // For block scales (see block_scales.cuh). One of B's scales holds for `scale_granule` of a tile's columns.
+  int scale_buffers = 0;
+  int scale_line = 0;
+  int scale_granule = kScaleBlock;
 
   // A unit is the tiles of one cluster. An item is one cluster's job: a unit of one batch, and one part of K
   // unless the cluster itself splits K.
+  // With groups these counts are what is to be expected, and `most_items` is what no ends can exceed.
+  int64_t unit_height;  // In rows of A.
+  int64_t m_units;
+  int64_t n_units;
   int64_t row_units;
   int64_t column_units;
   int64_t items;
+  int64_t most_items;
   int64_t k_steps;
 };
 

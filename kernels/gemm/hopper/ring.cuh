@@ -1,0 +1,50 @@
+#pragma once
+
+#include "kernels/gemm/hopper/schedule.cuh"
+
+namespace tt::hopper {
+
+// A consumer warp's place in the ring of stages.
+class StageRing {
+ public:
+  TT_DEVICE StageRing(const GemmParams& params, const Schedule& schedule)
+      : stages_(params.stages),
+        releases_(lane_index() < schedule.multicast_blocks),
+        empty_barriers_(in_block(empty_barrier(0), releases_ && !kClusterSplit ? lane_index() : schedule.rank)) {}
+
+  TT_DEVICE u32 slot() const { return cursor_.slot; }
+  TT_DEVICE u32 address() const { return stage_address(cursor_.slot); }
+  TT_DEVICE void wait() const { barrier_wait(full_barrier(cursor_.slot), cursor_.parity); }
+  TT_DEVICE void advance() { cursor_.advance(stages_); }
+
+  // Each warp tells every block that fills this stage.
+  TT_DEVICE void release(u32 stage) const {
+    if (releases_) barrier_arrive_mapped(empty_barriers_ + 8 * stage);
+  }
+
+  // Passes over the stages of another warpgroup's tile.
+  TT_DEVICE void skip(u32 steps) { cursor_.skip(steps, stages_); }
+
+  // Waits until the next stages are full, and stays where it is.
+  TT_DEVICE void wait_ahead(int steps) const {
+    StageRing ahead = *this;
+    TT_UNROLL
+    for (int step = 0; step < steps; ++step, ahead.advance()) ahead.wait();
+  }
+
+  // Once nothing is left to load: the stage so far ahead (less than a lap), when all have finished reading it.
+  TT_DEVICE u32 spent_stage(u32 ahead) const {
+    const bool wraps = cursor_.slot + ahead >= stages_;
+    const u32 slot = cursor_.slot + ahead - (wraps ? stages_ : 0);
+    barrier_wait(empty_barrier(slot), wraps ? cursor_.parity : cursor_.parity ^ 1);
+    return stage_address(slot);
+  }
+
+ private:
+  RingCursor cursor_;
+  u32 stages_;
+  bool releases_;
+  u32 empty_barriers_;  // Of the block that this lane tells.
+};
+
+}  // namespace tt::hopper
