@@ -60,6 +60,21 @@ Timer::Timer(Workspace& workspace)
   // A kernel's first launch may wait for the device, so it must not happen behind the gate.
   if (!workspace.on_host()) flush_device_caches();
   workspace.synchronize();
+  if (workspace.device().info().target.features().overlaps_launches) spacer_nanoseconds_ = time_spacer();
+}
+
+// In a model, a kernel follows one that does not let it start early. Back to back, ours would overlap each
+// other, and the configs that gain most from that would win. So an empty, ordinary kernel goes between them.
+void Timer::launch_spacer() { workspace_.launch_tool("flush_caches", 1, timing::FlushParams{}, 32); }
+
+// What one more spacer adds to a sample.
+double Timer::time_spacer() {
+  constexpr int kSpacers = 32;
+  constexpr int kSamples = 5;
+  const Candidate spacer{.launch = [this](int, const Scratch&, Stream) { launch_spacer(); }};
+  const auto total = [&](int count) { return count * std::ranges::min(time(spacer, count, kSamples)); };
+  total(1);  // The gate's first launch loads it.
+  return std::max(1.0, (total(kSpacers + 1) - total(1)) / kSpacers);
 }
 
 // Evicts just the operands where possible. Flushing by reading twice the cache size takes milliseconds on a
@@ -90,13 +105,17 @@ void Timer::queue_samples(const Candidate& candidate, int copies, int samples) {
   for (int sample = 0; sample < samples; ++sample) {
     workspace_.on_host() ? flush_host_caches(candidate, scratch) : flush_device_caches();
     device.record(events_[2 * sample].get(), workspace_.stream());
-    for (int copy = 0; copy < copies; ++copy) candidate.launch(copy, scratch, workspace_.stream());
+    for (int copy = 0; copy < copies; ++copy) {
+      if (copy > 0 && spacer_nanoseconds_ > 0) launch_spacer();
+      candidate.launch(copy, scratch, workspace_.stream());
+    }
     device.record(events_[2 * sample + 1].get(), workspace_.stream());
   }
 }
 
 std::vector<double> Timer::time(const Candidate& candidate, int copies, int samples) {
-  const int at_once = std::max(1, kMostLaunchesBehindGate / (copies + kOtherCallsPerSample));
+  const int calls = (spacer_nanoseconds_ > 0 ? 2 : 1) * copies + kOtherCallsPerSample;
+  const int at_once = std::max(1, kMostLaunchesBehindGate / calls);
   std::vector<double> times;
   for (int left = samples; left > 0; left -= at_once) {
     const int queued = std::min(left, at_once);
@@ -105,7 +124,8 @@ std::vector<double> Timer::time(const Candidate& candidate, int copies, int samp
     for (int sample = 0; sample < queued; ++sample) {
       const double all =
           workspace_.device().nanoseconds_between(events_[2 * sample].get(), events_[2 * sample + 1].get());
-      times.push_back(all / copies);
+      // No kernel is quicker than an empty one, whatever disturbed the spacer's own timing.
+      times.push_back(std::max(all - (copies - 1) * spacer_nanoseconds_, all / 4) / copies);
     }
   }
   return times;

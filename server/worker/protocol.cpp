@@ -79,7 +79,7 @@ json describe(const Worker& worker) {
   json reply = {{"kernels", kBuiltinKernels},
                 {"build", usual["build"]},
                 {"fields", usual["fields"]},
-                {"method", timing_method(info.target.vendor)},
+                {"method", timing_method(info.target)},
                 {"device",
                  {{"arch", info.target.arch},
                   {"cus", info.target.cus},
