@@ -2,8 +2,9 @@
 
 #include "kernels/gemm/hopper/schedule.cuh"
 
-// Block scales, in a ring of buffers that a warp of its own fills. For each of kScaleBufferSlabs slabs a buffer
-// has a line: the scale of each of the tile's rows of A, and then of each kScaleGranule of its columns of B.
+// Block scales, in a ring of buffers that a warp of its own fills. For each of kScaleBufferSlabs slabs a
+// buffer has a line: the scale of each of the tile's rows of A, and then of each kScaleGranule of its columns
+// of B.
 namespace tt::hopper {
 
 constexpr int kScaledRows = kSwapped ? kTileColumns : kTileRows;
@@ -28,7 +29,8 @@ TT_DEVICE void load_scale_buffer(const GemmParams& params, const Tile& tile, int
     const float* slab_scales = scale_address(a, tile.batch, 0, depth(own_slab));
 #pragma unroll 2
     for (int row = own_line; row < kScaledRows; row += kLinesAtOnce)
-      copy_word(buffer + own_slab * kScaleLineBytes + 4 * row, slab_scales + tile.a_row(output, row) * a.line_stride);
+      copy_word(buffer + own_slab * kScaleLineBytes + 4 * row,
+                slab_scales + tile.a_row(output, row) * a.line_stride);
   } else {
     TT_NO_UNROLL
     for (int row = lane; row < kScaledRows; row += kWaveSize) {
@@ -91,7 +93,8 @@ class ScaleReader {
   }
 
   TT_DEVICE void skip(u32 steps) {
-    if constexpr (form::kBlockScales) cursor_.skip((steps + kScaleBufferSteps - 1) / kScaleBufferSteps, kScaleBuffers);
+    if constexpr (form::kBlockScales)
+      cursor_.skip((steps + kScaleBufferSteps - 1) / kScaleBufferSteps, kScaleBuffers);
   }
 
   TT_DEVICE Factors factors(int slab, int block, int first_column) const {
@@ -105,8 +108,9 @@ class ScaleReader {
       for (int granule = first; granule * kScaleGranule < first_column + kInstructionColumns; ++granule) {
         TT_UNROLL
         for (int half = 0; half < 2; ++half) {
-          factors.of[granule - first][half] = shared_at<float>(line + 4 * (kScaledRows + granule)) *
-                                              shared_at<float>(line + row_offset_ + 4 * (block_row(block) + 8 * half));
+          factors.of[granule - first][half] =
+              shared_at<float>(line + 4 * (kScaledRows + granule)) *
+              shared_at<float>(line + row_offset_ + 4 * (block_row(block) + 8 * half));
         }
       }
     }
@@ -115,19 +119,23 @@ class ScaleReader {
 
   // Adds one instruction's sums to those of the tile's row block.
   template <class Sums, class Partial>
-  TT_DEVICE void promote(Sums& sums, const Partial& partial, const Factors& factors, int slab, int first_column) const {
+  TT_DEVICE void promote(Sums& sums, const Partial& partial, const Factors& factors, int slab,
+                         int first_column) const {
     TT_UNROLL
     for (int column = 0; column < kInstructionColumns; column += 8) {
       float2 of_columns{};
       if constexpr (form::kBlockScales && kSwapped)
-        of_columns = shared_at<float2>(line_ + slab * kScaleLineBytes + 4 * (first_column + column + column_of(0)));
-      const int granule = kSwapped ? 0 : (first_column + column) / kScaleGranule - first_column / kScaleGranule;
+        of_columns =
+            shared_at<float2>(line_ + slab * kScaleLineBytes + 4 * (first_column + column + column_of(0)));
+      const int granule =
+          kSwapped ? 0 : (first_column + column) / kScaleGranule - first_column / kScaleGranule;
       TT_UNROLL
       for (int i = 0; i < 4; ++i) {
-        const float factor =
-            kSwapped ? factors.of[0][0] * (i % 2 == 0 ? of_columns.x : of_columns.y) : factors.of[granule][i / 2];
+        const float factor = kSwapped ? factors.of[0][0] * (i % 2 == 0 ? of_columns.x : of_columns.y)
+                                      : factors.of[granule][i / 2];
         Sum& sum = sums[(first_column + column) / 2 + i];
-        sum = form::kBlockScales ? multiply_add(factor, partial[column / 2 + i], sum) : sum + partial[column / 2 + i];
+        sum = form::kBlockScales ? multiply_add(factor, partial[column / 2 + i], sum)
+                                 : sum + partial[column / 2 + i];
       }
     }
   }

@@ -24,7 +24,8 @@ class ClusterSum {
     constexpr int kThreads = kConsumers * kWarpgroupThreads;
     constexpr int kOutWidth = kSwapped ? kOutRows : kOutColumns;
     const Position corner = in_output(tile.row, tile.column);
-    for (u32 quad = rank * kThreads + thread_index(); quad < kOutRows * kOutColumns / 4; quad += parts * kThreads) {
+    for (u32 quad = rank * kThreads + thread_index(); quad < kOutRows * kOutColumns / 4;
+         quad += parts * kThreads) {
       const int row = quad / (kOutWidth / 4);
       const int column = quad % (kOutWidth / 4) * 4;
       if (!output.holds(corner.row + row, corner.column + column)) continue;
@@ -32,7 +33,8 @@ class ClusterSum {
         u32 words[kMostClusterBlocks][4];
         TT_UNROLL
         for (u32 part = 0; part < kMostClusterBlocks; ++part) {
-          if (part < parts) load_cluster(words[part], in_block(address(row, column + half * kOutWidth), part));
+          if (part < parts)
+            load_cluster(words[part], in_block(address(row, column + half * kOutWidth), part));
         }
         TT_UNROLL
         for (u32 i = 0; i < kMostClusterBlocks * 4; ++i) {

@@ -3,7 +3,8 @@
 #include "kernels/gemm/hopper/producer.cuh"
 #include "kernels/gemm/hopper/store.cuh"
 
-// The warp-specialized gemm: consumer warpgroups first, then the producer's warp, and then that of block scales.
+// The warp-specialized gemm: consumer warpgroups first, then the producer's warp, and then that of block
+// scales.
 namespace tt::hopper {
 
 constexpr int kConsumerThreads = kConsumers * kWarpgroupThreads;

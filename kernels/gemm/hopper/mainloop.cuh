@@ -58,8 +58,7 @@ class Mainloop {
     return Descriptor(ring_.address() + rows_offset_, kRowsTransposed ? kRowBlockBytes : 16);
   }
   TT_DEVICE Descriptor columns() const {
-    return Descriptor(ring_.address() + kRowsOperandBytes,
-                      kColumnsTransposed ? kRowBlockBytes : 16);
+    return Descriptor(ring_.address() + kRowsOperandBytes, kColumnsTransposed ? kRowBlockBytes : 16);
   }
 
   // One step's instructions stay in flight while the next step's are issued.
@@ -79,7 +78,8 @@ class Mainloop {
         const int instruction = i % kInstructionsPerSlab;
         TT_UNROLL
         for (int block = 0; block < kRowBlocks; ++block) {
-          multiply(sums[block], a.at(block_row(block) * kRowBytes + k_offset<kRowsTransposed>(slab, instruction)),
+          multiply(sums[block],
+                   a.at(block_row(block) * kRowBytes + k_offset<kRowsTransposed>(slab, instruction)),
                    b.at(k_offset<kColumnsTransposed>(slab, instruction)), i > 0 || step > 0);
         }
       }

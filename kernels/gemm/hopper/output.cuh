@@ -3,8 +3,8 @@
 #include "kernels/gemm/forms/epilogue.h"
 #include "kernels/gemm/hopper/params.h"
 
-// From sums to elements of D. The prelude gives the form, kIntegerSums, kOutType and kAlignedOutput (D's pointer,
-// strides and row length are multiples of 16 bytes).
+// From sums to elements of D. The prelude gives the form, kIntegerSums, kOutType and kAlignedOutput (D's
+// pointer, strides and row length are multiples of 16 bytes).
 namespace tt::hopper {
 
 constexpr int kOutBytes = size_of(kOutType);
@@ -32,14 +32,16 @@ class Output {
       return sum;
     } else {
       const int gate = smaller(column, output_.n - 1);
-      return epilogue.activated(linear(sum, row, gate), form::kGated ? linear(value, row, gate + output_.n) : 0);
+      return epilogue.activated(linear(sum, row, gate),
+                                form::kGated ? linear(value, row, gate + output_.n) : 0);
     }
   }
 
   // It takes any position: beyond the edge it returns a value that is never stored.
   TT_DEVICE u32 c_bits(int row, int column) const {
     if (!form::kReadsC || !holds(row, column)) return 0;
-    return static_cast<const OutBits*>(output_.c)[batch_ * output_.c_batch_stride + row * output_.c_ld + column];
+    return static_cast<const OutBits*>(
+        output_.c)[batch_ * output_.c_batch_stride + row * output_.c_ld + column];
   }
 
   TT_DEVICE u32 encoded(Value value, u32 c) const {
@@ -78,8 +80,8 @@ class Output {
     }
   }
 
-  // Four neighbours that D holds the first of, from the sums of all parts of K. `add_up(sums, half)` adds those
-  // of half 0, and with gating those of half 1, which is the values.
+  // Four neighbours that D holds the first of, from the sums of all parts of K. `add_up(sums, half)` adds
+  // those of half 0, and with gating those of half 1, which is the values.
   template <class AddUp>
   TT_DEVICE void finish_quad(int row, int column, AddUp add_up) const {
     Sum sums[2][4] = {};

@@ -36,7 +36,8 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   params.column_units = tile.column_units;
   if (route.problem.is_grouped()) {
     params.units = Divisor::of(tile.n_units);
-    params.walk = tt::GroupedWalk::of(ceil_div(route.problem.m, tile.unit_height), tile.n_units, config.group_m);
+    params.walk =
+        tt::GroupedWalk::of(ceil_div(route.problem.m, tile.unit_height), tile.n_units, config.group_m);
     params.unit_height = Divisor::of(tile.unit_height);
   } else {
     params.units = Divisor::of(tile.row_units * tile.column_units);
@@ -74,7 +75,7 @@ class HopperGemm final : public GemmLauncher {
         main_(device.kernel(main_source(route)).function),
         reduce_(route.reduces() ? device.kernel(reduce_source(route)).function : nullptr),
         params_(fixed_params(route)),
- stages_c_(route.residual_steps() > 0) {
+        stages_c_(route.residual_steps() > 0) {
     const HopperGemmTile& tile = route.tile;
     shape_ = {.grid_x = static_cast<unsigned>(tile.most_items * tile.cluster_blocks),
               .threads = static_cast<unsigned>(tile.registers.threads),
@@ -83,7 +84,8 @@ class HopperGemm final : public GemmLauncher {
               .overlaps_previous = true};
     // The tiles of groups are only counted on the device, so their blocks are always persistent.
     const int schedule = route.config.schedule;
-    if (route.problem.is_grouped() || (schedule != kTilePerBlockSchedule && schedule != kClusterSplitSchedule))
+    if (route.problem.is_grouped() ||
+        (schedule != kTilePerBlockSchedule && schedule != kClusterSplitSchedule))
       shape_.grid_x = std::min<unsigned>(shape_.grid_x, cuda::most_resident_blocks(main_, shape_));
   }
 

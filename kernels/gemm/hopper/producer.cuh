@@ -28,7 +28,8 @@ class OperandSlice {
 
   TT_DEVICE void prefetch(int start, int k, int batch) const {
     TT_UNROLL
-    for (int panel = 0; panel < kExtent; panel += kPanelExtent) prefetch_box(map_, box(panel, start, k, batch));
+    for (int panel = 0; panel < kExtent; panel += kPanelExtent)
+      prefetch_box(map_, box(panel, start, k, batch));
   }
 
  private:
@@ -102,7 +103,8 @@ TT_DEVICE void produce(const GemmParams& params, const Schedule& schedule) {
         const u32 to = stage_address(cursor.slot) + slab * kSlabBytes;
         const int k = ((tile.first_step + step) * kSlabs + slab) * kSlabK;
         rows.load(to, tile.row, k, params.rows_batched ? tile.rows_matrix() : 0, full);
-        columns.load(to + kRowsOperandBytes, tile.column, k, params.columns_batched ? tile.columns_matrix() : 0, full);
+        columns.load(to + kRowsOperandBytes, tile.column, k,
+                     params.columns_batched ? tile.columns_matrix() : 0, full);
       }
       if (item >= schedule.items && tile.steps - 1 - step <= params.handover_steps) let_next_kernel_start();
     }

@@ -21,7 +21,8 @@ void hopper_gemm_reduce(const __grid_constant__ tt::hopper::ReduceParams params)
   const int column = quad % quads_per_row * 4;
   const Output output(params.output, batch, batch, params.output.m);
   output.finish_quad(row % params.output.m, column, [&](Sum(&sums)[4], int half) {
-    const Sum* partials = static_cast<const Sum*>(params.partials) + row * params.ld + column + half * params.output.n;
+    const Sum* partials =
+        static_cast<const Sum*>(params.partials) + row * params.ld + column + half * params.output.n;
     for (int first = 0; first < params.parts; first += kLoadsInFlight) {
       Quad loaded[kLoadsInFlight] = {};
       TT_UNROLL

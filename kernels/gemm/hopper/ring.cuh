@@ -10,7 +10,8 @@ class StageRing {
   TT_DEVICE StageRing(const GemmParams& params, const Schedule& schedule)
       : stages_(params.stages),
         releases_(lane_index() < schedule.multicast_blocks),
-        empty_barriers_(in_block(empty_barrier(0), releases_ && !kClusterSplit ? lane_index() : schedule.rank)) {}
+        empty_barriers_(
+            in_block(empty_barrier(0), releases_ && !kClusterSplit ? lane_index() : schedule.rank)) {}
 
   TT_DEVICE u32 slot() const { return cursor_.slot; }
   TT_DEVICE u32 address() const { return stage_address(cursor_.slot); }
@@ -32,7 +33,8 @@ class StageRing {
     for (int step = 0; step < steps; ++step, ahead.advance()) ahead.wait();
   }
 
-  // Once nothing is left to load: the stage so far ahead (less than a lap), when all have finished reading it.
+  // Once nothing is left to load: the stage so far ahead (less than a lap), when all have finished reading
+  // it.
   TT_DEVICE u32 spent_stage(u32 ahead) const {
     const bool wraps = cursor_.slot + ahead >= stages_;
     const u32 slot = cursor_.slot + ahead - (wraps ? stages_ : 0);

@@ -34,7 +34,11 @@ cuda::TiledTensor output_tensor(DataType type, const MatrixLayout& layout, int64
 
 HopperRoute::HopperRoute(const GemmProblem& gemm, const HopperGemmConfig& gemm_config,
                          const GemmLayout& gemm_layout)
-    : problem(gemm), config(gemm_config), layout(gemm_layout), form(gemm, gemm_layout), tile(gemm, gemm_config) {
+    : problem(gemm),
+      config(gemm_config),
+      layout(gemm_layout),
+      form(gemm, gemm_layout),
+      tile(gemm, gemm_config) {
   if (reduces()) scratch_bytes = main_layout().batch_stride * problem.g * config.split_k * 4;
   StoredOperand first = StoredOperand::a_of(problem, layout);
   StoredOperand second = StoredOperand::b_of(problem, layout);
@@ -71,8 +75,8 @@ cuda::TiledTensor HopperRoute::main_output(bool tail) const {
 
 cuda::TiledTensor HopperRoute::c_tensor() const {
   const MatrixLayout c = layout.c.value_or(MatrixLayout{});
-  cuda::TiledTensor tensor =
-      output_tensor(problem.out_type, c, c.batch_stride == 0 ? 1 : problem.g, problem.m, problem.out_columns());
+  cuda::TiledTensor tensor = output_tensor(problem.out_type, c, c.batch_stride == 0 ? 1 : problem.g,
+                                           problem.m, problem.out_columns());
   tensor.box = {kHopperRowBytes / size_of(problem.out_type), tile.rows, 1, 1};
   return tensor;
 }
@@ -80,7 +84,8 @@ cuda::TiledTensor HopperRoute::c_tensor() const {
 int HopperRoute::residual_steps() const {
   if (!layout.c || !main_form().reads_c() || config.swap_ab != 0 || config.store_buffers == 0) return 0;
   const cuda::TiledTensor c = c_tensor();
-  const int64_t steps = ceil_div(ceil_div(tile.out_columns, c.box[0]), tile.stage_bytes / (tile.rows * kHopperRowBytes));
+  const int64_t steps =
+      ceil_div(ceil_div(tile.out_columns, c.box[0]), tile.stage_bytes / (tile.rows * kHopperRowBytes));
   // A consumer still holds its last stage of K when it waits for them.
   return c.fits_tma(layout.c->alignment) && steps < config.stages ? static_cast<int>(steps) : 0;
 }

@@ -31,9 +31,10 @@ class GroupTable {
     TT_NO_UNROLL
     for (int first = 0; first < form.groups; first += kWaveSize) {
       const int entry = first + lane_index() + 1;
-      const GroupRows rows = scan.next(entry <= form.groups ? (*this)[entry].rows : 0, params_.output.m, [&](int count) {
-        return count == 0 ? 0 : static_cast<int>((count - 1) / params_.unit_height) + 1;
-      });
+      const GroupRows rows =
+          scan.next(entry <= form.groups ? (*this)[entry].rows : 0, params_.output.m, [&](int count) {
+            return count == 0 ? 0 : static_cast<int>((count - 1) / params_.unit_height) + 1;
+          });
       if (entry <= form.groups) (*this)[entry] = {rows.end_row, static_cast<u32>(rows.end_tile)};
     }
   }
@@ -81,10 +82,11 @@ class Schedule {
 
  private:
   TT_DEVICE Tile tile_of_unit(u32 row_unit, u32 column_unit) const {
-    return {.row = static_cast<int>((row_unit * params_.cluster_rows.value + row_in_cluster) * kOutRows),
-            .column = static_cast<int>((column_unit * params_.cluster_columns + column_in_cluster) * kOutColumns),
-            .end_m = params_.output.m,
-            .steps = params_.k_steps};
+    return {
+        .row = static_cast<int>((row_unit * params_.cluster_rows.value + row_in_cluster) * kOutRows),
+        .column = static_cast<int>((column_unit * params_.cluster_columns + column_in_cluster) * kOutColumns),
+        .end_m = params_.output.m,
+        .steps = params_.k_steps};
   }
 
   // Bands of rows are walked in alternating directions, so that each starts with what L2 still holds.

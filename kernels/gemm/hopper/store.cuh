@@ -7,8 +7,8 @@
 namespace tt::hopper {
 
 // `row` and `column` are those of the warp's corner.
-TT_DEVICE void store_directly(const Output& output, const TileValues& values, const Accumulators& sums, int row,
-                              int column) {
+TT_DEVICE void store_directly(const Output& output, const TileValues& values, const Accumulators& sums,
+                              int row, int column) {
   TT_UNROLL
   for (int block = 0; block < kOutRowBlocks; ++block) {
     TT_UNROLL
@@ -37,16 +37,17 @@ class StagedStore {
 
   // Nothing hides the store of a block's last tile. But the stages are free by then, so each chunk can have a
   // buffer of its own there, and need not wait until an earlier one has been read.
-  TT_DEVICE void store(const Output& output, const TileValues& values, const Accumulators& sums, const Tile& tile,
-                       bool is_last) {
+  TT_DEVICE void store(const Output& output, const TileValues& values, const Accumulators& sums,
+                       const Tile& tile, bool is_last) {
     constexpr int kWarpBytes = kOutRowBlocks * kChunks * kStagingBufferBytes;
     constexpr u32 kStageWarps = larger(kStageBytes / kWarpBytes, 1);
     constexpr u32 kNeededStages = kResidualSteps + (4 * kTileWarpgroups + kStageWarps - 1) / kStageWarps;
-    const bool in_stages = kAlignedOutput && kWarpBytes <= kStageBytes && is_last && kNeededStages <= params_.stages;
+    const bool in_stages =
+        kAlignedOutput && kWarpBytes <= kStageBytes && is_last && kNeededStages <= params_.stages;
     const u32 warp_in_tile = warp_ % (4 * kTileWarpgroups);
-    const u32 buffers =
-        in_stages ? ring_.spent_stage(kResidualSteps + warp_in_tile / kStageWarps) + warp_in_tile % kStageWarps * kWarpBytes
-                  : staging_address(params_, warp_);
+    const u32 buffers = in_stages ? ring_.spent_stage(kResidualSteps + warp_in_tile / kStageWarps) +
+                                        warp_in_tile % kStageWarps * kWarpBytes
+                                  : staging_address(params_, warp_);
 
     TT_UNROLL
     for (int index = 0; index < kChunks * kOutRowBlocks; ++index) {
@@ -98,22 +99,25 @@ class StagedStore {
   };
 
   // C for accumulators i and i + 1 of those that start at the chunk's column `offset`.
-  TT_DEVICE OutRun<2> c_pair(const Chunk& chunk, const Output& output, int block, int first, int offset, int i) const {
+  TT_DEVICE OutRun<2> c_pair(const Chunk& chunk, const Output& output, int block, int first, int offset,
+                             int i) const {
     if constexpr (kResidualSteps > 0) {
-      return shared_at<OutRun<2>>(ring_.address() + first / kChunkColumns % kStageChunks * kRowsOperandBytes +
-                                  swizzled(first_row_ + 64 * block + row_of(i), (offset + column_of(i)) * kOutBytes));
+      return shared_at<OutRun<2>>(
+          ring_.address() + first / kChunkColumns % kStageChunks * kRowsOperandBytes +
+          swizzled(first_row_ + 64 * block + row_of(i), (offset + column_of(i)) * kOutBytes));
     }
     OutRun<2> pair;
     TT_UNROLL
     for (int next = 0; next < 2; ++next) {
-      const Position at = in_output(chunk.first_row + row_of(i), chunk.first_column + offset + column_of(i + next));
+      const Position at =
+          in_output(chunk.first_row + row_of(i), chunk.first_column + offset + column_of(i + next));
       pair.bits[next] = output.c_bits(at.row, at.column);
     }
     return pair;
   }
 
-  TT_DEVICE void fill(const Chunk& chunk, const Output& output, const TileValues& values, const Accumulators& sums,
-                      int block, int first) const {
+  TT_DEVICE void fill(const Chunk& chunk, const Output& output, const TileValues& values,
+                      const Accumulators& sums, int block, int first) const {
     const int lane = lane_index();
     TT_UNROLL
     for (int offset = 0; offset < kChunkColumns; offset += 16) {
@@ -128,8 +132,8 @@ class StagedStore {
         const Value high = quads[i / 4][i % 4 + 1];
         const u32 address = chunk.address(row_of(i), offset + column_of(i));
         if constexpr (kOutBytes == 2) {
-          words[i / 2] =
-              encode_pair(kOutType, output.epilogue.plus_c(low, c.bits[0]), output.epilogue.plus_c(high, c.bits[1]));
+          words[i / 2] = encode_pair(kOutType, output.epilogue.plus_c(low, c.bits[0]),
+                                     output.epilogue.plus_c(high, c.bits[1]));
         } else if constexpr (kSwapped) {
           shared_at<u32>(address) = output.encoded(low, c.bits[0]);
           shared_at<u32>(address + 16 * kOutBytes) = output.encoded(high, c.bits[1]);
@@ -171,7 +175,8 @@ class StagedStore {
       const Position at = in_output(own.row, own.column);
       if (!output.holds(corner.row + own.row, corner.column + own.column)) continue;
       const uint4 words = shared_at<uint4>(chunk.address(at.row, at.column));
-      store_global(output.address(corner.row + own.row, corner.column + own.column), {words.x, words.y, words.z, words.w});
+      store_global(output.address(corner.row + own.row, corner.column + own.column),
+                   {words.x, words.y, words.z, words.w});
     }
   }
 

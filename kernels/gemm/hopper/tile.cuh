@@ -20,7 +20,9 @@ constexpr int kOutColumns = kGatedColumns ? kTileColumns / 2 : kTileColumns;
 constexpr int kOutRowBlocks = kGatedRows ? kRowBlocks / 2 : kRowBlocks;
 
 // How far one of a warpgroup's blocks of 64 rows lies from its first.
-TT_DEVICE constexpr int block_row(int block) { return block % kOutRowBlocks * 64 + block / kOutRowBlocks * kOutRows; }
+TT_DEVICE constexpr int block_row(int block) {
+  return block % kOutRowBlocks * 64 + block / kOutRowBlocks * kOutRows;
+}
 
 // A stage holds kSlabs slabs. A slab is 128 bytes of K: the rows operand's tile, then the columns operand's.
 constexpr int kSlabK = kRowBytes / kInBytes;

@@ -18,11 +18,13 @@ class TileValues {
   // Brings the terms into L2, so that `load` is short.
   TT_DEVICE void prefetch() const {
     const FormParams& form = params_.form;
-    const int column = tile_.b_column(params_, smaller(8 * lane_index(), (kSwapped ? kTileRows : kTileColumns) - 1));
+    const int column =
+        tile_.b_column(params_, smaller(8 * lane_index(), (kSwapped ? kTileRows : kTileColumns) - 1));
     if constexpr (form::kBias)
       prefetch_line(static_cast<const OutBits*>(form.bias) + tile_.b_matrix * form.bias_stride + column);
     if constexpr (form::kRowScales) {
-      const int row = tile_.a_row(params_, smaller(8 * lane_index(), (kSwapped ? kTileColumns : kTileRows) - 1));
+      const int row =
+          tile_.a_row(params_, smaller(8 * lane_index(), (kSwapped ? kTileColumns : kTileRows) - 1));
       if (form.scale_a.data != nullptr) prefetch_line(scale_address(form.scale_a, tile_.batch, row));
       if (form.scale_b.data != nullptr) prefetch_line(scale_address(form.scale_b, tile_.b_matrix, column));
     }
@@ -30,9 +32,11 @@ class TileValues {
 
   TT_DEVICE void load() {
     TT_UNROLL
-    for (int i = 0; i < 2 * kRowBlocks; ++i) rows_[i] = term<kSwapped>(first_row_ + block_row(i / 2) + row_of(2 * i));
+    for (int i = 0; i < 2 * kRowBlocks; ++i)
+      rows_[i] = term<kSwapped>(first_row_ + block_row(i / 2) + row_of(2 * i));
     TT_UNROLL
-    for (int i = 0; i < 2 * kColumnRuns; ++i) columns_[i] = term<!kSwapped>(i / 2 * 64 + 2 * lane_index() + i % 2);
+    for (int i = 0; i < 2 * kColumnRuns; ++i)
+      columns_[i] = term<!kSwapped>(i / 2 * 64 + 2 * lane_index() + i % 2);
   }
 
   // Those that start at `column`, a multiple of 8. The whole warp must call it.

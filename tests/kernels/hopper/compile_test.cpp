@@ -38,6 +38,9 @@ INSTANTIATE_TEST_SUITE_P(
         "-t f16 -transA true -g 2 -m 2047 -n 3001 -k 1001", "-t f16 -transB true -g 1 -m 128 -n 128 -k 65536",
         "-t i8 -g 1 -m 16 -n 2048 -k 8192",
         "-t e4m3 -out_datatype bf16 -transB true -scales row -g 1 -m 4096 -n 4096 -k 4096",
+        "-t bf16 -transB true -g 1 -m 4096 -n 4096 -k 1024 -bias true -activation gelu -residual true",
+        "-t bf16 -transB true -g 1 -m 16 -n 8192 -k 4096 -activation silu -gated true",
+        "-t e4m3 -out_datatype bf16 -transB true -scales block -g 1 -m 8192 -n 4096 -k 4096 -groups 8",
         "-t bf16 -causal true -g 32 -seq_len_q 4096 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128",
         "-t e4m3 -g 8 -seq_len_q 4096 -seq_len_k 16384 -head_dim_qk 64 -head_dim_v 64"));
 

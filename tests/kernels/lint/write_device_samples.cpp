@@ -26,6 +26,10 @@ struct Sample {
 constexpr Sample kSamples[] = {
     {"sm_90", "-t f16 -g 1 -m 255 -n 129 -k 65535"},
     {"sm_90", "-t e4m3 -out_datatype bf16 -scales row -g 1 -m 4096 -n 4096 -k 4096"},
+    {"sm_90",
+     "-t e4m3 -out_datatype bf16 -transB true -scales block -g 1 -m 8192 -n 4096 -k 4096 -groups 8 -bias "
+     "true "
+     "-activation gelu -gated true -residual true"},
     {"sm_90", "-t f32 -g 1 -m 1024 -n 1024 -k 1024"},
     {"sm_90", "-t bf16 -causal true -g 32 -seq_len_q 4096 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128"},
     {"sm_90", "-t e4m3 -g 2 -seq_len_q 1 -seq_len_k 16384 -head_dim_qk 64 -head_dim_v 64"},

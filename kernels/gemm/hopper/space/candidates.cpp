@@ -139,7 +139,8 @@ std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem,
                                const HopperGemmConfig& config, const HopperGemmTile& tile) {
   constexpr double kMostBytesFetchedWhole = 12e6;
   constexpr double kMostProductsPerByte = 70;  // Of 16-bit operands.
-  if (problem.is_grouped()) return {0};  // Which tile comes first is not known until the previous kernel ends.
+  if (problem.is_grouped())
+    return {0};  // Which tile comes first is not known until the previous kernel ends.
   const auto elements =
       static_cast<double>(problem.m + problem.n) * static_cast<double>(problem.g * problem.k);
   const double bytes = elements * size_of(problem.a_type);
@@ -216,7 +217,8 @@ std::vector<HopperGemmConfig> gemm_candidates(const Target& target, const GemmPr
   // Keeps configs within 30% of the best estimate, narrowing to 13% for long kernels. Their estimates are
   // more accurate, and their timings are noisy enough for a slightly slower config to win by chance.
   // The estimate was fitted to plain gemms, so the other forms keep 30% throughout.
-  const bool is_plain = problem.epilogue == Epilogue{} && !problem.is_grouped() && problem.scales != Scales::block;
+  const bool is_plain =
+      problem.epilogue == Epilogue{} && !problem.is_grouped() && problem.scales != Scales::block;
   const auto slowest_kept = [is_plain](double least) {
     return is_plain ? std::min(1.3 * least, 1.13 * least + 6000) : 1.3 * least;
   };

@@ -30,9 +30,10 @@ class Estimate {
         config_(config),
         tile_(problem, config),
         outputs_(static_cast<double>(problem.g) * static_cast<double>(problem.m * problem.out_columns())),
-        input_bytes_(static_cast<double>(problem.g * problem.k) *
-                     static_cast<double>(problem.m + problem.n * std::clamp<int64_t>(problem.groups, 1, problem.m)) *
-                     size_of(problem.a_type)),
+        input_bytes_(
+            static_cast<double>(problem.g * problem.k) *
+            static_cast<double>(problem.m + problem.n * std::clamp<int64_t>(problem.groups, 1, problem.m)) *
+            size_of(problem.a_type)),
         steps_(static_cast<double>(ceil_div(tile_.k_steps, config.split_k))),
         warpgroups_(static_cast<double>(tile_.rows) / tile_.rows_per_consumer),
         repacks_(needs_repack(problem)) {
@@ -57,7 +58,8 @@ class Estimate {
                                      : store + activate_tile();
     const double on_sms = waves_ * multiply_tile() + (waves_ - 1) * exposed_store;
     const double memory_bytes = input_bytes_ - prefetched_bytes_ + outputs_ * size_of(problem_.out_type);
-    return start() + overlapped(on_sms, memory_bytes / costs_.memory_bytes_per_cycle) + store + activate_tile() + reduce();
+    return start() + overlapped(on_sms, memory_bytes / costs_.memory_bytes_per_cycle) + store +
+           activate_tile() + reduce();
   }
 
  private:

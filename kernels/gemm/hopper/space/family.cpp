@@ -105,7 +105,8 @@ Reason why_misshapen(const GemmProblem& problem, const HopperGemmConfig& config,
   return std::nullopt;
 }
 
-Reason why_unfit_for_form(const GemmProblem& problem, const HopperGemmConfig& config, const HopperGemmTile& tile) {
+Reason why_unfit_for_form(const GemmProblem& problem, const HopperGemmConfig& config,
+                          const HopperGemmTile& tile) {
   if (problem.is_grouped() && config.split_k > 1) return "groups take no split_k";
   if (!problem.epilogue.gated) return std::nullopt;
   const int64_t gates = problem.out_columns();
@@ -113,7 +114,8 @@ Reason why_unfit_for_form(const GemmProblem& problem, const HopperGemmConfig& co
   const bool swapped = config.swap_ab != 0;
   if (swapped ? tile.rows_per_consumer % 128 != 0 : tile.columns % 16 != 0)
     return "gating needs a multiple of 16 columns, or with swap_ab of 128 rows for each warpgroup";
-  if ((swapped ? tile.rows_transposed : tile.columns_transposed) && (config.block_n % 128 != 0 || gates % 8 != 0))
+  if ((swapped ? tile.rows_transposed : tile.columns_transposed) &&
+      (config.block_n % 128 != 0 || gates % 8 != 0))
     return "gating with B's N contiguous needs a block_n that 128 divides, and an N that 16 divides";
   if (problem.scales == Scales::block && gates % tile.scale_granule != 0)
     return fmt::format("gating with block scales needs an N that {} divides", 2 * tile.scale_granule);
@@ -141,7 +143,8 @@ Reason why_not(const Target& target, const GemmProblem& problem, const HopperGem
   }
   if (config.split_k > tile.k_steps) return "split_k leaves a part of K empty";
   constexpr int64_t kMostBlocks = std::numeric_limits<int32_t>::max();
-  if (tile.most_items * tile.cluster_blocks > kMostBlocks) return "the problem has too many tiles for one grid";
+  if (tile.most_items * tile.cluster_blocks > kMostBlocks)
+    return "the problem has too many tiles for one grid";
   if (config.split_k > 1 &&
       static_cast<double>(problem.g) * static_cast<double>(problem.m * round_up(problem.n, 4)) >
           kMostBlocks) {

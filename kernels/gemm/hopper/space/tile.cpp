@@ -77,17 +77,20 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
   cluster_sum_bytes =
       cluster_split ? config.block_m * (config.block_n + tt::hopper::kClusterSumPadding) * 4 : 0;
 
-  group_table_bytes = problem.is_grouped() ? static_cast<int>(problem.groups + 1) * tt::hopper::kGroupEntryBytes : 0;
+  group_table_bytes =
+      problem.is_grouped() ? static_cast<int>(problem.groups + 1) * tt::hopper::kGroupEntryBytes : 0;
 
   unit_height = int64_t{config.block_m} * config.cluster_m;
-  m_units = problem.is_grouped() ? expected_group_units(problem, unit_height) : ceil_div(problem.m, unit_height);
+  m_units =
+      problem.is_grouped() ? expected_group_units(problem, unit_height) : ceil_div(problem.m, unit_height);
   n_units = ceil_div(problem.n, int64_t{config.block_n} * config.cluster_n);
   row_units = swapped ? n_units : m_units;
   column_units = swapped ? m_units : n_units;
   // Capped so that it cannot overflow. `why_not` refuses counts far below the cap.
   const auto items_with = [&](int64_t units) {
-    return static_cast<int64_t>(std::min(1e15, static_cast<double>(units * n_units) * static_cast<double>(problem.g) *
-                                                   (cluster_split ? 1 : config.split_k)));
+    return static_cast<int64_t>(
+        std::min(1e15, static_cast<double>(units * n_units) * static_cast<double>(problem.g) *
+                           (cluster_split ? 1 : config.split_k)));
   };
   items = items_with(m_units);
   most_items = problem.is_grouped() ? items_with(problem.m / unit_height + problem.groups) : items;
@@ -95,8 +98,8 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
 }
 
 int HopperGemmTile::other_shared_bytes() const {
-  return tt::hopper::kBarrierBytes + staging_bytes + scale_buffers * tt::hopper::kScaleBufferSlabs * scale_line * 4 +
-         group_table_bytes;
+  return tt::hopper::kBarrierBytes + staging_bytes +
+         scale_buffers * tt::hopper::kScaleBufferSlabs * scale_line * 4 + group_table_bytes;
 }
 
 int HopperGemmTile::shared_bytes(int stages) const {
