@@ -10,8 +10,10 @@ import { sentence } from "./status.js";
 
 /** @typedef {import("./address.js").Params} Params */
 /** @typedef {import("./reader.js").Read} Read */
-/** @typedef {import("./perfconfig.js").Named & {problems: number, efficiency: number | null, worst: number | null}} Entry */
-/** @typedef {import("./format.js").Device & {kernels: string, op: string, measurements: number, dtypes: string[]}} Measured */
+/** @typedef {{problems: number, efficiency: number | null, worst: number | null}} Efficiency */
+/** @typedef {import("./perfconfig.js").Named & Efficiency} Entry */
+/** @typedef {{kernels: string, op: string, measurements: number, dtypes: string[]}} Contents */
+/** @typedef {import("./format.js").Device & Contents} Measured */
 
 /** @param {number | null} share */
 const percent = (share) => (share === null ? "" : `${(100 * share).toFixed(1)}%`);

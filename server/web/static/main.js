@@ -15,7 +15,7 @@ import { isAskingForToken, setUpToken } from "./token.js";
 const REFRESH_MILLISECONDS = 1000;
 const SLOW_MILLISECONDS = 4000;
 
-/** @type {Record<string, (params: import("./address.js").Params, read: import("./reader.js").Read) => Promise<void>>} */
+/** @type {Record<string, typeof showResults>} */
 const views = { results: showResults, sweeps: showSweeps, lists: showLists, misses: showMisses };
 
 let openView = "";
@@ -28,7 +28,7 @@ async function load(isRefresh = false) {
   const view = byId(`${openView}-view`);
   if (!isRefresh) view.ariaBusy = "true";
   const watch = window.setInterval(() => {
-    if (loading === mine && !isAskingForToken()) reportView("the daemon is slow to answer");
+    if (loading === mine) reportView(`the daemon ${isAskingForToken() ? "wants its token" : "is slow to answer"}`);
   }, SLOW_MILLISECONDS);
   const cause = await views[openView](currentAddress().params, reader(mine.signal, isRefresh)).then(() => "", causeOf);
   window.clearInterval(watch);

@@ -18,10 +18,16 @@ async function fieldsOf({ spelling, config }, context, read) {
   let reply = await explain(spelling);
   // Only a built-in config's v2 has its family's own names.
   if (reply.v2) reply = await explain(reply.v2);
-  if (!reply.family) return Object.entries(config ?? {}).map(([name, value]) => ({ name, value, meaning: "" }));
-  return reply.fields.map((field) =>
-    field.name === "family" ? { ...field, meaning: `the ${reply.family} kernels` } : field,
-  );
+  if (reply.family) {
+    return reply.fields.map((field) =>
+      field.name === "family" ? { ...field, meaning: `the ${reply.family} kernels` } : field,
+    );
+  }
+  // A user's config may have words as values, which only `config` holds. Its names come sorted.
+  const places = reply.fields.map(({ name }) => name);
+  return Object.entries(config ?? {})
+    .map(([name, value]) => ({ name, value, meaning: "" }))
+    .sort((a, b) => places.indexOf(a.name) - places.indexOf(b.name));
 }
 
 /**
@@ -31,7 +37,12 @@ async function fieldsOf({ spelling, config }, context, read) {
  */
 export async function perfconfigDetails(named, context, read) {
   const fields = (await fieldsOf(named, context, read)).map(({ name, value, meaning }) =>
-    element("li", {}, code(`${name}=`, element("b", {}, `${value}`)), " ", element("span", { class: "quiet" }, meaning)),
+    element(
+      "li",
+      {},
+      code(`${name}=`, element("b", {}, `${value}`)),
+      element("span", { class: "quiet" }, ` ${meaning}`),
+    ),
   );
   return [
     copyable(code(named.spelling), "the perfconfig"),

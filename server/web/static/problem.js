@@ -72,7 +72,8 @@ function standingOf(config, reply) {
  * @param {boolean} imported
  */
 function explanationOf(standing, imported) {
-  if (standing === "not offered") return "Another result rules it out, such as a wrong one on a newer build.";
+  if (standing === "not offered")
+    return "A result that is not shown here rules it out, such as a wrong one in another file.";
   if (standing === "not confirmed")
     return "Its time is shorter than the winner's, but it has not beaten the winner in a race, side by side.";
   return imported

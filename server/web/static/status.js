@@ -7,7 +7,7 @@ const HEALTH_TIMEOUT_SECONDS = 3;
 const TOAST_MILLISECONDS = 1500;
 
 const trouble = { daemon: "", view: "" };
-let lastGood = new Date();
+let lastUpdate = "";
 let alertIsOfSilence = false;
 let toastTimer = 0;
 
@@ -25,13 +25,13 @@ function showTrouble() {
   document.body.classList.toggle("outdated", cause !== "");
   show("connection", trouble.daemon ? "Unavailable" : "Connected");
   byId("connection").className = `badge ${trouble.daemon ? "bad" : "good"}`;
-  show("trouble", cause && `${sentence(cause)} This page was last updated at ${lastGood.toLocaleTimeString()}.`);
+  show("trouble", cause && `${sentence(cause)}${lastUpdate && ` This page was last updated at ${lastUpdate}.`}`);
 }
 
 /** @param {string} cause Why the open view is not up to date, or nothing if it now is. */
 export function reportView(cause) {
   trouble.view = cause;
-  if (!cause && !trouble.daemon) lastGood = new Date();
+  if (!cause && !trouble.daemon) lastUpdate = new Date().toLocaleTimeString();
   showTrouble();
 }
 

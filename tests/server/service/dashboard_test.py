@@ -190,7 +190,7 @@ def test_a_built_in_config_has_its_own_familys_names(page: Page, database: Path)
         page.wait_for("#chosen", best["perfconfig"])
         fields = {"family": 0, **best["config"]}
         assert set(page.each(".fields code")) == {f"{name}={value}" for name, value in fields.items()}
-        assert all(page.each(".fields .quiet"))
+        assert all(meaning.strip() for meaning in page.each(".fields .quiet"))
         assert page.each("#rows", "[...node.options].map((one) => one.text).sort()") == [sorted(fields)]
 
 
@@ -207,6 +207,23 @@ def test_the_winner_is_marked_and_a_tie_is_explained(page: Page, tuned: Tuned) -
         page.check_layout("tie")
 
 
+def test_a_faster_config_that_is_not_the_answer_is_explained(page: Page, tuned: Tuned, shard: Tuned) -> None:
+    tuned.sweep({A: 100, B: 200}, [1], "--space", "full", name="first")
+    tuned.sweep({A: 300, B: 250}, [1], "--space", "full", "--remeasure", name="first")
+    shard.sweep({A: 100, B: 200}, [2], "--space", "full", name="first")
+    shard.sweep({A: "wrong", B: 200}, [2], "--space", "full")
+    snapshot = shard.path.with_suffix(".snapshot")
+    snapshot.write_text(tiletune("export", "--format", "snapshot", "--db", shard.path).stdout)
+    tuned.run("import", snapshot)
+    with serving(tuned.path) as daemon:
+        for m, standing in ((1, "not confirmed"), (2, "not offered")):
+            assert tuned.best(m) == f"{B} exact"
+            page.driver.get(f"{daemon.url}/#results?search=first+-m+{m}")
+            page.wait_for("#problem h2", gemm(m))
+            standings = zip(page.each("#leaders a"), page.each("#leaders td .badge"), strict=True)
+            assert dict(standings) == {A: standing, B: "winner"}
+
+
 def test_a_clicked_cell_stays_chosen(page: Page, stocked: Daemon) -> None:
     page.open(f"{stocked.url}/#results?search=-m+5")
     page.click('.heat [aria-label^="block_m 64, block_n 16"]')
@@ -214,7 +231,7 @@ def test_a_clicked_cell_stays_chosen(page: Page, stocked: Daemon) -> None:
     page.mouse("mouseMoved", page.centre_of(".heat .winner"), count=0)
     page.run("arguments[0].focus()", page.find(".heat .winner"))
     page.wait_for_refreshes()
-    assert "v1:64,16,32" in page.text("#chosen")
+    assert page.each(".fields code") == ["block_m=64", "block_n=16", "block_k=32"]
     assert page.each(CHOSEN_CELL, "node.ariaLabel") == ["block_m 64, block_n 16: 57% of the best speed"]
 
 
