@@ -58,19 +58,23 @@ class Invocation {
   // sink, the body of a successful reply is streamed to it instead.
   Response call(const Request& request, const Sink& sink = {});
 
+  // Likewise, with the reply's body going to a file, which appears whole or not at all.
+  void download(const Request& request, const std::filesystem::path& path);
+
   // Prints the reply's body if --json was given, and says whether it was.
   bool print_if_json(const Response& response) const;
 
   // The daemon's URL, if one is named.
   std::optional<std::string> server() const;
   std::filesystem::path database() const;
-  // Empty if no token file is named.
-  std::string token() const;
+  // Empty if no token file is named. The file is read anew, unless it is a pipe or the like.
+  std::string token();
   // The service in this process. It takes its devices and runners from --device and --runner.
   Service& local_service();
 
  private:
   Arguments arguments_;
+  std::string unrepeatable_token_;
   std::unique_ptr<Service> service_;
 };
 

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "client/cli/command.hpp"
 #include "client/remote/remote.hpp"
 #include "server/service/service.hpp"
@@ -63,10 +65,14 @@ std::filesystem::path Invocation::database() const {
   return named ? std::filesystem::path(*named) : default_database_path();
 }
 
-std::string Invocation::token() const {
-  if (const auto file = value("--token-file")) return read_token_file(*file);
-  const std::string named(environment_variable("TILETUNE_TOKEN_FILE"));
-  return named.empty() ? "" : read_token_file(named);
+std::string Invocation::token() {
+  const std::string file =
+      value("--token-file").value_or(std::string(environment_variable("TILETUNE_TOKEN_FILE")));
+  if (!unrepeatable_token_.empty() || (file.empty() && !has("--token-file"))) return unrepeatable_token_;
+  std::string token = read_token_file(file);
+  std::error_code ignored;
+  if (std::filesystem::is_other(file, ignored)) unrepeatable_token_ = token;
+  return token;
 }
 
 Service& Invocation::local_service() {
@@ -87,6 +93,16 @@ Response Invocation::call(const Request& request, const Sink& sink) {
     sink(std::exchange(response.body, ""));
   }
   return response;
+}
+
+void Invocation::download(const Request& request, const std::filesystem::path& path) {
+  replace_file_with(path, [&](const std::filesystem::path& partial) {
+    std::ofstream file(partial, std::ios::binary);
+    if (file) call(request, [&](std::string_view data) { file << data; });
+    file.close();
+    if (!file)
+      throw std::runtime_error(fmt::format("cannot write {}; check its folder and disk", path.string()));
+  });
 }
 
 bool Invocation::print_if_json(const Response& response) const {

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/descriptor.hpp"
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "server/service/limits.hpp"
@@ -178,16 +179,23 @@ class HangUp {
   bool is_due_ = false;
 };
 
-Response fetch_short_reply(const std::string& url, const Request& request, HangUp& hang_up) {
+Response fetch_short_reply(const std::string& url, const Request& request, const std::string& token_file,
+                           HangUp& hang_up) {
   constexpr std::chrono::seconds kLongestSilence{60};
   std::string body;
   const auto receive = [&](std::string_view data) {
     body += data;
     if (body.size() > limits::kJsonBodyBytes) hang_up.now();
   };
-  Response response = send_request(url, request, receive, kLongestSilence, [&](httplib::Client& client) {
-    client.set_socket_options([&hang_up](int socket) { hang_up.watch(socket); });
-  });
+  const auto send = [&](const std::string& token) {
+    return send_request(url, request, receive, kLongestSilence, [&](httplib::Client& client) {
+      client.set_socket_options([&hang_up](int socket) { hang_up.watch(socket); });
+      if (!token.empty()) client.set_bearer_token_auth(token);
+    });
+  };
+  Response response = send("");
+  // The token also allows writes, so it goes only to a daemon that asks for it.
+  if (response.status == 401 && !token_file.empty()) response = send(read_token_file(token_file));
   if (!body.empty()) response.body = std::move(body);
   return response;
 }
@@ -206,11 +214,12 @@ Response call_daemon_until(std::chrono::steady_clock::time_point deadline, const
                            const Request& request) {
   constexpr std::chrono::milliseconds kTimeToUnwind{50};
   const auto hang_up = std::make_shared<HangUp>();
+  const std::string token_file(environment_variable("TILETUNE_TOKEN_FILE"));
   std::packaged_task<Response()> task([=] {
     sigset_t signals;
     sigfillset(&signals);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // They are for the program's own threads.
-    return fetch_short_reply(url, request, *hang_up);
+    return fetch_short_reply(url, request, token_file, *hang_up);
   });
   std::future<Response> reply = task.get_future();
   std::thread thread(std::move(task));

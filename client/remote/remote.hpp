@@ -14,8 +14,8 @@ namespace tiletune {
 Response call_daemon(const std::string& url, const std::string& token, const Request& request,
                      const Sink& sink = {});
 
-// Likewise, for a short reply that needs no token. It returns by the deadline, whether the time goes into
-// resolving the host's name, connecting, writing or reading.
+// Likewise, for a short reply. It returns by the deadline, whether the time goes into resolving the host's
+// name, connecting, writing or reading. A daemon that asks for a token gets the one in TILETUNE_TOKEN_FILE.
 Response call_daemon_until(std::chrono::steady_clock::time_point deadline, const std::string& url,
                            const Request& request);
 

@@ -108,10 +108,11 @@ class Merger {
     const int64_t series_seen = *from_.integer("SELECT first_seen FROM series WHERE id = ?", series.id);
     for (auto& [origin, arrival] : origins_.arrivals) arrival.series_seen = series_seen;
     const auto copy = [&](const Origin& origin, const Measurement& measurement) {
-      if (filter_.takes_problem(series, measurement.problem))
-        writer_.add(series.setup, origin, measurement, &origins_.arrivals.at(origin));
+      writer_.add(series.setup, origin, measurement, &origins_.arrivals.at(origin));
     };
-    other_.for_each_measurement(series, copy, UnknownRows::included);
+    other_.for_each_measurement(series, copy, UnknownRows::included, [&](const Problem& problem) {
+      return filter_.takes_problem(series, problem);
+    });
   }
 
   // A retest is copied only if the failure and the run that passed are both here.
@@ -152,7 +153,8 @@ class Merger {
       arrival.space_generation = row.integer(3);
       const Problem problem =
           stored_problem(row.view(1), series.op).value_or(Problem::unknown(series.op, row.text(1)));
-      writer_.add_space(series.setup, origin, problem, perfconfigs, &arrival);
+      if (filter_.takes_problem(series, problem))
+        writer_.add_space(series.setup, origin, problem, perfconfigs, &arrival);
     }
   }
 

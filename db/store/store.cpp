@@ -276,12 +276,14 @@ void Store::for_each_problem(const Series& series, std::optional<DataType> type,
 
 void Store::for_each_measurement(const Series& series,
                                  const std::function<void(const Origin&, const Measurement&)>& visit,
-                                 UnknownRows unknown) {
+                                 UnknownRows unknown,
+                                 const std::function<bool(const Problem&)>& takes_problem) {
   const sql::Snapshot snapshot(connection_);
   for (const auto& [id, text] : rows::problems_of(connection_, series, std::nullopt)) {
     const auto problem = stored_problem(text, series.op);
     if (!problem && unknown == UnknownRows::passed_over) continue;
     Measurement measurement{.problem = problem ? *problem : Problem::unknown(series.op, text)};
+    if (takes_problem && !takes_problem(measurement.problem)) continue;
     auto row = connection_.query(R"(
         SELECT c.text, o.source, o.host, o.gpu_uuid, o.target_name, stamp, status, role, samples, nanoseconds, spread,
                error, (SELECT text FROM texts WHERE id = reason), (SELECT text FROM texts WHERE id = problem_spelling),

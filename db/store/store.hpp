@@ -108,7 +108,8 @@ class Store {
   // By problem, perfconfig, origin and stamp, so the order does not depend on the order of storing.
   void for_each_measurement(const Series& series,
                             const std::function<void(const Origin&, const Measurement&)>& visit,
-                            UnknownRows unknown = UnknownRows::passed_over);
+                            UnknownRows unknown = UnknownRows::passed_over,
+                            const std::function<bool(const Problem&)>& takes_problem = {});
 
  private:
   void open_schema();

@@ -4,12 +4,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace tiletune {
 namespace {
+
+// These hold no data. Probes have no token, and the dashboard must load before it can ask for one.
+constexpr std::array<std::string_view, 5> kOpenPaths{"/", "/web/{file}", "/healthz", "/openapi.json",
+                                                     "/json/{file}"};
 
 std::string_view without_port(std::string_view authority) {
   if (authority.starts_with('[')) return authority.substr(1, authority.find(']') - 1);
@@ -73,17 +78,23 @@ void AccessPolicy::check_origin(const Credentials& given, std::string_view path)
   }
 }
 
-void AccessPolicy::check_effect(const Credentials& given, Effect effect) const {
-  if (effect == Effect::reads) return;
+void AccessPolicy::check_route(const Credentials& given, const Route& route) const {
   constexpr std::string_view kScheme = "Bearer ";
+  const bool writes = route.effect == Effect::writes;
+  const bool needs_token =
+      token && (writes || (is_private && std::ranges::count(kOpenPaths, route.path) == 0));
   const std::string_view header = given.authorization;
-  if (!token.empty() && !(same_letters(header.substr(0, kScheme.size()), kScheme) &&
-                          is_same_secret(trimmed(header.substr(kScheme.size())), token))) {
-    throw ServiceError(401, header.empty()
-                                ? "a write needs the daemon's token, as a bearer token; give --token-file"
-                                : "that is not the daemon's token");
+  if (needs_token && header.empty()) {
+    throw ServiceError(
+        401, fmt::format(
+                 "a {} needs the daemon's token, as a bearer token; give --token-file or TILETUNE_TOKEN_FILE",
+                 writes ? "write" : "read"));
   }
-  if (read_only) throw ServiceError(403, "this daemon is read-only");
+  if (needs_token && !(same_letters(header.substr(0, kScheme.size()), kScheme) &&
+                       is_same_secret(trimmed(header.substr(kScheme.size())), token->token()))) {
+    throw ServiceError(401, "that is not the daemon's token");
+  }
+  if (writes && read_only) throw ServiceError(403, "this daemon is read-only");
 }
 
 }  // namespace tiletune

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "server/http/token_file.hpp"
 #include "server/service/route.hpp"
 
 namespace tiletune {
@@ -30,12 +32,13 @@ struct Credentials {
 struct AccessPolicy {
   bool on_loopback = true;
   bool read_only = false;
-  std::string token;
+  bool is_private = false;  // Reads need the token too.
+  std::shared_ptr<TokenFile> token;
   std::vector<std::string> allowed_hosts;  // Host names that a proxy in front of the daemon may use.
 
   // These throw ServiceError (401 or 403).
   void check_origin(const Credentials& given, std::string_view path) const;
-  void check_effect(const Credentials& given, Effect effect) const;
+  void check_route(const Credentials& given, const Route& route) const;
 };
 
 }  // namespace tiletune

@@ -209,7 +209,7 @@ class HttpServer::Protocol final : httplib::Server {
     if (from.path.size() > kLongestPath) throw ServiceError(404, "there is no route with so long a path");
     current->request.params = read_params(from);
     current->route = &find_route(current->request);
-    policy_.check_effect(given, current->route->effect);
+    policy_.check_route(given, *current->route);
     if (current->route->body == Body::refused && current->has_unread_body)
       throw ServiceError(400, "this route takes its parameters in the URL, and no body");
     if (from.is_multipart_form_data())

@@ -35,9 +35,12 @@ int run_serve(Invocation& invocation) {
   const ListenAddress address = parse_listen_address(invocation.value("--listen").value_or("127.0.0.1:7433"));
   AccessPolicy policy{.on_loopback = is_loopback(address.host),
                       .read_only = invocation.has("--read-only"),
-                      .token = invocation.token(),
+                      .is_private = invocation.has("--private"),
                       .allowed_hosts = invocation.values("--allow-host")};
-  if ((!policy.on_loopback || !policy.allowed_hosts.empty()) && !policy.read_only && policy.token.empty()) {
+  if (!invocation.token().empty())
+    policy.token = std::make_shared<TokenFile>([&] { return invocation.token(); });
+  if (policy.is_private && !policy.token) throw InputError("--private needs --token-file");
+  if ((!policy.on_loopback || !policy.allowed_hosts.empty()) && !policy.read_only && !policy.token) {
     throw InputError(fmt::format("{} lets other machines in; give --token-file or --read-only",
                                  policy.on_loopback ? "--allow-host" : "listening on " + address.host));
   }
@@ -80,6 +83,7 @@ const AddCommand kServe({
                  "default 127.0.0.1:7433; port 0 takes a free one. The URL is printed"},
                 {"--db", "FILE", "the database (TILETUNE_DB; default: under XDG_DATA_HOME)"},
                 {"--token-file", "FILE", "holds the token that every write needs (TILETUNE_TOKEN_FILE)"},
+                {"--private", "", "make reads need the token too"},
                 {"--read-only", "", "refuse every write"},
                 {.name = "--allow-host",
                  .value = "NAME",
@@ -87,7 +91,7 @@ const AddCommand kServe({
                  .repeats = true},
                 {.name = "--device",
                  .value = "DEVICE",
-                 .help = "cpu, hip:N, cuda:N or all (default: every GPU, else the CPU)",
+                 .help = "cpu, hip:N, cuda:N, all or none (default: every GPU, else the CPU)",
                  .repeats = true},
                 {.name = "--runner",
                  .value = "COMMAND",

@@ -7,6 +7,7 @@
 #include "client/cli/command.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
+#include "client/cli/sweep/here.hpp"
 #include "client/cli/sweep/slurm.hpp"
 #include "db/formats/problem_list.hpp"
 #include "server/sweep/schedule/scheduler.hpp"
@@ -32,12 +33,19 @@ void check_usage(const Invocation& invocation) {
       throw InputError("--resume keeps the options that the sweep began with");
   }
   refuse_together(invocation, "--slurm", {"--shard", "--misses"});
+  refuse_together(invocation, "--here", {"--slurm", "--detach", "--resume"});
   if (invocation.has("--slurm")) return;
   if (!invocation.values("--").empty() || invocation.has("--work-dir")) {
     throw InputError("--work-dir and options after -- are for --slurm");
   }
-  if (invocation.server() && invocation.has("--runner")) {
-    throw InputError("--runner does not go with a daemon, which has its own; give it to `tiletune serve`");
+  if (invocation.has("--here")) {
+    if (!invocation.server()) throw InputError("--here tunes for a daemon; name it with --server");
+    if (invocation.has("--misses") && invocation.has("--shard"))
+      throw InputError(
+          "--misses with --here takes no --shard; the daemon shares the misses among its tuners");
+  } else if (invocation.server() && invocation.has("--runner")) {
+    throw InputError(
+        "--runner does not go with a daemon, which has its own; give it to `tiletune serve`, or add --here");
   }
 }
 
@@ -74,7 +82,8 @@ std::string request_body(const Invocation& invocation) {
   for (const auto& [name, value] : invocation.params()) {
     if (sweep::is_scalar_option(name)) body[name] = value;
   }
-  if (invocation.server() && !invocation.has("--slurm")) body["device"] = invocation.values("--device");
+  if (invocation.server() && !invocation.has("--slurm") && !invocation.has("--here"))
+    body["device"] = invocation.values("--device");
   return body.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
@@ -112,6 +121,12 @@ void refresh_model(Invocation& invocation) {
   }
 }
 
+int finish_sweep(Invocation& invocation, const json& status) {
+  const int exit_status = sweep::report(status, invocation.has("--json"));
+  if (sweep::interruption() == 0 && status.at("measurements") > 0) refresh_model(invocation);
+  return exit_status;
+}
+
 int run_sweep(Invocation& invocation) {
   check_usage(invocation);
   std::string id = invocation.value("--resume").value_or("");
@@ -120,6 +135,7 @@ int run_sweep(Invocation& invocation) {
   if (!invocation.has("--resume")) {
     const std::string body = request_body(invocation);
     if (invocation.has("--slurm")) return sweep::sweep_through_slurm(invocation, body);
+    if (invocation.has("--here")) return finish_sweep(invocation, sweep::sweep_here(invocation, body));
     if (invocation.has("--detach")) return detach(invocation, body);
     id = sweep::submit(invocation, body);
   }
@@ -134,9 +150,7 @@ int run_sweep(Invocation& invocation) {
         invocation.local_service().part<sweep::Scheduler>().resume(id);
     });
   }
-  const int exit_status = sweep::report(status, invocation.has("--json"));
-  if (sweep::interruption() == 0 && status.at("measurements") > 0) refresh_model(invocation);
-  return exit_status;
+  return finish_sweep(invocation, status);
 }
 
 const AddCommand kSweep(
@@ -144,7 +158,8 @@ const AddCommand kSweep(
      .summary = "Find the fastest correct config for each problem",
      .examples = {"tiletune sweep problems.txt",
                   "tiletune sweep --problem '-t f16 -transA false -transB true -g 1 -m 512 -n 4096 -k 4096'",
-                  "tiletune sweep --stale", "tiletune sweep problems.txt --slurm -- --gpus=1 --array=0-15"},
+                  "tiletune sweep --stale", "tiletune sweep --server http://tune:7433 --here --misses 50",
+                  "tiletune sweep problems.txt --slurm -- --gpus=1 --array=0-15"},
      .groups = kServiceOptions | kJsonOption | kKernelsOption | kMergeOption,
      .options = {{.name = "FILE",
                   .value = "FILE",
@@ -167,7 +182,7 @@ const AddCommand kSweep(
                  {"--evals", "N", "Try at most this many distinct configs per problem"},
                  {"--seed", "N", "Seed of the smart search (default 0)"},
                  {"--timeout", "SECONDS", "Fail a config whose measurement takes longer (default 60)"},
-                 {"--wait", "SECONDS", "Give up a device that stays busy for longer (default 3600)"},
+                 {"--wait", "SECONDS", "Wait this long for a busy device or absent daemon (default 3600)"},
                  {"--retry-failed", "", "Try the configs again that are stored as failed"},
                  {"--remeasure", "", "Measure again whatever is stored"},
                  {"--no-sustain", "", "Do not race the leaders of long GPU kernels again under load"},
@@ -175,6 +190,7 @@ const AddCommand kSweep(
                   "Recheck the leaders of an earlier build, and search only where they fall short"},
                  {"--cross", "", "Also time each problem's leaders on the other problems"},
                  {"--misses", "N", "Tune the N problems most often asked for without an exact answer"},
+                 {"--here", "", "Measure on this machine, for the daemon that --server names"},
                  {"--detach", "", "Print the sweep's ID, and leave it running"},
                  {"--resume", "ID", "Go on with an interrupted sweep, or follow a running one"},
                  {"--shard", "I/N", "Tune only the I-th of N parts of the problems"},

@@ -101,8 +101,14 @@ int run_backup(Invocation& invocation) {
   const std::filesystem::path destination = *invocation.value("FILE");
   if (std::filesystem::exists(destination))
     throw InputError(fmt::format("{} exists; name a new file", destination.string()));
+  // TILETUNE_SERVER does not count: scripts on a daemon's machine set it, and back up the file.
+  if (invocation.has("--server")) {
+    invocation.download({.path = "/v1/backup"}, destination);
+    return 0;
+  }
   if (!std::filesystem::exists(invocation.database()))
-    throw InputError(fmt::format("there is no database {}", invocation.database().string()));
+    throw InputError(fmt::format("there is no database {}; for a daemon's, give --server",
+                                 invocation.database().string()));
   sql::Connection(invocation.database(), sql::Access::read_write).copy_to(destination);
   return 0;
 }
@@ -149,9 +155,11 @@ const AddCommand kPrune({
 const AddCommand kBackup({
     .name = "backup",
     .summary = "Copy the database to a new file, even while it is in use",
-    .examples = {"tiletune backup --db /var/lib/tiletune/tiletune.db monday.db"},
+    .examples = {"tiletune backup --db /var/lib/tiletune/tiletune.db monday.db",
+                 "tiletune backup --server http://tune:7433 monday.db"},
+    .groups = kServiceOptions,
     .options = {{"FILE", "FILE", "the copy", true},
-                {"--db", "FILE", "the database (TILETUNE_DB; default: under XDG_DATA_HOME)"}},
+                {"--server", "URL", "copy this daemon's database, in place of --db"}},
     .run = run_backup,
 });
 

@@ -28,8 +28,7 @@ json status_when_back(Invocation& invocation, const std::string& id) {
     try {
       return status_of(invocation, id);
     } catch (const ServiceError& error) {
-      const bool is_away = error.status() >= 502 && error.status() <= 504;  // 502 and 504 come from a proxy.
-      if (!is_away || backoff.waited() > kLongestAbsence || interruption() != 0) throw;
+      if (!is_away(error) || backoff.waited() > kLongestAbsence || interruption() != 0) throw;
       if (!std::exchange(has_complained, true)) fmt::print(stderr, "\n{}; waiting for it\n", error.what());
     }
   }
@@ -49,6 +48,9 @@ void catch_interruptions() {
 }
 
 int interruption() { return caught_signal; }
+
+// 502 and 504 come from a proxy.
+bool is_away(const ServiceError& error) { return error.status() >= 502 && error.status() <= 504; }
 
 std::vector<std::string> device_arguments(const Invocation& invocation) {
   std::vector<std::string> arguments;

@@ -13,6 +13,9 @@ void catch_interruptions();
 // The signal that was caught, or 0.
 int interruption();
 
+// Whether the daemon is down or busy, so that the same request may succeed later.
+bool is_away(const ServiceError& error);
+
 // The --device and --runner arguments, to pass on to another tiletune process.
 std::vector<std::string> device_arguments(const Invocation& invocation);
 

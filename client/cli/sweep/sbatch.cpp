@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -17,12 +18,24 @@ FinishedProgram run(const Program& program) {
   return {finished.succeeded, std::string(trimmed(finished.output)), std::string(trimmed(finished.errors))};
 }
 
+// Users set SQUEUE_STATES, SCANCEL_PARTITION and the like as filters, which would hide our job.
+std::vector<std::string> without_filters(const std::vector<std::string>& command) {
+  std::vector<std::string> arguments{"env"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = split(*entry, '=').front();
+    if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_"))
+      arguments.insert(arguments.end(), {"-u", std::string(name)});
+  }
+  arguments.insert(arguments.end(), command.begin(), command.end());
+  return arguments;
+}
+
 // Builds a command line that ends with `prefix` and the job's number. `job` is "ID" or "ID;CLUSTER".
 Program about_job(std::vector<std::string> arguments, const std::string& job, std::string_view prefix) {
   const std::vector<std::string_view> parts = split(job, ';');
   if (parts.size() > 1) arguments.push_back(fmt::format("--clusters={}", parts[1]));
   arguments.push_back(fmt::format("{}{}", prefix, parts[0]));
-  return {arguments};
+  return {without_filters(arguments)};
 }
 
 void read_array(const std::string& value, SbatchOptions& options) {
@@ -75,7 +88,8 @@ std::string submit_array(const std::filesystem::path& script, const std::vector<
 }
 
 std::optional<bool> is_in_queue(const std::string& job) {
-  const FinishedProgram result = run(about_job({"squeue", "--noheader", "--format=task %i"}, job, "--jobs="));
+  const FinishedProgram result =
+      run(about_job({"squeue", "--all", "--noheader", "--format=task %i"}, job, "--jobs="));
   if (result.succeeded) return result.output.find("task ") != std::string::npos;
   // Slurm forgets a job some minutes after its end.
   return result.errors.find("Invalid job id") != std::string::npos ? std::optional(false) : std::nullopt;

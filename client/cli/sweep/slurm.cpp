@@ -12,6 +12,7 @@
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/sweep/job_folder.hpp"
+#include "client/cli/sweep/parts.hpp"
 #include "client/cli/sweep/sbatch.hpp"
 #include "server/service/service.hpp"
 #include "server/sweep/options.hpp"
@@ -34,9 +35,6 @@ class SlurmSweep {
       : invocation_(invocation),
         options_(read_options(body)),
         sbatch_(read_sbatch_options(invocation.values("--"))) {
-    if (options_.from_database && invocation.server()) {
-      throw InputError("with --slurm and a daemon, name the problems; the tasks cannot read its database");
-    }
     const size_t problems = options_.from_database ? SIZE_MAX : options_.problems.size();
     shards_ = std::min(sbatch_.tasks.value_or(kUsualTasks), problems);
     const std::string target = invocation.server()
@@ -75,7 +73,12 @@ class SlurmSweep {
   void prepare_folder() {
     fs::create_directories(folder_.path);
     replace_file(folder_.request(), to_stored(options_));
-    if (!invocation_.server()) write_seed(*invocation_.local_service().store(), options_, folder_.seed());
+    try {
+      prepare_seed();
+    } catch (const std::exception&) {
+      fs::remove_all(folder_.path);
+      throw;
+    }
     std::string command =
         fmt::format("{} slurm-task {} --shard \"$SLURM_ARRAY_TASK_ID/{}\"",
                     shell_quoted(fs::read_symlink("/proc/self/exe")), shell_quoted(folder_.path), shards_);
@@ -83,6 +86,18 @@ class SlurmSweep {
     replace_file(folder_.script(),
                  fmt::format("#!/bin/sh\nexec {} >>{}/\"shard-$SLURM_ARRAY_TASK_ID.log\" 2>&1\n", command,
                              shell_quoted(folder_.path)));
+  }
+
+  void prepare_seed() {
+    if (!invocation_.server())
+      return write_seed(*invocation_.local_service().store(), options_, {}, folder_.seed());
+    try {
+      fetch_seed(invocation_, options_, json::array(), folder_.seed());
+    } catch (const ServiceError& error) {
+      // Named problems can be tuned without it. A daemon of an earlier release has no such route.
+      if (options_.from_database || (!is_away(error) && error.status() != 404)) throw;
+      display_.say(fmt::format("warning: {}; the tasks start without the daemon's results", error.what()));
+    }
   }
 
   std::optional<json> status_of_shard(size_t shard) const {
@@ -146,45 +161,22 @@ class SlurmSweep {
   void gather() {
     for (size_t shard = 0; shard < shards_; ++shard) {
       if (!fs::exists(folder_.checkpoint(shard))) continue;
-      for (Backoff backoff(200ms, 2s);; backoff.pause()) {
-        try {
-          invocation_.call({.method = "POST", .path = "/v1/results", .body_file = folder_.checkpoint(shard)});
-          break;
-        } catch (const ServiceError& error) {
-          if (error.status() != 503 || interruption() != 0 || backoff.waited() > Seconds(options_.wait)) {
-            throw std::runtime_error(
-                fmt::format("{}; the results stay in {}, and the same command again gathers them",
-                            error.what(), folder_.path.string()));
-          }
-          display_.say(fmt::format("{}; waiting for it", error.what()));
-        }
+      try {
+        wait_for_daemon(Seconds(options_.wait), display_,
+                        [&] { upload_results(invocation_, folder_.checkpoint(shard)); });
+      } catch (const ServiceError& error) {
+        throw std::runtime_error(
+            fmt::format("{}; the results stay in {}, and the same command again gathers them", error.what(),
+                        folder_.path.string()));
       }
     }
   }
 
   // In the form of GET /v1/sweeps/ID.
   json combined_status() const {
-    json all{{"id", "slurm-" + job_},
-             {"state", "queued"},
-             {"done", 0},
-             {"total", 0},
-             {"measurements", 0},
-             {"eta_seconds", nullptr},
-             {"error", nullptr},
-             {"activity", json::array()},
-             {"warnings", json::array()},
-             {"results", json::array()}};
+    json all = status_of_no_parts("slurm-" + job_);
     for (size_t shard = 0; shard < shards_; ++shard) {
-      const std::optional<json> status = status_of_shard(shard);
-      if (!status) continue;
-      all["state"] = "running";
-      for (const char* count : {"done", "total", "measurements"})
-        all[count] = all[count].get<int64_t>() + status->value(count, int64_t{0});
-      for (const char* list : {"warnings", "results"}) {
-        for (const json& entry : status->value(list, json::array())) all[list].push_back(entry);
-      }
-      all["eta_seconds"] = std::max(all["eta_seconds"], status->at("eta_seconds"));
-      if (all["error"].is_null()) all["error"] = status->at("error");
+      if (const std::optional<json> status = status_of_shard(shard)) add_part(all, *status);
     }
     all["total"] = std::max(all["total"].get<size_t>(), options_.problems.size());
     return all;
@@ -194,10 +186,6 @@ class SlurmSweep {
     json status = combined_status();
     status["eta_seconds"] = nullptr;
     const std::vector<size_t> shards = unfinished();
-    const json& results = status["results"];
-    const auto is_in = [](const char* state) {
-      return [state](const json& result) { return result.at("state") == state; };
-    };
     if (interruption() != 0) {
       status["state"] = "cancelled";
     } else if (!shards.empty()) {
@@ -206,12 +194,8 @@ class SlurmSweep {
       status["state"] = "failed";
       status["error"] = fmt::format("{} of {} shards get no further; see {}: {}", shards.size(), shards_,
                                     log.string(), split(trimmed(text), '\n').back());
-    } else if (std::any_of(results.begin(), results.end(), is_in("failed")) ||
-               (!results.empty() && std::none_of(results.begin(), results.end(), is_in("done")))) {
-      status["state"] = "failed";
     } else {
-      status["state"] = "done";
-      status["error"] = nullptr;  // For example, from a shard whose problems were all declined.
+      settle(status);
     }
     return status;
   }

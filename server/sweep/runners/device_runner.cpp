@@ -28,6 +28,7 @@ std::string missing_device(const std::string& id, const std::vector<RuntimeRepor
 }
 
 std::vector<DeviceInfo> chosen_devices(const std::vector<std::string>& ids) {
+  if (ids == std::vector<std::string>{"none"}) return {};
   // Loading the GPU runtimes takes a while.
   if (ids == std::vector<std::string>{"cpu"}) return {{.id = "cpu"}};
   const std::vector<RuntimeReport> reports = discover_devices();

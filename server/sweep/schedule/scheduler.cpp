@@ -216,6 +216,10 @@ void Scheduler::remember(const std::vector<DeviceRunner>& device_runners) {
 std::vector<DeviceRunner> Scheduler::chosen_runners(const SweepOptions& options) {
   std::vector<DeviceRunner> device_runners =
       described_runners(Seconds(options.timeout), AskAgain::if_none_works);
+  if (device_runners.empty())
+    throw InputError(
+        "there is no device to sweep on; on a machine that has one, use `tiletune sweep --server URL "
+        "--here`");
   const auto is_chosen = [&](const DeviceRunner& device_runner) {
     return device_runner.is_chosen_by(options);
   };

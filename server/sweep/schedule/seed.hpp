@@ -1,14 +1,19 @@
 #pragma once
 
 #include <filesystem>
+#include <vector>
 
 #include "db/store/store.hpp"
 #include "server/sweep/options.hpp"
+#include "server/sweep/schedule/remote_devices.hpp"
 
 namespace tiletune::sweep {
 
-// Writes a database with the two newest builds' measurements of the sweep's problems, as the starting point
-// for a sweep on another machine. Merging it back adds nothing.
-void write_seed(Store& store, const SweepOptions& options, const std::filesystem::path& path);
+// Writes the database that a sweep on another machine starts from. It has the sweep's problems, and for the
+// search's first guesses the trained models and a sample of the other problems. These come from the two
+// newest builds, the devices' own builds, and imports that name none. No devices means any. Merging it back
+// adds nothing.
+void write_seed(Store& store, const SweepOptions& options, const std::vector<RemoteDevice>& devices,
+                const std::filesystem::path& path);
 
 }  // namespace tiletune::sweep

@@ -91,6 +91,10 @@ def check_files_and_upkeep(contract: Contract) -> None:
     contract.check("post", "/v1/pin", {"build": "one"})
     contract.check("delete", "/v1/pin")
     contract.check("get", "/v1/sources")
+    contract.check("get", "/v1/backup")
+    devices = [{**MINE, "builds": ["two"]}]
+    contract.check("post", "/v1/seed", {"sweep": {"stale": True}, "devices": devices})
+    assert contract.check("post", "/v1/claims", {"devices": devices, "limit": 1})["problems"]
     contract.check("post", "/v1/forget", {"import": imported["id"]})
     assert contract.check("post", "/v1/prune", {"keep": 1})["builds"]
 
@@ -140,7 +144,7 @@ def test_a_route_takes_its_documented_parameters_and_refuses_others(database: Pa
             operation = contract.resolved(contract.api["paths"][path][method])
             documented = {parameter["name"] for parameter in operation.get("parameters", [])}
             body = operation.get("requestBody", {}).get("content", {}).get("application/json")
-            if body and path != "/v1/sweeps":
+            if body and path not in ("/v1/sweeps", "/v1/seed", "/v1/claims"):
                 documented |= set(body["schema"]["properties"]) - {"problems", "candidates"}
 
             reply = daemon.send(method.upper(), path.format(id="any") + "?no_split_k=true")

@@ -122,6 +122,8 @@ class Slurm(SweepCase):
             if not name.startswith(("SLURM", "SBATCH"))
         }
         self.environment |= CLUSTER.environment | {"TMPDIR": str(self.folder)}
+        # A user's filters must neither hide a live job, which would be submitted again, nor spare it.
+        self.environment |= {"SQUEUE_STATES": "FAILED", "SQUEUE_NAMES": "other", "SCANCEL_NAME": "other"}
         self.addCleanup(wait_until, CLUSTER.is_idle)
         self.addCleanup(CLUSTER.run, "scancel", "--user=root")
 
@@ -183,6 +185,16 @@ class Slurm(SweepCase):
         self.assertEqual(
             {size: self.best(size, daemon.option)["perfconfig"] for size in SIZES}, true_winners(SIZES)
         )
+
+    def test_tasks_start_from_the_daemons_results(self) -> None:
+        runner = self.runner()
+        self.sweep(runner.option, *problems(SIZES))
+        daemon = self.daemon("--device=none")
+        runner.change()
+        self.assertEqual((self.start_sweep(runner, daemon.option).wait(), runner.asks()), (0, []))
+        runner.change(build="2")
+        status = self.sweep("--slurm", "--stale", runner.option, daemon.option, "--", "--array=1-2")
+        self.assertEqual([result["how"] for result in status["results"]], ["rechecked"] * len(SIZES))
 
     def test_ctrl_c_cancels_the_job_and_keeps_what_was_measured(self) -> None:
         runner = self.runner(quirks={"3 v1:7": "hang", "4 v1:7": "hang"})

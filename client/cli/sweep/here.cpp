@@ -1,0 +1,185 @@
+#include "client/cli/sweep/here.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/files.hpp"
+#include "client/cli/sweep/display.hpp"
+#include "client/cli/sweep/follow.hpp"
+#include "client/cli/sweep/parts.hpp"
+#include "client/cli/sweep/result_sender.hpp"
+#include "server/service/service.hpp"
+#include "server/sweep/runners/device_runner.hpp"
+#include "server/sweep/schedule/remote_devices.hpp"
+
+namespace tiletune::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+using nlohmann::json;
+namespace fs = std::filesystem;
+
+// Results are sent when a problem is finished, and this often within one.
+constexpr auto kBetweenSends = 2s;
+// The pause after a send is at least this many times as long as it took.
+constexpr int kPausePerSend = 10;
+
+std::vector<RemoteDevice> describe_devices(const Invocation& invocation, const SweepOptions& options) {
+  std::vector<DeviceRunner> device_runners;
+  for (RunnerSpec& spec : runner_specs(invocation.values("--device"), invocation.values("--runner")))
+    device_runners.push_back({std::move(spec)});
+  start_runners(device_runners, Seconds(options.timeout), {});
+  std::vector<RemoteDevice> devices;
+  std::vector<std::string> others;
+  for (const DeviceRunner& one : device_runners) {
+    if (!one.is_chosen_by(options)) {
+      others.push_back(one.info ? fmt::format("{} is {}", one.spec.name, one.label()) : one.fault);
+      continue;
+    }
+    devices.push_back({one.info->kernels, one.info->device, {one.info->usual.build}});
+    for (const auto& [op, entry] : one.info->ops) devices.back().builds.insert(entry.build);
+  }
+  if (devices.empty())
+    throw std::runtime_error(fmt::format("no device here can run the sweep: {}", fmt::join(others, "; ")));
+  return devices;
+}
+
+// Each round is a sweep of its own, on a new database: first the named problems, then each claim of misses.
+class SweepHere {
+ public:
+  SweepHere(Invocation& invocation, const std::string& body)
+      : invocation_(invocation), options_(read_options(body)), misses_(std::exchange(options_.misses, 0)) {}
+
+  json run() {
+    const auto start = Clock::now();
+    invocation_.call({.path = "/healthz"});  // Later calls wait for the daemon, but a wrong URL should not.
+    devices_ = describe_devices(invocation_, options_);
+    catch_interruptions();
+    status_["sweeps"] = json::array();
+    bool goes_on = true;
+    if (!options_.problems.empty() || options_.from_database) goes_on = run_round();
+    options_.from_database = false;
+    for (size_t left = misses_; misses_ > 0; left -= options_.problems.size()) {
+      // The last claim asks for nothing, and only tells the daemon what became of the one before.
+      options_.problems = claim(goes_on ? left : 0);
+      if (options_.problems.empty()) break;
+      goes_on = run_round();
+    }
+    status_["eta_seconds"] = nullptr;
+    status_["seconds"] = Seconds(Clock::now() - start).count();
+    status_["state"] = interruption() != 0 ? "cancelled" : "failed";
+    if (goes_on) settle(status_, options_.shard_count > 1);
+    display_.show(status_);
+    return status_;
+  }
+
+ private:
+  std::vector<std::string> claim(size_t limit) {
+    const json body{{"devices", devices_json(devices_)},
+                    {"limit", limit},
+                    {"tried", tried_},
+                    {"given_up", given_up_},
+                    {"retry_failed", options_.retry_failed || options_.remeasure}};
+    const Request request{.method = "POST", .path = "/v1/claims", .body = body.dump()};
+    json reply;
+    when_back([&] { reply = json::parse(invocation_.call(request).body); });
+    return reply.at("problems");
+  }
+
+  // Returns whether the devices can take more.
+  bool run_round() {
+    const TemporaryFolder folder(fs::temp_directory_path() / "tiletune-here");
+    when_back([&] { fetch_seed(invocation_, options_, devices_json(devices_), folder / "tiletune.db"); });
+    Invocation local({{"--db", {folder / "tiletune.db"}},
+                      {"--device", invocation_.values("--device")},
+                      {"--runner", invocation_.values("--runner")}});
+    const std::string id = submit(local, to_stored(options_));
+    status_["id"] = id;
+    status_["sweeps"].push_back(id);
+    ResultSender sender(id);
+    sent_ = {{"done", 0}, {"measurements", 0}};
+    const json end = follow(local, id, [&](const json& now) {
+      if (has_ended(now)) return;
+      send_if_due(*local.local_service().store(), sender, now);
+      json all = status_;
+      add_part(all, now);
+      all["activity"] = now.at("activity");
+      display_.show(all);
+    });
+    send_rest(*local.local_service().store(), sender, end);
+    add_part(status_, end);
+    note_outcomes(end);
+    // A sweep that fails with no result, such as for a full disk, may have counted no problem yet.
+    const bool has_broken_down = end.at("state") == "failed" && end.at("results").empty();
+    return interruption() == 0 && end.at("done") == end.at("total") && !has_broken_down;
+  }
+
+  void send_if_due(Store& store, ResultSender& sender, const json& now) {
+    const auto start = Clock::now();
+    const bool is_due = now.at("done") != sent_.at("done") || start >= sent_at_ + kBetweenSends;
+    const bool is_new =
+        now.at("done") != sent_.at("done") || now.at("measurements") != sent_.at("measurements");
+    if (!is_due || !is_new || start < next_send_) return;
+    try {
+      sender.send(store, [&](const fs::path& file) { upload_results(invocation_, file); });
+      sent_ = now;
+    } catch (const ServiceError& error) {
+      display_.say(fmt::format("{}; the sweep goes on, and its results will be sent later", error.what()));
+    }
+    sent_at_ = Clock::now();
+    next_send_ = sent_at_ + kPausePerSend * (sent_at_ - start);
+  }
+
+  void send_rest(Store& store, ResultSender& sender, const json& end) {
+    std::set<Problem> finished;
+    for (const json& result : end.value("results", json::array())) {
+      const Problem problem = parse_problem(result.at("problem").get<std::string>());
+      for (const RemoteDevice& device : devices_) finished.insert(on_arch(problem, device.key.arch));
+    }
+    const auto upload = [&](const fs::path& file) {
+      try {
+        when_back([&] { upload_results(invocation_, file); });
+      } catch (const std::exception& error) {
+        const fs::path kept = fs::temp_directory_path() / fmt::format("tiletune-{}.db", end.value("id", ""));
+        fs::copy_file(file, kept);
+        throw std::runtime_error(
+            fmt::format("{}; the unsent results are in {}, which `tiletune import --server {}` takes",
+                        error.what(), kept.string(), invocation_.server().value_or("")));
+      }
+    };
+    sender.send(store, upload, finished);
+  }
+
+  void note_outcomes(const json& end) {
+    tried_.insert(options_.problems.begin(), options_.problems.end());
+    for (const json& result : end.value("results", json::array())) {
+      if (result.at("state") != "done") given_up_.insert(result.at("problem").get<std::string>());
+    }
+  }
+
+  void when_back(const std::function<void()>& call) {
+    wait_for_daemon(Seconds(options_.wait), display_, call);
+  }
+
+  Invocation& invocation_;
+  SweepOptions options_;  // Of the current round.
+  const size_t misses_;
+  std::vector<RemoteDevice> devices_;
+  std::set<std::string> tried_;
+  std::set<std::string> given_up_;
+  json status_ = status_of_no_parts("none");  // Of the finished rounds.
+  json sent_;                                 // The round's status at its last send.
+  Clock::time_point sent_at_ = Clock::now();
+  Clock::time_point next_send_;
+  ProgressDisplay display_;
+};
+
+}  // namespace
+
+json sweep_here(Invocation& invocation, const std::string& body) { return SweepHere(invocation, body).run(); }
+
+}  // namespace tiletune::sweep
