@@ -110,12 +110,12 @@ def our_call(x: Inputs, perfconfig: str | None) -> Call:
         if x.has_epilogue and x.ends is None:
             if x.is_fp8:
                 options.update(scale_x=x.scale_a[i], scale_weight=x.scale_b[i].t())
-            return tiletune.linear(x.a[i], x.b[i].mT, **options)  # type: ignore[operator, unused-ignore]
+            return tiletune.linear(x.a[i], x.b[i].mT, **options)
         if x.is_fp8:
             options.update(scale_a=x.scale_a[i], scale_b=x.scale_b[i])
         if x.ends is None:
             return tiletune.gemm(x.a[i], x.b[i], **options)
-        return tiletune.grouped_gemm(x.a[i], x.b[i], x.ends, **options)  # type: ignore[operator, unused-ignore]
+        return tiletune.grouped_gemm(x.a[i], x.b[i], x.ends, **options)
 
     return call
 

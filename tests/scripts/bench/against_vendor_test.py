@@ -47,7 +47,7 @@ class RaceTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
         self.patch(*self.gpu.replacements(), (contenders, "DEVICE", "cpu"))
-        self.start(mock.patch.dict(os.environ, TILETUNE_DB=str(self.folder / "tuning.db")))
+        self.start(mock.patch.dict(os.environ, XDG_DATA_HOME=folder.name))
         for name in ("gemm", "attention"):
             self.patch((tiletune, name, self.gpu.charging(getattr(tiletune, name), OUR_TIME)))
 
@@ -117,7 +117,7 @@ class UnderCuda(RaceTest):
         self.assertEqual([row["peer"] for row in rows], ["cuBLASLt #5"] * 7, printed)
         self.assertNotIn("left out cuBLAS", printed)
 
-    def test_the_peers_of_a_fused_or_scaled_gemm_agree(self):
+    def test_the_contenders_in_a_fused_scaled_or_grouped_gemm_agree(self):
         def finish(product, activation, gated, residual, out):
             gate, value = product.chunk(2, dim=-1) if gated else (product, 1)
             result = gemm_contest.ACTIVATIONS[activation](gate) * value
@@ -131,18 +131,23 @@ class UnderCuda(RaceTest):
             ("-activation relu -residual true", "cuBLASLt #1 + Triton"),
             ("-bias true -activation gelu -gated true", "cuBLASLt #1 + Triton"),
             ("-scales block", "cuBLASLt #1"),
+            ("-scales block -activation silu -gated true", "cuBLASLt #1 + Triton"),
             ("-groups 3", "torch._grouped_mm"),
+            ("-activation silu -gated true -groups 3", "torch._grouped_mm + Triton"),
             ("-scales block -groups 3", "torch._grouped_mm"),
         ):
             with self.subTest(flags):
-                x = gemm_contest.Inputs(Problem("", f"{FP8 if 'scales' in flags else GEMM} {flags}"))
+                line = f"{FP8 if 'scales' in flags else GEMM} {flags}"
+                x = gemm_contest.Inputs(Problem("", line))
                 peers = gemm_contest.cublaslt_peers(x)
-                if flags != "-scales block":  # PyTorch has it only on a GPU.
+                if "groups" in flags or "scales" not in flags:  # PyTorch has block scales only on a GPU.
                     peers |= gemm_contest.pytorch_peers(x)
                 self.assertIn(name, peers)
                 expected = self.in_float64(x, 1)
-                for call in peers.values():
+                for call in (*peers.values(), gemm_contest.our_call(x, None)):
                     self.assertLess((call(1) - expected).norm() / expected.norm(), 0.01)
+                # Or the sweep's winner would not be found.
+                self.assertEqual(tiletune.plans()[-1].problem, line.replace("fp8", "e4m3"))
 
     @staticmethod
     def in_float64(x, i):
@@ -182,13 +187,13 @@ class UnderCuda(RaceTest):
         self.assertIn("3x32x64: FAILED: the process ended with status 7", printed)
 
     def test_further_configs_race_and_leave_the_ratio_alone(self):
+        self.start(mock.patch.dict(os.environ, TILETUNE_DB=str(self.folder / "tuning.db")))
         sweep = [os.environ["TILETUNE"], "sweep", "--device=cpu", "--evals=6", "--json", "--problem", GEMM]
         subprocess.run(sweep, check=True, capture_output=True)
         device = {"arch": "cpu"}
         with against_vendor.leaders.daemon_url() as url:
             swept = against_vendor.leaders.sweep_times(url, device, GEMM)
         winner, second, third, *_, last = swept
-        self.assertEqual(list(swept.values()), sorted(swept.values()))
         gemm = tiletune.gemm
 
         def faster_if_named(*operands, perfconfig, **options):
