@@ -64,6 +64,8 @@ class Operation {
   virtual Attributes attributes(const Problem& problem) const = 0;
   virtual Fusion fusion(const Problem& problem) const = 0;
   virtual std::vector<Problem> synonyms(const Problem& /*problem*/) const { return {}; }
+  // See `plain_form_of`.
+  virtual std::optional<Problem> plain_form(const Problem& /*problem*/) const { return std::nullopt; }
 
   // The tile of another compiler's or a user's config, guessed from the names that tuners usually give a
   // gemm's.
@@ -102,6 +104,10 @@ class OperationOf : public Operation {
     return changed == problem.as<Details>() ? problem : Problem(changed);
   }
 };
+
+// For a variant that only tiletune can describe, such as a gemm with a bias, the most similar problem that is
+// no such variant. A variant borrows its results, and is left out of rocMLIR's and MIGraphX's files.
+std::optional<Problem> plain_form_of(const Problem& problem);
 
 // A line belongs to the last operation that recognizes it.
 std::span<const Op> operations();

@@ -106,6 +106,10 @@ std::vector<Problem> synonyms_of(const Problem& problem) {
   return is_known(problem) ? op_of(problem)->synonyms(problem) : std::vector<Problem>();
 }
 
+std::optional<Problem> plain_form_of(const Problem& problem) {
+  return is_known(problem) ? op_of(problem)->plain_form(problem) : std::nullopt;
+}
+
 Problem as_compiler_spells(const Problem& problem) {
   const std::vector<Problem> synonyms = synonyms_of(problem);
   return synonyms.empty() ? problem : synonyms.front();

@@ -5,6 +5,7 @@
 
 #include "db/formats/file_format.hpp"
 #include "db/store/source_list.hpp"
+#include "schemas/operation.hpp"
 
 namespace tiletune {
 namespace {
@@ -44,10 +45,22 @@ std::vector<std::vector<Series>> find_series(Store& store, const SeriesFilter& f
   return found;
 }
 
+int64_t count_variants(Store& store, const std::vector<Series>& series) {
+  std::set<std::string> variants;
+  for (const Series& each : series) {
+    for (Winner& winner : store.winners(each)) {
+      if (plain_form_of(winner.parsed_problem)) variants.insert(std::move(winner.problem));
+    }
+  }
+  return std::ssize(variants);
+}
+
 Omissions export_results(Store& store, const FileFormat& format, const ExportOptions& options,
                          const TextSink& sink) {
   const sql::Snapshot one_state(store.connection());
-  return format.write(store, options, sink);
+  ExportOptions own = options;
+  own.without_variants = !format.holds_variants(options.filter.kernels);
+  return format.write(store, own, sink);
 }
 
 }  // namespace tiletune

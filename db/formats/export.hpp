@@ -24,6 +24,9 @@ struct SeriesFilter {
 // order in which queries consult them.
 std::vector<std::vector<Series>> find_series(Store& store, const SeriesFilter& filter);
 
+// How many problems with a winner in one such group are variants. See `plain_form_of`.
+int64_t count_variants(Store& store, const std::vector<Series>& series);
+
 enum class CacheForm { flat, by_device };
 
 struct ExportOptions {
@@ -35,6 +38,7 @@ struct ExportOptions {
   bool with_earlier_builds = false;
   // For MIGraphX's cache. Without it, an export is by device if any of its entries or devices came so.
   std::optional<CacheForm> cache_form;
+  bool without_variants = false;  // export_results sets it from the format.
 };
 
 // What an export left out because of `max_version`.

@@ -6,6 +6,7 @@
 
 #include "db/store/spellings.hpp"
 #include "kernels/space/perfconfig.hpp"
+#include "schemas/operation.hpp"
 
 namespace tiletune {
 namespace {
@@ -79,7 +80,7 @@ void for_each_exported_problem(Store& store, const std::vector<Series>& series, 
     std::optional<ExportedProblem> current;
     Repeats repeats;
     const auto finish = [&] {
-      if (!current) return;
+      if (!current || (options.without_variants && plain_form_of(current->problem))) return;
       const auto answer = answering.find(to_string(current->problem));
       if (&each != &series.front() && (answer == answering.end() || answer->second != &each)) return;
       ProblemResults results = store.results(each, current->problem);

@@ -42,6 +42,8 @@ struct FileFormat {
   // Without `--kernels`, the first of these that has measurements is exported.
   std::vector<std::string_view> usual_kernels{kBuiltinKernels};
   bool takes_max_version = true;
+  // Whether it can describe this kernel set's variants (see `plain_form_of`). If not, they are left out.
+  bool (*holds_variants)(std::string_view kernels) = [](std::string_view) { return false; };
   // Also holds other libraries' entries, so an export may have content without any measurement.
   bool holds_foreign_entries = false;
 

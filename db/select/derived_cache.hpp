@@ -15,6 +15,7 @@ namespace tiletune {
 struct Scope {
   std::vector<DataType> types;
   std::set<std::string> left_out;
+  bool without_variants = false;
 
   auto operator<=>(const Scope&) const = default;
 };

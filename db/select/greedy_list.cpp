@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "schemas/operation.hpp"
+
 namespace tiletune {
 namespace {
 
@@ -48,13 +50,13 @@ std::vector<std::string> choose(const Columns& columns, size_t problems, size_t 
 }  // namespace
 
 GreedyList make_greedy_list(Store& store, const Series& series, const std::vector<DataType>& types,
-                            size_t most, const std::set<std::string>& left_out) {
+                            size_t most, const std::set<std::string>& left_out, bool without_variants) {
   GreedyList list;
   Columns columns;
   uint32_t problems = 0;
   for (const DataType type : types) {
-    store.for_each_problem(series, type, [&](const Problem& /*problem*/, const ProblemResults& results) {
-      if (!results.published) return;
+    store.for_each_problem(series, type, [&](const Problem& problem, const ProblemResults& results) {
+      if (!results.published || (without_variants && plain_form_of(problem))) return;
       for (const ConfigResult& result : results.configs) {
         if (result.status != Status::ok) break;
         columns[result.perfconfig].push_back({problems, efficiency_of(result, results.configs.front())});

@@ -17,6 +17,6 @@ struct GreedyList {
 };
 
 GreedyList make_greedy_list(Store& store, const Series& series, const std::vector<DataType>& types,
-                            size_t most, const std::set<std::string>& left_out);
+                            size_t most, const std::set<std::string>& left_out, bool without_variants);
 
 }  // namespace tiletune

@@ -8,6 +8,7 @@
 #include "db/select/offer_rule.hpp"
 #include "db/store/spellings.hpp"
 #include "kernels/space/space.hpp"
+#include "schemas/operation.hpp"
 
 namespace tiletune {
 namespace {
@@ -20,6 +21,7 @@ class Ranking {
         store_(store),
         query_(query),
         problem_(problem),
+        plain_(plain_form_of(problem)),
         size_(size),
         rule_(cache.evidence(), store, query, op_of(problem), input_type(problem)) {
     rule_.ask_about(problem);
@@ -31,7 +33,7 @@ class Ranking {
     const std::vector<SourceList>& own = rule_.own_devices();
     if (add_own_exact()) return std::move(answers_);
     add_guesses([&] {
-      return add_merged(own, Match::merged) || add_embedded(Match::merged) ||
+      return add_merged(own, Match::merged) || add_embedded(Match::merged) || add_plain(own) ||
              add_predicted(own, Match::predicted, embedded());
     });
     if (store_ != nullptr && answers_.empty()) add_fallback();
@@ -89,6 +91,36 @@ class Ranking {
     return twin && add_from_first(source_lists, *twin, match);
   }
 
+  // A variant takes the measured order of its plain form, or else of that one's twin.
+  bool add_plain(const std::vector<SourceList>& source_lists) {
+    if (!plain_) return false;
+    const size_t before = answers_.size();
+    const auto twin = query_.merge ? merge_twin(*plain_) : std::nullopt;
+    for (const std::optional<Problem>& lender : {plain_, twin}) {
+      if (!lender || answers_.size() > before) continue;
+      any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
+        if (!store_->winner(*source.series, *lender)) return false;
+        const Proposal proposal{provenance_of(source, Match::predicted), source.series, &*lender};
+        return std::ranges::any_of(rule_.results(*source.series, *lender).configs,
+                                   [&](const ConfigResult& result) {
+                                     return result.status == Status::ok &&
+                                            is_worth_trying(result.perfconfig) &&
+                                            offer(result.perfconfig, proposal);
+                                   }) ||
+               answers_.size() > before;
+      });
+    }
+    return is_full();
+  }
+
+  // A built-in config may run a variant and yet suit it badly, as when scales need its registers.
+  bool is_worth_trying(const std::string& perfconfig) {
+    const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
+    if (!target) return true;
+    if (!space_) space_ = config_space(*target, problem_);
+    return std::ranges::find(*space_, perfconfig) != space_->end();
+  }
+
   bool add_learned(const Proposal& proposal) {
     return std::ranges::any_of(cache_.advisor().rank(*store_, *proposal.series, problem_, query_.merge),
                                [&](const std::string& perfconfig) { return offer(perfconfig, proposal); });
@@ -102,7 +134,8 @@ class Ranking {
     constexpr double kFarthestOnGpu = 4;
     const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
     const double farthest = target && target->vendor != Vendor::cpu ? kFarthestOnGpu : HUGE_VAL;
-    const std::vector<const Problem*> neighbours = shapes->nearest(problem_, most_neighbours, farthest);
+    std::vector<const Problem*> neighbours = shapes->nearest(problem_, most_neighbours, farthest);
+    if (neighbours.empty() && plain_) neighbours = shapes->nearest(*plain_, most_neighbours, farthest);
     for (size_t place = 0, deepest = 1; place < deepest; ++place) {
       for (const Problem* neighbour : neighbours) {
         const std::vector<ConfigResult>& configs = rule_.results(series, *neighbour).configs;
@@ -193,11 +226,13 @@ class Ranking {
   Store* store_;
   const Query& query_;
   const Problem& problem_;
+  const std::optional<Problem> plain_;
   size_t size_;
   OfferRule rule_;
   std::vector<Answer> answers_;
   std::set<std::string> offered_;
   std::optional<TableList> embedded_;
+  std::optional<std::vector<std::string>> space_;
 };
 
 }  // namespace

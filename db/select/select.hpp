@@ -30,6 +30,8 @@ struct Query {
   std::function<bool(const std::string& perfconfig)> accepts;
   // The configs that the caller allows, in any spelling. Only those are then offered.
   std::optional<std::vector<std::string>> candidates;
+  // A static list is made from plain problems alone. See `plain_form_of`.
+  bool without_variants = false;
 };
 
 struct Provenance {

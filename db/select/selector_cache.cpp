@@ -16,10 +16,12 @@ std::shared_ptr<const NearShapes> SelectorCache::shapes(Store& store, const Seri
 
 std::shared_ptr<const GreedyList> SelectorCache::greedy_list(Store& store, const Series& series,
                                                              DataType type, bool merge,
-                                                             const std::set<std::string>& left_out) {
+                                                             const std::set<std::string>& left_out,
+                                                             bool without_variants) {
   const std::vector<DataType> types = type_class(type, merge);
-  return lists_.get(store, series, {types, left_out},
-                    [&] { return make_greedy_list(store, series, types, kLongestList, left_out); });
+  return lists_.get(store, series, {types, left_out, without_variants}, [&] {
+    return make_greedy_list(store, series, types, kLongestList, left_out, without_variants);
+  });
 }
 
 int64_t SelectorCache::tuned_problem_count(Store& store, const Series& series, DataType type, bool merge) {

@@ -21,7 +21,7 @@ class SelectorCache {
 
   std::shared_ptr<const NearShapes> shapes(Store& store, const Series& series, DataType type, bool merge);
   std::shared_ptr<const GreedyList> greedy_list(Store& store, const Series& series, DataType type, bool merge,
-                                                const std::set<std::string>& left_out);
+                                                const std::set<std::string>& left_out, bool without_variants);
   // How many problems of this type have a winner. The count is capped where more would make no difference.
   int64_t tuned_problem_count(Store& store, const Series& series, DataType type, bool merge);
   // How many problems a build must have tuned before it may predict for others: a fraction of the most that

@@ -49,11 +49,12 @@ class ListMaker {
     const Series& series = *source.series;
     Proposal proposal{provenance_of(source, is_fallback ? Match::fallback : Match::exact), &series};
     const std::set<std::string> wrong = rule_.wrong_configs(proposal);
-    const auto greedy = cache_.greedy_list(*store_, series, type_, query_.merge, wrong);
+    const auto greedy =
+        cache_.greedy_list(*store_, series, type_, query_.merge, wrong, query_.without_variants);
     if (greedy->measured_types.empty()) return;
     if (!is_fallback && !greedy->measured_types.contains(type_)) proposal.from.match = Match::merged;
     std::vector<std::string> ranked = cache_.advisor().list(*store_, series, type_, query_.merge);
-    if (ranked.empty()) ranked = greedy->perfconfigs;
+    if (ranked.empty() || query_.without_variants) ranked = greedy->perfconfigs;
 
     // If `ranked` has configs that may be left out, appends a list built without them as replacements.
     const auto add_stand_ins = [&](const std::function<bool(const std::string&)>& may_be_lost) {
@@ -62,7 +63,8 @@ class ListMaker {
       for (const std::string& perfconfig : greedy->working) {
         if (may_be_lost(perfconfig)) left_out.insert(perfconfig);
       }
-      const auto rest = cache_.greedy_list(*store_, series, type_, query_.merge, left_out);
+      const auto rest =
+          cache_.greedy_list(*store_, series, type_, query_.merge, left_out, query_.without_variants);
       ranked.insert(ranked.end(), rest->perfconfigs.begin(), rest->perfconfigs.end());
     };
     add_stand_ins(

@@ -7,6 +7,7 @@
 #include "db/formats/dataset.hpp"
 #include "db/select/offer_rule.hpp"
 #include "db/train/set_cover.hpp"
+#include "schemas/operation.hpp"
 
 namespace tiletune {
 namespace {
@@ -71,8 +72,11 @@ std::optional<ConfigList> cover_list(Store& store, const Query& query, Op op, Da
         return rule.allows(perfconfig, proposal);
       };
       const std::vector<DataType> types = type_class(on_arch(type, series.setup.device.arch), query.merge);
-      for (const DatasetConfig& config :
-           smallest_cover(load_dataset(store, series), types, threshold, is_allowed))
+      Dataset dataset = load_dataset(store, series);
+      std::erase_if(dataset.problems, [&](const MeasuredProblem& measured) {
+        return query.without_variants && plain_form_of(measured.problem);
+      });
+      for (const DatasetConfig& config : smallest_cover(dataset, types, threshold, is_allowed))
         list.perfconfigs.push_back(query.candidates ? rule.spelling_of(config.text, proposal)
                                                     : config.spelling);
       return !list.perfconfigs.empty();

@@ -39,7 +39,7 @@ ConfigContext context_of(const IncKey& key, std::string_view kernels) {
 }
 
 std::vector<std::string> list_of(Store& store, const Selector& selector, const Series& series,
-                                 const ConfigContext& context, const IncOptions& options,
+                                 const ConfigContext& context, const IncOptions& options, bool has_variants,
                                  Omissions& omissions) {
   const int highest = options.exported.max_version.value_or(kNamedVersion);
   const std::vector<std::string> fields = store.catalog()->runner_fields(context);
@@ -59,7 +59,8 @@ std::vector<std::string> list_of(Store& store, const Selector& selector, const S
                     .device = series.setup.device,
                     .build = options.exported.filter.build,
                     .merge = options.merge,
-                    .accepts = accepts};
+                    .accepts = accepts,
+                    .without_variants = has_variants};
   auto found = options.cover ? cover_list(store, query, context.op, context.type, *options.cover)
                              : selector.quick_tune(&store, query, context.op, context.type, options.size);
   if (!found || found->from.match > Match::merged) return {};
@@ -72,7 +73,9 @@ std::vector<std::string> list_of(Store& store, const Selector& selector, const S
 std::set<DataType> types_of(Store& store, const std::vector<Series>& series, bool merge) {
   std::set<DataType> types;
   for (const Series& each : series) {
-    for (const Winner& winner : store.winners(each)) types.insert(input_type(winner.parsed_problem));
+    for (const Winner& winner : store.winners(each)) {
+      if (!plain_form_of(winner.parsed_problem)) types.insert(input_type(winner.parsed_problem));
+    }
   }
   if (merge && (types.contains(DataType::f16) || types.contains(DataType::bf16)))
     types.insert({DataType::f16, DataType::bf16});
@@ -130,9 +133,12 @@ Omissions update_inc(Store& store, const Selector& selector, const IncOptions& o
   for (const auto& series : find_series(store, options.exported.filter)) {
     const Series& first = series.front();
     if (!first.op->facts.rocmlir) continue;
+    // Without any, the trained list can be used.
+    const bool has_variants = count_variants(store, series) > 0;
     for (const DataType type : types_of(store, series, options.merge)) {
       const ConfigContext context{first.setup.kernels, first.setup.device.arch, first.op, type};
-      std::vector<std::string> list = list_of(store, selector, first, context, options, omissions);
+      std::vector<std::string> list =
+          list_of(store, selector, first, context, options, has_variants, omissions);
       if (list.empty()) continue;
       const std::string_view kind = kind_of(context, list.front());
       SharedList& entry = shared[key_of(context, kind)];
@@ -188,7 +194,10 @@ std::vector<ListChange> inc_changes(const IncFile& before, const IncFile& after,
     for (const Dataset& dataset : datasets) {
       if (!dataset.op->facts.rocmlir) continue;
       for (const TypeGroup& types : type_groups(dataset, false)) {
-        const EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
+        EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
+        std::erase_if(matrix.rows,
+                      [](const EfficiencyRow& row) { return plain_form_of(row.problem()).has_value(); });
+        if (matrix.rows.empty()) continue;
         const ConfigContext context = matrix.context();
         if (key_of(context, kind_of(context, matrix.text_of(matrix.rows[0].measured->results[0].config))) !=
             list.key)

@@ -20,7 +20,15 @@ from pathlib import Path
 from runner import Message, flags_of, serve
 
 # How the flags start that rocmlir-gen does not know: tiletune's own, and the fusions of the compiler's keys.
-FOREIGN_FLAGS = ("fast_accum", "scales", "causal_align", "x-", "inputFusions", "outputFusions")
+FOREIGN_FLAGS: tuple[str, ...] = (
+    "fast_accum",
+    "scales",
+    "causal_align",
+    "x-",
+    "inputFusions",
+    "outputFusions",
+)
+FOREIGN_FLAGS += ("bias", "activation", "gated", "residual", "groups")
 CHECK_ON_GPU = ("-pv_with_gpu", "--verifier-keep-perf-config=false")
 # The CPU adds in another order, so rocMLIR's own tuner allows it this much more error.
 CHECK_ON_CPU = ("-pv", "-relDiff_threshold=0.0001", "-RMS_threshold=0.15")

@@ -139,6 +139,15 @@ class GemmOperation final : public OperationOf<GemmProblem> {
     return text + form_text(gemm) + fusion_text(gemm.fusion);
   }
 
+  std::optional<Problem> plain_form(const Problem& problem) const override {
+    const auto& gemm = problem.as<GemmProblem>();
+    GemmProblem plain = as_batch(gemm);
+    plain.epilogue = {};
+    if (gemm.is_scaled() && !is_fp8(gemm.a_type)) plain.out_type = usual_gemm_output(gemm.a_type);
+    if (gemm.scales == Scales::block || !is_fp8(gemm.a_type)) plain.scales = Scales::tensor;
+    return plain == gemm ? std::nullopt : std::optional<Problem>(plain);
+  }
+
   DataType input_type_of(const GemmProblem& gemm) const override { return gemm.a_type; }
   Fusion fusion_of(const GemmProblem& gemm) const override { return gemm.fusion; }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -95,10 +96,18 @@ ExportOptions read_export_options(Store* store, const Params& params,
   return options;
 }
 
-Response omissions_response(const Omissions& omissions) {
+// `export_dry` takes as long as the export, and tells only what max_version leaves out.
+Response omissions_response(Store& store, const FileFormat& format, const ExportOptions& options,
+                            const std::function<Omissions()>& export_dry) {
+  const Omissions omissions = options.max_version ? export_dry() : Omissions();
+  int64_t variants = 0;
+  if (!format.holds_variants(options.filter.kernels)) {
+    for (const auto& series : find_series(store, options.filter)) variants += count_variants(store, series);
+  }
   return json_response({{"omitted", omissions.perfconfigs},
                         {"problems_with_other_winner", omissions.problems_with_other_winner},
-                        {"problems_left_out", omissions.problems_left_out}});
+                        {"problems_left_out", omissions.problems_left_out},
+                        {"variants_left_out", variants}});
 }
 
 // A POST's body is the file to update.
@@ -119,8 +128,9 @@ Response export_inc(Service& service, const Request& request, const FileFormat& 
     throw InputError("size: a cover is as long as it needs to be");
   if (!file) file.emplace(options.exported.filter.kernels == kRocmlirTritonKernels);
   if (options.no_splitk) file->prefer_no_split_k_tables();
-  const Omissions omissions = update_inc(*store, service.selector(), options, *file);
-  if (params.flag("omissions")) return omissions_response(omissions);
+  const auto update = [&] { return update_inc(*store, service.selector(), options, *file); };
+  if (params.flag("omissions")) return omissions_response(*store, format, options.exported, update);
+  update();
   return {.content_type = std::string(format.content_type), .body = file->text()};
 }
 
@@ -142,8 +152,11 @@ Response export_file(Service& service, const Request& request) {
   ExportOptions options =
       is_all_foreign ? ExportOptions() : read_export_options(store.get(), params, usual_kernels_of(format));
   options.cache_form = cache_form;
-  if (params.flag("omissions"))
-    return omissions_response(export_results(*store, format, options, [](std::string_view) {}));
+  if (params.flag("omissions")) {
+    return omissions_response(*store, format, options, [&] {
+      return export_results(*store, format, options, [](std::string_view) {});
+    });
+  }
   return {.content_type = std::string(format.content_type),
           .stream = [&service, &format, options](const Sink& sink) {
             constexpr size_t kBlockBytes = 1 << 16;

@@ -159,6 +159,12 @@ void report_omissions(Invocation& invocation, Request request) {
   constexpr size_t kMostNamed = 10;
   request.params["omissions"] = "true";
   const json reply = json::parse(invocation.call(request).body);
+  if (const int64_t variants = reply.value("variants_left_out", 0)) {
+    warn(
+        fmt::format("left out {} problems with flags that {} cannot hold, such as -bias, -scales block or "
+                    "-groups; a snapshot holds them",
+                    variants, request.params["format"]));
+  }
   const json& omitted = reply.at("omitted");
   if (omitted.empty()) return;
   warn(
@@ -181,7 +187,7 @@ int run_export(Invocation& invocation) {
   invocation.call(request, [](std::string_view text) { fmt::print("{}", text); });
   if (std::fflush(stdout) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot write the export");
-  if (invocation.has("--max-version")) report_omissions(invocation, request);
+  report_omissions(invocation, request);
   return 0;
 }
 

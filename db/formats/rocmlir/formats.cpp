@@ -5,6 +5,7 @@
 #include "db/formats/rocmlir/result_table.hpp"
 #include "db/formats/rocmlir/table_writer.hpp"
 #include "db/store/spellings.hpp"
+#include "schemas/operation.hpp"
 #include "schemas/perfconfig.hpp"
 
 namespace tiletune {
@@ -19,7 +20,9 @@ Omissions write_winners_table(Store& store, const ExportOptions& options, const 
 Omissions write_debug_table(Store& store, const ExportOptions& options, const TextSink& sink) {
   TableWriter writer(sink);
   for (const auto& series : find_series(store, options.filter)) {
-    for (const Winner& winner : store.winners(series.front())) writer.expect(winner.parsed_problem);
+    for (const Winner& winner : store.winners(series.front())) {
+      if (!plain_form_of(winner.parsed_problem)) writer.expect(winner.parsed_problem);
+    }
     for (const Series& each : series) {
       for (const auto& [problem, spelling] : problem_spellings(store, each))
         writer.expect_spelling(each.op, spelling);
@@ -38,7 +41,12 @@ FileFormat rocmlir_winners_format() {
           .evidence = Evidence::search,
           .hint = "a table needs a header with PerfConfig",
           .read_results = read_result_table,
-          .write = write_winners_table};
+          .write = write_winners_table,
+          // Its test vector has every flag. rocMLIR knows none of a variant's, and reads only its own sets.
+          .holds_variants =
+              [](std::string_view kernels) {
+                return kernels != kRocmlirKernels && kernels != kRocmlirTritonKernels;
+              }};
 }
 
 FileFormat rocmlir_debug_format() {

@@ -278,7 +278,8 @@ FileFormat snapshot_format() {
           .recognize = is_snapshot,
           .read_results = read_snapshot_rows,
           .write = write_snapshot,
-          .takes_max_version = false};
+          .takes_max_version = false,
+          .holds_variants = [](std::string_view) { return true; }};
 }
 
 }  // namespace tiletune

@@ -7,6 +7,7 @@
 #include "db/select/nearest_arch.hpp"
 #include "db/select/sources.hpp"
 #include "kernels/space/space.hpp"
+#include "schemas/operation.hpp"
 
 namespace tiletune {
 namespace {
@@ -99,6 +100,11 @@ std::optional<TableList> EmbeddedTables::answer(const Query& query, Op op, DataT
       std::erase(list.perfconfigs, winner->first);
       list.perfconfigs.insert(list.perfconfigs.begin(), std::move(winner->first));
       list.from.match = winner->second;
+    } else if (const auto plain = plain_form_of(*problem)) {
+      // The plain form's winner goes first, if it is among the variant's own candidates.
+      if (const auto lent = known_winner(predictor.ranker(), *plain, query.merge))
+        std::ranges::stable_partition(list.perfconfigs,
+                                      [&](const auto& each) { return each == lent->first; });
     }
   }
   if (!fits(query.device, setup.device)) list.from.match = Match::fallback;

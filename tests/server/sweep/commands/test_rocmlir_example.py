@@ -52,13 +52,16 @@ class RocmlirExample(SweepCase):
             problem(64),
             ATTENTION_LINE,
             f"{ATTENTION_LINE} -causal_align bottom".replace("_q 64", "_q 32"),
+            f"{problem(64)} -bias true",
+            f"{problem(64)} -groups 2",
         ]
 
-        gemm, attention, foreign = self.sweep("--runner", runner, *(f"--problem={line}" for line in lines))[
+        gemm, attention, *foreign = self.sweep("--runner", runner, *(f"--problem={line}" for line in lines))[
             "results"
         ]
         self.assertEqual((gemm["perfconfig"], gemm["nanoseconds"], gemm["gain"]), (BEST, 8000, 9 / 8))
         self.assertEqual((gemm["tried"], gemm["wrong"], gemm["failed"]), (5, 1, 1))
-        self.assertEqual((attention["perfconfig"], foreign["state"]), (ATTENTION, "declined"))
+        self.assertEqual(attention["perfconfig"], ATTENTION)
+        self.assertEqual([each["state"] for each in foreign], ["declined"] * 3)
         self.assertIn(BEST, self.tiletune("export", "--format=tsv", "--kernels=rocmlir").stdout)
         self.assertEqual(self.stored("perfconfig IN (SELECT id FROM perfconfigs WHERE text LIKE 'v2:%')"), 0)
