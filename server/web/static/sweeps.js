@@ -56,6 +56,7 @@ async function showDevices(read) {
   show(
     "devices",
     scrolling(table(["Device", "Name", "Arch", numbers("CUs"), "Kernel set and build"], rows)),
+    devices.some(({ kernels }) => kernels) ? "" : note("This daemon is using no device of its own."),
     ...unusable.map(({ runtime, reason }) => note(`${runtime} is unusable: ${reason}`)),
   );
 }

@@ -1,5 +1,6 @@
 """The dashboard, as a user meets it in a browser."""
 
+import shlex
 import signal
 import socket
 from collections.abc import Iterator
@@ -447,3 +448,45 @@ def test_misses_refresh_and_can_be_sorted_paged_and_tuned(page: Page, database: 
         page.wait_for("#miss-count", "6 misses")
         page.type("#miss-search", "sm_90")
         wait_until(lambda: page.each(rows) == [gemm(50)])
+
+
+def test_the_suggested_command_tunes_the_misses_of_a_daemon_without_the_device(
+    page: Page, database: Path
+) -> None:
+    with serving(database, "--device", "none") as daemon:
+        daemon.get("/v1/best", **MINE, problem=gemm(7))
+        page.open(f"{daemon.url}/#misses")
+        page.wait_for("#miss-table", "no device here")
+        assert page.each("#tune") == []
+        program, *words = shlex.split(page.text("#miss-tuning .copyable code"))
+        assert program == "tiletune"
+        tiletune(*words, "--runner", runner("one"))
+        page.wait_for("#miss-table", "No query is waiting")
+        assert daemon.get("/v1/best", **MINE, problem=gemm(7)).json["match"] == "exact"
+        page.click('nav a[href="#sweeps"]')
+        page.wait_for("#devices", "no device of its own")
+        start_sweep(page, gemm(8))
+        page.wait_for("#alert", "--here")
+        page.check_layout("no-device")
+
+
+def test_a_private_daemon_is_shown_once_its_token_is_given(
+    page: Page, tuned: Tuned, token_file: Path
+) -> None:
+    tuned.sweep({A: 100}, [1])
+    with serving(tuned.path, "--token-file", token_file, "--private") as daemon:
+        page.open(daemon.url)
+        page.wait_for("#token-form", "to see its data")
+        page.type("#token", "guess", Keys.ENTER)
+        page.wait_for("#token-error", "That is not the daemon's token.")
+        page.type("#token", "secret", Keys.ENTER)
+        page.wait_for("#chosen", A)
+        page.driver.refresh()
+        page.wait_for("#chosen", A)
+        assert page.text("#token-form") == ""
+
+        token_file.write_text("another\n")
+        page.click('nav a[href="#lists"]')
+        page.wait_for("#token-error", "That is not the daemon's token.")
+        page.type("#token", "another", Keys.ENTER)
+        page.wait_for("#efficiency", A)
