@@ -60,10 +60,11 @@ Response post_seed(Service& service, const Request& request) {
 }
 
 Response post_claims(Service& service, const Request& request) {
-  json body = body_with_fields(request, {"devices", "limit", "tried", "given_up", "retry_failed"});
+  json body = body_with_fields(request, {"devices", "limit", "tried", "given_up", "renewed", "retry_failed"});
   sweep::ClaimRequest claim{.devices = sweep::read_devices(body.value("devices", json())),
                             .tried = sweep::text_set_in(body, "tried"),
-                            .given_up = sweep::text_set_in(body, "given_up")};
+                            .given_up = sweep::text_set_in(body, "given_up"),
+                            .renewed = sweep::text_set_in(body, "renewed")};
   const Params params = scalar_fields(body);
   params.required("limit");
   claim.limit = static_cast<size_t>(params.integer("limit", 0, INT32_MAX).value());

@@ -14,7 +14,7 @@
 #include "client/cli/sweep/result_sender.hpp"
 #include "server/service/service.hpp"
 #include "server/sweep/runners/device_runner.hpp"
-#include "server/sweep/schedule/remote_devices.hpp"
+#include "server/sweep/schedule/miss_claims.hpp"
 
 namespace tiletune::sweep {
 namespace {
@@ -69,6 +69,7 @@ class SweepHere {
       if (options_.problems.empty()) break;
       goes_on = run_round();
     }
+    if (status_["sweeps"].empty()) display_.say("The daemon has no misses that these devices can tune.");
     status_["eta_seconds"] = nullptr;
     status_["seconds"] = Seconds(Clock::now() - start).count();
     status_["state"] = interruption() != 0 ? "cancelled" : "failed";
@@ -90,6 +91,17 @@ class SweepHere {
     return reply.at("problems");
   }
 
+  void renew_claim_if_due() {
+    if (misses_ == 0 || Clock::now() < renewed_at_ + kClaimTime / 4) return;
+    renewed_at_ = Clock::now();
+    const json body{{"devices", devices_json(devices_)}, {"limit", 0}, {"renewed", options_.problems}};
+    try {
+      invocation_.call({.method = "POST", .path = "/v1/claims", .body = body.dump()});
+    } catch (const ServiceError&) {
+      return;  // At worst, another tuner measures the same problems.
+    }
+  }
+
   // Returns whether the devices can take more.
   bool run_round() {
     const TemporaryFolder folder(fs::temp_directory_path() / "tiletune-here");
@@ -105,6 +117,7 @@ class SweepHere {
     const json end = follow(local, id, [&](const json& now) {
       if (has_ended(now)) return;
       send_if_due(*local.local_service().store(), sender, now);
+      renew_claim_if_due();
       json all = status_;
       add_part(all, now);
       all["activity"] = now.at("activity");
@@ -175,6 +188,7 @@ class SweepHere {
   json sent_;                                 // The round's status at its last send.
   Clock::time_point sent_at_ = Clock::now();
   Clock::time_point next_send_;
+  Clock::time_point renewed_at_ = Clock::now();
   ProgressDisplay display_;
 };
 

@@ -8,7 +8,6 @@
 namespace tiletune::sweep {
 
 std::vector<std::string> MissClaims::claim(const ClaimRequest& request) {
-  constexpr std::chrono::minutes kClaimTime{10};
   std::set<std::string> missed;
   std::vector<std::string> wanted;
   std::set<std::string> seen = request.tried;
@@ -26,6 +25,7 @@ std::vector<std::string> MissClaims::claim(const ClaimRequest& request) {
   auto& own = claims_[{request.devices.begin(), request.devices.end()}];
   for (const std::string& problem : request.tried)
     own[problem] = {.is_given_up = request.given_up.contains(problem)};
+  for (const std::string& problem : request.renewed) own[problem] = {now + kClaimTime};
   std::vector<std::string> unclaimed;
   std::vector<std::string> claimed;
   for (const std::string& problem : wanted) {

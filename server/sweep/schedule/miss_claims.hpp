@@ -12,18 +12,22 @@
 
 namespace tiletune::sweep {
 
+// A claim lapses unless its tuner renews it.
+inline constexpr std::chrono::seconds kClaimTime{120};
+
 struct ClaimRequest {
   std::vector<RemoteDevice> devices;
   size_t limit = 0;
   std::set<std::string> tried;     // What this tuner has had. It no longer holds these, and gets none again.
   std::set<std::string> given_up;  // Those of them that it declined, or found no working config for.
+  std::set<std::string> renewed;   // What it is still working on.
   bool retry_failed = false;
 };
 
 // Shares the misses among tuners on other machines.
 //
 // A claim only puts a problem behind the unclaimed ones. Once none of those is left, claimed problems are
-// handed out again, so a tuner that dies holds up nothing and needs no heartbeat. For the same reason claims
+// handed out again, so a tuner that dies holds up nothing. For the same reason claims
 // are kept only in memory.
 class MissClaims final : public ServicePart {
  public:

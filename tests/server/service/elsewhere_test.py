@@ -61,6 +61,7 @@ def test_claims_go_to_unclaimed_misses_first(database: Path) -> None:
         assert claim(tried=[gemm(1), gemm(2)], given_up=[gemm(1)], limit=0) == []
         assert claim() == [2]
         assert claim(devices=[DEVICE | {"builds": ["two"]}], limit=1) == [1]
+        assert claim(devices=[DEVICE | {"builds": ["two"]}], limit=1, renewed=[gemm(2)]) == [3]
 
 
 @pytest.mark.parametrize(
