@@ -72,6 +72,27 @@ TEST(CdnaGemmSpace, LeavesToThePortableFamilyWhatACopyWouldSlow) {
   EXPECT_EQ(default_family(sized({e4m3, e4m3, bf16, false, true}, 1, 4096, 4096, 4096)), "portable");
 }
 
+TEST(CdnaGemmSpace, SizesAGroupedGemmsTilesForItsMeanGroup) {
+  const Target target = target_for({.arch = "gfx950"}).value();
+  const auto rows = [&](int64_t groups) {
+    const GemmProblem problem = sized({.trans_b = true, .groups = groups}, 1, 2048, 8192, 4096);
+    return field_of(gemm_op(), default_config(target, problem).value(), "block_m");
+  };
+  EXPECT_GT(rows(2), 64);
+  EXPECT_LE(rows(256), 32);
+}
+
+TEST(CdnaGemmSpace, TakesTheWeightsOfLargeModels) {
+  const Target target = target_for({.arch = "gfx942"}).value();
+  const auto is_taken = [&](const GemmProblem& problem) {
+    return !family_configs("cdna", target, problem).empty();
+  };
+  EXPECT_TRUE(is_taken(sized({.trans_b = true, .groups = 384}, 1, 4096, 4096, 7168)));
+  const GemmProblem gated{.trans_b = true, .epilogue = {.gated = true}};
+  EXPECT_TRUE(is_taken(sized(gated, 1, 4096, 106496, 16384)));
+  EXPECT_FALSE(is_taken(sized(gated, 1, 4096, 131072, 16384)));
+}
+
 TEST(CdnaGemmSpace, HasAConfigForEveryShapeAndSurvivesAnyFields) {
   Dice dice(1);
   for (const char* arch : {"gfx942", "gfx950"}) {

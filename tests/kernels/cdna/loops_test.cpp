@@ -37,19 +37,22 @@ class CdnaDefaults : public ::testing::TestWithParam<Toolchain> {
     EXPECT_EQ(figures.at("spilled_bytes"), 0);
     nlohmann::json loop = figures.at("loop");
     EXPECT_GT(loop.at("buffer_ops"), 0);
-    for (const char* absent : {"global_ops", "flat_ops", "scratch_ops", "accvgpr_moves", "half_rate_mfma"})
+    // Block scales are loaded through pointers, so that they may have any strides.
+    EXPECT_EQ(loop.at("global_ops") > 0, line.find("-scales block") != std::string::npos);
+    for (const char* absent : {"flat_ops", "scratch_ops", "accvgpr_moves", "half_rate_mfma"})
       EXPECT_EQ(loop.at(absent), 0) << absent;
     return loop;
   }
 
-  void expect_large_gemm(const std::string& line, double most_valu_share) const {
+  void expect_large_gemm(const std::string& line, double most_valu_share, double most_lds_share = 0.65,
+                         int longest_gap = 40) const {
     SCOPED_TRACE(line);
     const nlohmann::json loop = clean_loop(line);
     EXPECT_LE(loop.at("valu_share"), most_valu_share);
     EXPECT_EQ(loop.at("compare_select"), 0);
     EXPECT_GE(loop.at("load_cover"), 1000);
-    EXPECT_LE(loop.at("lds_share"), 0.65);
-    EXPECT_LE(loop.at("longest_gap"), 40);
+    EXPECT_LE(loop.at("lds_share"), most_lds_share);
+    EXPECT_LE(loop.at("longest_gap"), longest_gap);
     EXPECT_LE(loop.at("vmcnt0_waits"), is_cdna4() ? 0 : 1);
     EXPECT_EQ(loop.at("lds_writes") == 0, is_cdna4());
   }
@@ -77,6 +80,21 @@ TEST_P(CdnaDefaults, OfLargeGemmsMeetTheTargets) {
 TEST_P(CdnaDefaults, OfLargeGemmsMeetTheTargetsInOtherLayouts) {
   expect_large_gemm("-t bf16 -g 1 -m 8192 -n 8192 -k 8192", is_cdna4() ? 0.02 : 0.04);
   expect_large_gemm("-t bf16 -transA true -g 1 -m 8192 -n 8192 -k 8192", is_cdna4() ? 0.02 : 0.08);
+}
+
+TEST_P(CdnaDefaults, OfFusedAndGroupedGemmsMeetThePlainTargets) {
+  const std::string sizes = " -transB true -g 1 -m 8192 -n 28672 -k 4096";
+  expect_large_gemm("-t bf16 -groups 8 -bias true -activation gelu_tanh -residual true" + sizes, 0.02);
+  expect_large_gemm("-t i8 -out_datatype bf16 -scales row -activation silu -gated true" + sizes, 0.02);
+}
+
+// Scaling takes five vector instructions for each product of 16x16x128, and gfx950's product can hide six.
+TEST_P(CdnaDefaults, OfBlockScaledGemmsMeetTheirTargets) {
+  const std::string kind = "-t fp8 -out_datatype bf16 -scales block -transB true -g 1 ";
+  for (const char* rest :
+       {"-m 8192 -n 8192 -k 8192", "-m 8192 -n 28672 -k 4096 -groups 8 -activation silu -gated true"})
+    expect_large_gemm(kind + rest, is_cdna4() ? 0.7 : 0.35, is_cdna4() ? 0.75 : 0.65, 64);
+  expect_deep_prefetch(kind + "-m 512 -n 1536 -k 2048 -groups 128");
 }
 
 TEST_P(CdnaDefaults, OfSkinnyGemmsKeepMemoryBusy) {

@@ -20,9 +20,13 @@ inline void expect_form_right(EmulatedGpu& gpu, const GemmProblem& problem, cons
                               Dice& dice) {
   const Padding padding = dice.among({Padding::none, Padding::aligned, Padding::odd});
   const uint64_t seed = dice.between(1, 1'000'000);
-  for (const GemmProblem& each :
-       {problem, sized(problem, problem.g, problem.m - 64, problem.n % 32 + 32, problem.k - 384)})
-    gpu.expect_right_in_both_orders(gemm_case(gpu.target(), each, config, random_setup(each, padding, seed)));
+  const auto case_of = [&](const GemmProblem& each) {
+    return gemm_case(gpu.target(), each, config, random_setup(each, padding, seed));
+  };
+  // Only block scales can add to what the waves share.
+  problem.scales == Scales::block ? gpu.expect_right_in_both_orders(case_of(problem))
+                                  : gpu.expect_right(case_of(problem));
+  gpu.expect_right(case_of(sized(problem, problem.g, problem.m - 64, problem.n % 32 + 32, problem.k - 384)));
 }
 
 // Changes to the source that the families share, each of which must make `all_forms_at_once` wrong.

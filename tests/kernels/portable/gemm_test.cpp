@@ -104,6 +104,20 @@ TEST_P(EmulatedGemmForms, SurviveAnyEndsOfGroups) {
 INSTANTIATE_TEST_SUITE_P(Vendors, EmulatedGemmForms, ::testing::Values(Vendor::amd, Vendor::nvidia),
                          [](const auto& each) { return each.param == Vendor::amd ? "amd" : "nvidia"; });
 
+using EmulatedGating = NeedsEmulator<>;
+
+// A wave that is one instruction wide finds each gate's value in another lane.
+TEST_F(EmulatedGating, WorksInTheNarrowestWaves) {
+  const GemmProblem problem =
+      sized({.epilogue = {.bias = true, .activation = Activation::silu, .gated = true}}, 1, 40, 2 * 72, 48);
+  for (const auto& [arch, size, width] :
+       {std::tuple{"gfx90a", 16, 16}, {"gfx1201", 16, 16}, {"gfx906", 0, 32}, {"sm_90", 0, 16}}) {
+    EmulatedGpu gpu(arch);
+    const PortableGemmConfig config{32, 2 * width, 16, 1, 2, size, 1, 2, 1, 8};
+    gpu.expect_right(gemm_case(gpu.target(), problem, to_string(config), {}));
+  }
+}
+
 class PlantedGemmFormFault : public NeedsEmulator<::testing::TestWithParam<Fault>> {};
 
 TEST_P(PlantedGemmFormFault, IsCaught) { expect_form_fault_caught(GetParam(), "portable"); }

@@ -29,9 +29,14 @@ std::vector<Squeeze> squeezes() {
         options, queries, width);
   };
   const std::string large = "-t e4m3 -transB true -g 1 -m 4096 -n 4096 -k 4096";
+  const std::string forms =
+      " -out_datatype bf16 -scales block -groups 8 -bias true -activation gelu -gated true -residual true";
   return {{"PromotedProductsOnAda", "sm_89", large},
           {"PromotedProductsOnBlackwell", "sm_120", large},
           {"PromotedProductsAndNarrowLoads", "sm_100", "-t e4m3 -transB true -g 1 -m 4095 -n 4097 -k 4093"},
+          {"GroupedFmas", "sm_90", "-t f32 -g 1 -m 4096 -n 4096 -k 4096 -groups 8"},
+          {"EveryFormOfGemm", "sm_89", large + forms},
+          {"EveryFormOfGemmOnRdna", "gfx1201", large + forms},
           {"PromotedScoresOfWideHeads", "sm_90", attention("-t e5m2", 4096, 512)},
           {"FullAccumulators", "gfx950", attention("-t e4m3", 4096, 512)},
           {"PostponedFmas", "gfx1030", attention("-t f32", 4096, 96)},

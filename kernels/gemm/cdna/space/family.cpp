@@ -133,7 +133,7 @@ const FamilySpace<GemmProblem, CdnaGemmConfig> CdnaGemmFamily::space{
         [](const Target& target) {
           return target.features().matrix_unit == MatrixUnit::cdna3 || cdna_gemm::loads_directly(target);
         },
-    .revision = [](const Target&) { return 1; },
+    .revision = [](const Target&) { return 2; },
     .why_not = cdna_gemm::why_not,
     .candidates = cdna_gemm::candidates,
     .gives_way = cdna_gemm::is_better_left_in_place,

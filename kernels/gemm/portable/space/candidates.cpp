@@ -168,6 +168,13 @@ int product_registers(const Target& target, const GemmProblem& problem, const Po
   return std::max(products * 3 / 4 - reused, 0);
 }
 
+// After the search for a group's tile, NVRTC keeps more addresses in registers. Only these two loops have no
+// room for that.
+int group_registers(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config) {
+  const bool is_tight = config.instruction_rows == 0 || problem.scales == Scales::block;
+  return target.vendor == Vendor::nvidia && problem.is_grouped() && is_tight ? 40 : 0;
+}
+
 // Takes stages away until the config fits.
 bool fit(const Target& target, const GemmProblem& problem, PortableGemmConfig& config) {
   config.block_k = std::max(config.block_k, 16 / size_of(problem.a_type));
@@ -227,7 +234,8 @@ std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const Gemm
     if (target.chiplets > 1) configs.push_back(config);
   }
   put_safe_default_first(configs, [&](const PortableGemmConfig& config) {
-    return spare_registers(target, problem, config) - product_registers(target, problem, config);
+    return spare_registers(target, problem, config) - product_registers(target, problem, config) -
+           group_registers(target, problem, config);
   });
   return configs;
 }

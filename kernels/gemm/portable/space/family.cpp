@@ -16,8 +16,8 @@ namespace portable {
 namespace {
 
 // Apart, so that a change to one vendor's code leaves the other's times fresh.
-constexpr int kAmdRevision = 3;
-constexpr int kNvidiaRevision = 2;
+constexpr int kAmdRevision = 4;
+constexpr int kNvidiaRevision = 3;
 
 constexpr auto kFields = std::to_array<Field<PortableGemmConfig>>({
     {&PortableGemmConfig::block_m, {"block_m", "rows of a block's output tile", FieldRole::tile_rows}},
