@@ -1,34 +1,51 @@
 #include "db/select/evidence_cache.hpp"
 
 #include <algorithm>
-#include <span>
 
+#include "db/select/wrong_configs.hpp"
 #include "db/store/correctness.hpp"
 
 namespace tiletune {
 namespace {
 
-// Whether a correct result in `later`, which queries consult first, overrules a wrong one in `earlier`.
-bool supersedes(const Series& later, const Series& earlier) {
-  if (later.kind == OriginKind::sweep && earlier.kind == OriginKind::import) return true;
-  return !later.setup.build.empty() && later.setup.build != earlier.setup.build;
-}
+// Tracks one tuned problem with the scope's operand types on which its config ran correctly.
+class CorrectRun final : public Tracker {
+ public:
+  using View = bool;
 
-WrongConfigs read_wrong_configs(Store& store, const SourceList& sources) {
-  WrongConfigs configs;
-  for (size_t index = 0; index < sources.size(); ++index) {
-    const Series& series = *sources[index].series;
-    for (const WrongResult& wrong : wrong_results(store, series)) {
-      const auto overrules = [&](const Source& source) {
-        return supersedes(*source.series, series) &&
-               ran_correctly(store, *source.series, wrong.problem, wrong.perfconfig);
-      };
-      if (std::ranges::none_of(std::span(sources).first(index), overrules))
-        configs[wrong.perfconfig].insert(wrong.problem);
+  CorrectRun(Store& store, const Scope& scope)
+      : series_(*scope.series.front()),
+        operands_(scope.types),
+        perfconfig_(scope.perfconfig),
+        problem_(find(store)) {}
+
+  void update(Store& store, const Additions& additions) override {
+    for (const ChangedProblem& changed : additions.problems) {
+      if (problem_ && problem_ != changed.text) continue;
+      const auto problem = problem_in_scope(changed, series_, {operands_.front()});
+      if (problem && operand_types(*problem) == operands_ && store.winner(series_, *problem) &&
+          ran_correctly(store, series_, changed.text, perfconfig_)) {
+        problem_ = changed.text;
+      } else if (problem_) {
+        problem_ = find(store);
+      }
     }
   }
-  return configs;
-}
+
+  std::shared_ptr<const void> make_view() override { return std::make_shared<View>(problem_.has_value()); }
+  size_t rough_bytes() const override { return sizeof(*this); }
+
+ private:
+  std::optional<std::string> find(Store& store) const {
+    return find_correct_run(store, series_, operands_.front(), perfconfig_,
+                            [&](const Problem& problem) { return operand_types(problem) == operands_; });
+  }
+
+  Series series_;
+  std::vector<DataType> operands_;
+  std::string perfconfig_;
+  std::optional<std::string> problem_;
+};
 
 }  // namespace
 
@@ -41,35 +58,26 @@ std::vector<DataType> operand_types(const Problem& problem) {
   return types;
 }
 
-std::shared_ptr<const WrongConfigs> EvidenceCache::wrong_configs(Store& store, const SourceList& sources) {
-  std::vector<int64_t> ids;
-  ids.reserve(sources.size());
-  for (const Source& source : sources) ids.push_back(source.series->id);
-  return wrong_configs_.get(ids, {}, wrong_results_version(store),
-                            [&] { return read_wrong_configs(store, sources); });
+std::vector<const Series*> series_in(const SourceList& sources) {
+  std::vector<const Series*> series(sources.size());
+  std::ranges::transform(sources, series.begin(), &Source::series);
+  return series;
+}
+
+std::shared_ptr<const std::set<std::string>> EvidenceCache::wrong_configs(Store& store,
+                                                                          const SourceList& sources) {
+  return views_.get<WrongConfigs>(store, {series_in(sources)});
 }
 
 std::shared_ptr<const SpaceMap> EvidenceCache::space_map(Store& store,
                                                          const std::vector<const Series*>& series,
                                                          const std::vector<DataType>& input_types) {
-  std::vector<int64_t> ids;
-  int64_t version = 0;
-  for (const Series* each : series) {
-    ids.push_back(each->id);
-    version += store.size_of(*each).answers_version;
-  }
-  return space_maps_.get(ids, {input_types}, version, [&] { return SpaceMap(store, series, input_types); });
+  return views_.get<SpaceTracker>(store, {series, input_types});
 }
 
-std::shared_ptr<const std::vector<std::string>> EvidenceCache::problems_with(
-    Store& store, const Series& series, const std::vector<DataType>& operands) {
-  return problems_.get(store, series, {operands}, [&] {
-    std::vector<std::string> problems;
-    for (Winner& winner : store.winners(series, operands.front())) {
-      if (operand_types(winner.parsed_problem) == operands) problems.push_back(std::move(winner.problem));
-    }
-    return problems;
-  });
+bool EvidenceCache::ran_with(Store& store, const Series& series, const std::vector<DataType>& operands,
+                             const std::string& perfconfig) {
+  return *views_.get<CorrectRun>(store, {{&series}, operands, perfconfig});
 }
 
 }  // namespace tiletune

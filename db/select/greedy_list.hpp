@@ -1,22 +1,84 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "db/store/store.hpp"
+#include "db/select/select.hpp"
+#include "db/select/view_cache.hpp"
 
 namespace tiletune {
 
-// A quick-tune list built greedily: each entry is the config that most improves on those before it, so every
-// prefix is a good list. It ends once every problem's best config is in it.
-struct GreedyList {
-  std::vector<std::string> perfconfigs;
-  std::set<std::string> working;  // Every config that ran correctly on a tuned problem.
-  std::set<DataType> measured_types;
+// How close each config comes to the winner, on the tuned problems of one series and some types. It is
+// thread-safe.
+class EfficiencyTable {
+ public:
+  // A quick-tune list built greedily: each entry is the config that most improves on those before it, so
+  // every prefix is a good list. It ends once every problem's best config is in it. One that lags may hold
+  // configs that are no longer `working`.
+  std::vector<std::string> greedy_list(const std::set<std::string>& left_out, ListAge age) const;
+
+  // Every config that ran correctly on a tuned problem.
+  const std::set<std::string>& working() const { return configs_->working; }
+  const std::set<DataType>& measured_types() const { return measured_types_; }
+
+ private:
+  friend class EfficiencyTracker;
+
+  struct Cell {
+    uint32_t config;
+    float of_best;
+
+    bool operator==(const Cell&) const = default;
+  };
+  using Row = std::vector<Cell>;  // Sorted by config. Empty for a problem that has lost its winner.
+  // Versions of the table share all blocks that did not change.
+  using Block = std::vector<std::shared_ptr<const Row>>;
+  struct Configs {
+    std::vector<std::string> texts;
+    std::set<std::string> working;
+  };
+  struct KnownLists;
+
+  std::vector<std::string> choose(const std::set<std::string>& left_out) const;
+
+  std::vector<std::shared_ptr<const Block>> blocks_;
+  size_t cells_ = 0;
+  uint64_t version_ = 0;
+  std::shared_ptr<const Configs> configs_;
+  std::set<DataType> measured_types_;
+  std::shared_ptr<KnownLists> known_lists_;  // All versions share them.
 };
 
-GreedyList make_greedy_list(Store& store, const Series& series, const std::vector<DataType>& types,
-                            size_t most, const std::set<std::string>& left_out, bool without_variants);
+class EfficiencyTracker final : public Tracker {
+ public:
+  using View = EfficiencyTable;
+
+  EfficiencyTracker(Store& store, const Scope& scope);
+
+  void update(Store& store, const Additions& additions) override;
+  std::shared_ptr<const void> make_view() override;
+  size_t rough_bytes() const override;
+
+ private:
+  using Row = EfficiencyTable::Row;
+
+  Row row_of(const ProblemResults& results);
+  void set(const Problem& problem, const ProblemResults& results);
+  void count(const Row& row, DataType type, int step);
+
+  Series series_;
+  std::vector<DataType> types_;
+  bool without_variants_;
+  EfficiencyTable table_;
+  std::map<size_t, EfficiencyTable::Block> changed_blocks_;
+  std::unordered_map<std::string, size_t> row_numbers_;
+  std::unordered_map<std::string, uint32_t> config_numbers_;
+  std::vector<int64_t> rows_by_config_;
+  std::map<DataType, int64_t> rows_by_type_;
+};
 
 }  // namespace tiletune

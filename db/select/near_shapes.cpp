@@ -4,25 +4,25 @@
 
 namespace tiletune {
 
-NearShapes::NearShapes(Store& store, const Series& series, const std::vector<DataType>& types) {
-  for (const DataType type : types) {
-    for (const Winner& winner : store.winners(series, type)) {
-      const Problem& problem = winner.parsed_problem;
-      entries_.push_back({problem, coordinates_of(problem)});
-    }
+NearShapes::NearShapes(Store& store, const Scope& scope)
+    : series_(*scope.series.front()), types_(scope.types) {
+  for (const DataType type : types_) {
+    for (const Winner& winner : store.winners(series_, type)) add(winner.parsed_problem);
   }
 }
 
-std::vector<const Problem*> NearShapes::nearest(const Problem& problem, size_t most, double farthest) const {
-  const DistanceFrom distance(problem);
-  std::vector<std::pair<double, const Problem*>> ranked;
-  ranked.reserve(entries_.size());
-  for (const Entry& entry : entries_) ranked.emplace_back(distance.to(entry.coordinates), &entry.problem);
-  std::erase_if(ranked, [&](const auto& each) { return each.first > farthest; });
-  std::vector<const Problem*> problems(std::min(most, ranked.size()));
-  std::ranges::partial_sort(ranked, ranked.begin() + std::ssize(problems));
-  for (size_t index = 0; index < problems.size(); ++index) problems[index] = ranked[index].second;
-  return problems;
+void NearShapes::update(Store& store, const Additions& additions) {
+  for (const ChangedProblem& changed : additions.problems) {
+    const auto problem = problem_in_scope(changed, series_, types_);
+    if (!problem) continue;
+    store.winner(series_, *problem) ? add(*problem) : index_.remove(*problem);
+  }
+}
+
+void NearShapes::add(const Problem& problem) {
+  if (index_.find(problem) != nullptr) return;
+  const size_t precedence = std::ranges::find(types_, input_type(problem)) - types_.begin();
+  index_.add(std::make_shared<Shape>(problem, precedence), attributes_of(problem));
 }
 
 }  // namespace tiletune

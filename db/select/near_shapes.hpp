@@ -1,27 +1,29 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "db/store/store.hpp"
-#include "schemas/similarity.hpp"
+#include "db/select/shape_index.hpp"
+#include "db/select/view_cache.hpp"
 
 namespace tiletune {
 
-// Prediction without training: finds the tuned problems whose shape is closest to a given one.
-class NearShapes {
+// For prediction without training: tracks where the tuned problems of one series and some types lie.
+class NearShapes final : public Tracker {
  public:
-  NearShapes(Store& store, const Series& series, const std::vector<DataType>& types);
+  using View = ShapeIndex;
 
-  // The nearest first. Doubling one output dimension is a distance of 1.
-  std::vector<const Problem*> nearest(const Problem& problem, size_t most, double farthest) const;
+  NearShapes(Store& store, const Scope& scope);
+
+  void update(Store& store, const Additions& additions) override;
+  std::shared_ptr<const void> make_view() override { return std::make_shared<View>(index_.next_version()); }
+  size_t rough_bytes() const override { return index_.rough_bytes(); }
 
  private:
-  struct Entry {
-    Problem problem;
-    Coordinates coordinates;
-  };
-  std::vector<Entry> entries_;
+  void add(const Problem& problem);
+
+  Series series_;
+  std::vector<DataType> types_;
+  ShapeIndexWriter index_;
 };
 
 }  // namespace tiletune

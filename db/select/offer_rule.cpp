@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "db/select/learned/ranker.hpp"
-#include "db/store/correctness.hpp"
+#include "db/select/wrong_configs.hpp"
 #include "db/store/spellings.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
@@ -40,6 +40,8 @@ void OfferRule::ask_about(const Problem& problem) {
   spellings_ = with_synonyms(problem);
   context_.type = input_type(problem);
   results_.clear();
+  presences_.clear();
+  wrong_on_problem_.clear();
   spaces_.clear();
   surroundings_.clear();
   has_inapplicable_.clear();
@@ -61,11 +63,14 @@ bool OfferRule::is_verified(const Proposal& proposal) const {
 // work.
 bool OfferRule::has_failed(const std::string& perfconfig, const SourceList& device, const Problem& problem,
                            const Series* last) {
-  const std::vector<Problem> spellings = with_synonyms(problem);
+  if (device.empty() || (last != nullptr && device.front().series->id == last->id)) return false;
+  std::vector<Presence>& spellings = spellings_of(problem);
   for (const Source& source : device) {
     if (last != nullptr && source.series->id == last->id) break;
-    for (const Problem& spelling : spellings) {
-      if (const auto status = status_in(*source.series, spelling, perfconfig)) return status != Status::ok;
+    for (Presence& spelling : spellings) {
+      if (!spelling.is_in(*store_, *source.series)) continue;
+      if (const auto status = status_in(*source.series, spelling.problem(), perfconfig))
+        return status != Status::ok;
     }
   }
   return false;
@@ -79,11 +84,7 @@ bool OfferRule::is_overruled(const std::string& perfconfig, const Proposal& prop
     if (!is_source_of(device, &series)) continue;
     // A sweep of the current build has the last word, which keeps the usual answer cheap.
     if (!proposal.from.stale && series.kind == OriginKind::sweep && spellings_.size() == 1) return false;
-    const auto wrong = wrong_on(device).find(perfconfig);
-    const auto was_wrong_on = [&](const Problem& spelling) {
-      return wrong->second.contains(to_string(on_arch(spelling, context_.arch)));
-    };
-    if (wrong != wrong_on(device).end() && std::ranges::any_of(spellings_, was_wrong_on)) return true;
+    if (is_wrong_on_problem(perfconfig, device)) return true;
     if (!proposal.from.stale) return false;
   }
   return false;
@@ -126,16 +127,23 @@ bool OfferRule::is_in_space(const std::string& perfconfig, const Proposal& propo
          });
 }
 
+// Neighbours mostly share their space.
+bool OfferRule::is_in_any(const SpaceIds& spaces, const std::string& perfconfig) {
+  const auto [known, is_new] = memberships_[spaces].try_emplace(perfconfig);
+  if (is_new) known->second = spaces_hold(*store_, spaces, perfconfig);
+  return known->second;
+}
+
 bool OfferRule::is_allowed_on(const std::string& perfconfig, const SpaceMap::Entry& neighbour) {
-  const auto status = [&] { return status_in(neighbour.series, neighbour.problem, perfconfig); };
+  const auto status = [&] { return status_in(*neighbour.series, neighbour.problem, perfconfig); };
   if (!neighbour.spaces.empty()) {
-    if (!spaces_hold(*store_, neighbour.spaces, perfconfig)) return false;
+    if (!is_in_any(neighbour.spaces, perfconfig)) return false;
   } else if (trusts_measured_spaces_ && !status()) {
     has_used_measured_space_ = true;
     return false;
   }
   const auto [known, is_new] = has_inapplicable_.try_emplace(&neighbour);
-  if (is_new) known->second = has_inapplicable(*store_, neighbour.series, neighbour.problem);
+  if (is_new) known->second = has_inapplicable(*store_, *neighbour.series, neighbour.problem);
   return !known->second || status() != Status::inapplicable;
 }
 
@@ -175,10 +183,7 @@ bool OfferRule::ran_with_same_types(const std::string& perfconfig, const Proposa
       return winner.perfconfig == perfconfig && operand_types(parse_problem(winner.problem)) == types;
     });
   }
-  const auto problems = cache_.problems_with(*store_, *proposal.series, types);
-  return std::ranges::any_of(*problems, [&](const std::string& problem) {
-    return ran_correctly(*store_, *proposal.series, problem, perfconfig);
-  });
+  return cache_.ran_with(*store_, *proposal.series, types, perfconfig);
 }
 
 bool OfferRule::applies(const Proposal& proposal) {
@@ -196,9 +201,8 @@ std::string OfferRule::spelling_of(const std::string& perfconfig, const Proposal
 
 std::set<std::string> OfferRule::wrong_configs(const Proposal& proposal) {
   std::set<std::string> perfconfigs;
-  for (const SourceList* device : devices_of(proposal)) {
-    for (const auto& [perfconfig, places] : wrong_on(*device)) perfconfigs.insert(perfconfig);
-  }
+  for (const SourceList* device : devices_of(proposal))
+    perfconfigs.insert(wrong_on(*device).begin(), wrong_on(*device).end());
   return perfconfigs;
 }
 
@@ -234,10 +238,27 @@ OfferRule::Devices OfferRule::devices_of(const Proposal& proposal) {
   return devices;
 }
 
-const WrongConfigs& OfferRule::wrong_on(const SourceList& device) {
+const std::set<std::string>& OfferRule::wrong_on(const SourceList& device) {
   auto& wrong = wrong_[&device];
   if (!wrong) wrong = cache_.wrong_configs(*store_, device);
   return *wrong;
+}
+
+bool OfferRule::is_wrong_on_problem(const std::string& perfconfig, const SourceList& device) {
+  const auto [wrong, is_new] = wrong_on_problem_.try_emplace(&device);
+  for (auto spelling = spellings_.begin(); is_new && spelling != spellings_.end(); ++spelling) {
+    const std::string text = to_string(on_arch(*spelling, context_.arch));
+    for (std::string& each : wrong_configs_on(*store_, series_in(device), text))
+      wrong->second.insert(std::move(each));
+  }
+  return wrong->second.contains(perfconfig);
+}
+
+std::vector<Presence>& OfferRule::spellings_of(const Problem& problem) {
+  std::vector<Presence>& spellings = presences_[to_string(problem)];
+  if (!spellings.empty()) return spellings;
+  for (Problem& spelling : with_synonyms(problem)) spellings.emplace_back(std::move(spelling));
+  return spellings;
 }
 
 OfferRule::ReadResults& OfferRule::read(const Series& series, const Problem& problem) {
@@ -264,10 +285,15 @@ std::optional<Status> OfferRule::status_in(const Series& series, const Problem& 
 // The problem's space in the first source that has one, up to and including `last`.
 const SpaceIds& OfferRule::stored_space(const SourceList& device, const Series* last) {
   const auto [entry, is_new] = spaces_.try_emplace({&device, last});
-  for (auto source = device.begin(); is_new && source != device.end() && entry->second.empty(); ++source) {
-    for (const Problem& spelling : spellings_) {
-      if (source->series->kind == OriginKind::sweep && entry->second.empty())
-        entry->second = spaces_of(*store_, *source->series, spelling);
+  if (!is_new) return entry->second;
+  std::vector<Presence>& spellings = spellings_of(*problem_);
+  for (auto source = device.begin(); source != device.end() && entry->second.empty(); ++source) {
+    const Series& series = *source->series;
+    for (Presence& spelling : spellings) {
+      if (series.kind == OriginKind::sweep && entry->second.empty() &&
+          (source == device.begin() || spelling.is_in(*store_, series))) {
+        entry->second = spaces_of(*store_, series, spelling.problem());
+      }
     }
     if (last != nullptr && source->series->id == last->id) break;
   }

@@ -10,6 +10,7 @@
 
 #include "db/select/evidence_cache.hpp"
 #include "db/select/sources.hpp"
+#include "db/store/presence.hpp"
 
 namespace tiletune {
 
@@ -56,6 +57,8 @@ class OfferRule {
   Proposal exact_from(const Series& series) const;
   // The store's, read only once.
   const ProblemResults& results(const Series& series, const Problem& problem);
+  // The problem and its synonyms, each with the series that have it.
+  std::vector<Presence>& spellings_of(const Problem& problem);
 
  private:
   using Devices = std::vector<const SourceList*>;
@@ -71,7 +74,8 @@ class OfferRule {
 
   bool is_verified(const Proposal& proposal) const;
   Devices devices_of(const Proposal& proposal);
-  const WrongConfigs& wrong_on(const SourceList& device);
+  const std::set<std::string>& wrong_on(const SourceList& device);
+  bool is_wrong_on_problem(const std::string& perfconfig, const SourceList& device);
   ReadResults& read(const Series& series, const Problem& problem);
   std::optional<Status> status_in(const Series& series, const Problem& problem,
                                   const std::string& perfconfig);
@@ -83,6 +87,7 @@ class OfferRule {
 
   const SpaceIds& stored_space(const SourceList& device, const Series* last);
   const Surroundings& surroundings(const Proposal& proposal);
+  bool is_in_any(const SpaceIds& spaces, const std::string& perfconfig);
   bool is_allowed_on(const std::string& perfconfig, const SpaceMap::Entry& neighbour);
   bool is_in_space(const std::string& perfconfig, const Proposal& proposal);
 
@@ -103,9 +108,12 @@ class OfferRule {
   bool has_used_measured_space_ = false;
 
   std::map<DeviceKey, std::vector<SourceList>> lenders_;
-  std::map<const SourceList*, std::shared_ptr<const WrongConfigs>> wrong_;
+  std::map<const SourceList*, std::shared_ptr<const std::set<std::string>>> wrong_;
+  std::map<SpaceIds, std::map<std::string, bool>> memberships_;
   // These hold what concerns the current problem.
   std::map<std::pair<int64_t, std::string>, ReadResults> results_;
+  std::map<std::string, std::vector<Presence>> presences_;
+  std::map<const SourceList*, std::set<std::string>> wrong_on_problem_;
   std::map<std::pair<const SourceList*, const Series*>, SpaceIds> spaces_;
   std::map<Devices, Surroundings> surroundings_;
   std::map<const SpaceMap::Entry*, bool> has_inapplicable_;

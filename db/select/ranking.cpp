@@ -6,7 +6,6 @@
 #include <set>
 
 #include "db/select/offer_rule.hpp"
-#include "db/store/spellings.hpp"
 #include "kernels/space/space.hpp"
 #include "schemas/operation.hpp"
 
@@ -27,11 +26,14 @@ class Ranking {
     rule_.ask_about(problem);
   }
 
-  bool add_own_exact() { return add_exact(rule_.own_devices(), Match::exact); }
+  std::vector<Answer> run_exact() && {
+    add_exact(rule_.own_devices(), Match::exact);
+    return std::move(answers_);
+  }
 
   std::vector<Answer> run() && {
     const std::vector<SourceList>& own = rule_.own_devices();
-    if (add_own_exact()) return std::move(answers_);
+    if (add_exact(own, Match::exact)) return std::move(answers_);
     add_guesses([&] {
       return add_merged(own, Match::merged) || add_embedded(Match::merged) || add_plain(own) ||
              add_predicted(own, Match::predicted, embedded());
@@ -73,10 +75,12 @@ class Ranking {
   // Earlier builds fill in only where the later ones have no answer.
   bool add_from_first(const std::vector<SourceList>& source_lists, const Problem& measured, Match match) {
     const size_t before = answers_.size();
-    const std::vector<Problem> spellings = with_synonyms(measured);
-    any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
-      return std::ranges::any_of(spellings, [&](const Problem& spelling) {
-        return add_measured(source, spelling, match) || answers_.size() > before;
+    std::vector<Presence>& spellings = rule_.spellings_of(measured);
+    any_source(source_lists, [&](const SourceList& sources, const Source& source) {
+      return std::ranges::any_of(spellings, [&](Presence& spelling) {
+        // The first source usually has it.
+        if (&source != &sources.front() && !spelling.is_in(*store_, *source.series)) return false;
+        return add_measured(source, spelling.problem(), match) || answers_.size() > before;
       });
     });
     return is_full();
@@ -98,8 +102,10 @@ class Ranking {
     const auto twin = query_.merge ? merge_twin(*plain_) : std::nullopt;
     for (const std::optional<Problem>& lender : {plain_, twin}) {
       if (!lender || answers_.size() > before) continue;
+      Presence& presence = rule_.spellings_of(*lender).front();
       any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
-        if (!store_->winner(*source.series, *lender)) return false;
+        if (!presence.is_in(*store_, *source.series) || !store_->winner(*source.series, *lender))
+          return false;
         const Proposal proposal{provenance_of(source, Match::predicted), source.series, &*lender};
         return std::ranges::any_of(rule_.results(*source.series, *lender).configs,
                                    [&](const ConfigResult& result) {
@@ -134,14 +140,16 @@ class Ranking {
     constexpr double kFarthestOnGpu = 4;
     const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
     const double farthest = target && target->vendor != Vendor::cpu ? kFarthestOnGpu : HUGE_VAL;
-    std::vector<const Problem*> neighbours = shapes->nearest(problem_, most_neighbours, farthest);
-    if (neighbours.empty() && plain_) neighbours = shapes->nearest(*plain_, most_neighbours, farthest);
+    std::vector<const Shape*> neighbours =
+        shapes->nearest(attributes_of(problem_), most_neighbours, farthest);
+    if (neighbours.empty() && plain_)
+      neighbours = shapes->nearest(attributes_of(*plain_), most_neighbours, farthest);
     for (size_t place = 0, deepest = 1; place < deepest; ++place) {
-      for (const Problem* neighbour : neighbours) {
-        const std::vector<ConfigResult>& configs = rule_.results(series, *neighbour).configs;
+      for (const Shape* neighbour : neighbours) {
+        const std::vector<ConfigResult>& configs = rule_.results(series, neighbour->problem).configs;
         if (place >= configs.size() || configs[place].status != Status::ok) continue;
         deepest = place + 2;
-        proposal.measured = neighbour;
+        proposal.measured = &neighbour->problem;
         if (offer(configs[place].perfconfig, proposal)) return true;
       }
     }
@@ -150,14 +158,13 @@ class Ranking {
 
   bool add_predicted(const std::vector<SourceList>& source_lists, Match match, const ConfigList* table) {
     if (source_lists.empty()) return table != nullptr && add_embedded(Match::predicted);
-    const DataType type = input_type(problem_);
-    const int64_t needed = cache_.least_problems_to_predict(*store_, source_lists, type, query_.merge, table);
-    const auto is_broad = [&](const Series& series) {
-      return cache_.tuned_problem_count(*store_, series, type, query_.merge) >= needed;
-    };
+    Breadth breadth = cache_.breadth(*store_, source_lists, input_type(problem_), query_.merge);
+    const int64_t needed = std::max<int64_t>(1, breadth.least_to_predict(table));
+    const auto is_broad = [&](const Series& series) { return breadth.of(series) >= needed; };
+    const auto is_narrow = [&](const Series& series) { return breadth.of(series) > 0 && !is_broad(series); };
     return add_from_first_predictor(source_lists, match, is_broad) ||
            (table != nullptr && add_embedded(Match::predicted)) ||
-           add_from_first_predictor(source_lists, match, std::not_fn(is_broad));
+           add_from_first_predictor(source_lists, match, is_narrow);
   }
 
   bool add_from_first_predictor(const std::vector<SourceList>& source_lists, Match match,
@@ -242,8 +249,9 @@ std::vector<Answer> rank_configs(SelectorCache& cache, Store* store, const Query
   return Ranking(cache, store, query, problem, size).run();
 }
 
-bool has_exact_answer(SelectorCache& cache, Store* store, const Query& query, const Problem& problem) {
-  return Ranking(cache, store, query, problem, 1).add_own_exact();
+std::vector<Answer> exact_answers(SelectorCache& cache, Store* store, const Query& query,
+                                  const Problem& problem) {
+  return Ranking(cache, store, query, problem, 1).run_exact();
 }
 
 }  // namespace tiletune

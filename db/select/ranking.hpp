@@ -10,7 +10,8 @@ namespace tiletune {
 std::vector<Answer> rank_configs(SelectorCache& cache, Store* store, const Query& query,
                                  const Problem& problem, size_t size);
 
-// Whether the database holds a config that was timed on this problem and device, and may be offered.
-bool has_exact_answer(SelectorCache& cache, Store* store, const Query& query, const Problem& problem);
+// The best config that the database has timed on this problem and device and that may be offered, if any.
+std::vector<Answer> exact_answers(SelectorCache& cache, Store* store, const Query& query,
+                                  const Problem& problem);
 
 }  // namespace tiletune

@@ -5,17 +5,39 @@
 
 #include "db/select/ranking.hpp"
 #include "db/select/static_list.hpp"
+#include "db/store/ranker_store.hpp"
 
 namespace tiletune {
 namespace {
 
 // Runs `read` in one read transaction, so that the catalog and the rows are consistent.
 template <class Read>
-auto in_snapshot(Store* store, Read read) {
-  if (store == nullptr) return read();
+auto in_snapshot(SelectorCache& cache, Store* store, Read read) {
+  if (store == nullptr) return read(cache);
   store->catch_up();
+  constexpr int kMostTries = 50;
+  const int tries = store->connection().in_transaction() ? 1 : kMostTries;
+  for (int turn = 0; turn < tries; ++turn) {
+    try {
+      const sql::Snapshot snapshot(store->connection());
+      return read(cache);
+    } catch (const ViewIsNewer&) {
+      continue;
+    }
+  }
+  // The caller holds on to an earlier state, so it needs views of its own.
+  SelectorCache own(cache.tables(), ListAge::current);
   const sql::Snapshot snapshot(store->connection());
-  return read();
+  return read(own);
+}
+
+std::optional<Answer> first_with_fields(std::vector<Answer> answers, Store* store, const Query& query,
+                                        const Problem& problem) {
+  if (answers.empty()) return std::nullopt;
+  Answer& answer = answers.front();
+  answer.fields =
+      fields_of(store, answer.perfconfig, context_of(query.kernels, query.device.arch, problem), answer.from);
+  return std::move(answer);
 }
 
 const EmbeddedTables& compiled_tables() {
@@ -42,28 +64,34 @@ std::vector<ConfigField> fields_of(Store* store, const std::string& perfconfig, 
                        catalog->runner_fields({context.kernels, from.device.arch, context.op}));
 }
 
-Selector::Selector() : Selector(compiled_tables()) {}
-Selector::Selector(const EmbeddedTables& tables) : cache_(std::make_unique<SelectorCache>(tables)) {}
+Selector::Selector() : Selector(ListAge::current) {}
+Selector::Selector(ListAge list_age) : cache_(std::make_unique<SelectorCache>(compiled_tables(), list_age)) {}
+Selector::Selector(const EmbeddedTables& tables)
+    : cache_(std::make_unique<SelectorCache>(tables, ListAge::current)) {}
 Selector::~Selector() = default;
 
 std::optional<Answer> Selector::best(Store* store, const Query& query, const Problem& problem) const {
-  return in_snapshot(store, [&]() -> std::optional<Answer> {
-    auto answers = rank_configs(*cache_, store, query, problem, 1);
-    if (answers.empty()) return std::nullopt;
-    Answer& answer = answers.front();
-    answer.fields = fields_of(store, answer.perfconfig, context_of(query.kernels, query.device.arch, problem),
-                              answer.from);
-    return std::move(answer);
+  return in_snapshot(*cache_, store, [&](SelectorCache& cache) {
+    return first_with_fields(rank_configs(cache, store, query, problem, 1), store, query, problem);
+  });
+}
+
+std::optional<Answer> Selector::measured(Store* store, const Query& query, const Problem& problem) const {
+  return in_snapshot(*cache_, store, [&](SelectorCache& cache) {
+    return first_with_fields(exact_answers(cache, store, query, problem), store, query, problem);
   });
 }
 
 bool Selector::is_measured(Store* store, const Query& query, const Problem& problem) const {
-  return in_snapshot(store, [&] { return has_exact_answer(*cache_, store, query, problem); });
+  return in_snapshot(*cache_, store, [&](SelectorCache& cache) {
+    return !exact_answers(cache, store, query, problem).empty();
+  });
 }
 
 std::optional<ConfigList> Selector::ranked(Store* store, const Query& query, const Problem& problem,
                                            size_t size) const {
-  auto answers = in_snapshot(store, [&] { return rank_configs(*cache_, store, query, problem, size); });
+  auto answers = in_snapshot(
+      *cache_, store, [&](SelectorCache& cache) { return rank_configs(cache, store, query, problem, size); });
   if (answers.empty()) return std::nullopt;
   ConfigList list{.from = answers.front().from, .applies = std::ranges::all_of(answers, &Answer::applies)};
   for (Answer& answer : answers) list.perfconfigs.push_back(std::move(answer.perfconfig));
@@ -72,7 +100,18 @@ std::optional<ConfigList> Selector::ranked(Store* store, const Query& query, con
 
 std::optional<ConfigList> Selector::quick_tune(Store* store, const Query& query, Op op, DataType type,
                                                size_t size) const {
-  return in_snapshot(store, [&] { return static_list(*cache_, store, query, op, type, size); });
+  return in_snapshot(*cache_, store,
+                     [&](SelectorCache& cache) { return static_list(cache, store, query, op, type, size); });
+}
+
+void Selector::read_ahead(Store& store, const Series& series) const {
+  in_snapshot(*cache_, &store, [&](SelectorCache& cache) {
+    const auto catalog = store.catalog();
+    const History* history = catalog->find(series.setup.kernels, series.op, series.setup.device);
+    if (history == nullptr || !stored_rankers(store, series).empty()) return;
+    for (const std::string& type : store.answered_types(*history))
+      cache.shapes(store, series, parse_data_type(type), true);
+  });
 }
 
 }  // namespace tiletune

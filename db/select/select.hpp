@@ -15,6 +15,7 @@ namespace tiletune {
 class EmbeddedTables;
 class SelectorCache;
 class Store;
+struct Series;
 
 // Where an answer came from, in the order in which they are tried.
 enum class Match { exact, merged, predicted, fallback, by_default };
@@ -65,16 +66,24 @@ std::vector<ConfigField> fields_of(Store* store, const std::string& perfconfig, 
 inline constexpr size_t kDefaultListSize = 30;
 inline constexpr size_t kLongestList = 100;  // The limit for a static list.
 
+// Whether the order of a large series' static list may lag a few seconds behind new results, so that a sweep
+// does not have every query make it anew. What may be offered never lags.
+enum class ListAge { current, may_lag };
+
 // Answers queries. It is thread-safe, and caches what it derives, so keep one for each database. Without a
 // store it answers from the embedded tables and the defaults.
 class Selector {
  public:
   Selector();
+  explicit Selector(ListAge list_age);
   // With other tables than those that are compiled in. They must outlive it.
   explicit Selector(const EmbeddedTables& tables);
   ~Selector();
 
   std::optional<Answer> best(Store* store, const Query& query, const Problem& problem) const;
+
+  // `best`'s answer if the database has one for this very problem and device. It reads no other problem.
+  std::optional<Answer> measured(Store* store, const Query& query, const Problem& problem) const;
 
   // Whether the database has an answer for this very problem and device, fresh or stale.
   bool is_measured(Store* store, const Query& query, const Problem& problem) const;
@@ -86,6 +95,9 @@ class Selector {
   // The configs to try for any problem of an operation and input type.
   std::optional<ConfigList> quick_tune(Store* store, const Query& query, Op op, DataType type,
                                        size_t size = kDefaultListSize) const;
+
+  // Reads where a series' tuned problems lie, unless it has a model. Otherwise its first prediction does.
+  void read_ahead(Store& store, const Series& series) const;
 
  private:
   std::unique_ptr<SelectorCache> cache_;

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <unordered_map>
 
+#include "db/store/presence.hpp"
 #include "schemas/perfconfig.hpp"
 
 namespace tiletune {
@@ -15,16 +16,17 @@ struct Side {
   std::optional<size_t> attribute;
   double direction = 1;
 
-  bool holds(const Attributes& own, const Attributes& other) const {
-    const auto is_on_side = [&](size_t index) {
-      return direction * (other[index].value - own[index].value) >= 0;
-    };
-    if (attribute) return is_on_side(*attribute);
+  std::vector<ShapeIndex::Bound> bounds(const Attributes& own, bool with_same_labels) const {
+    using enum ShapeIndex::Bound;
+    std::vector<ShapeIndex::Bound> all(own.size(), any);
     for (size_t index = 0; index < own.size(); ++index) {
-      if (own[index].kind == Attribute::Kind::size && own[index].weight > 0 && !is_on_side(index))
-        return false;
+      if (own[index].kind == Attribute::Kind::label) {
+        all[index] = with_same_labels ? equal : any;
+      } else if (attribute ? attribute == index : own[index].weight > 0) {
+        all[index] = direction > 0 ? at_least : at_most;
+      }
     }
-    return true;
+    return all;
   }
 };
 
@@ -39,119 +41,165 @@ std::vector<Side> sides_of(const Attributes& attributes) {
   return sides;
 }
 
-bool have_same_labels(const Attributes& one, const Attributes& other) {
-  return std::ranges::equal(one, other, [](const Attribute& left, const Attribute& right) {
-    return left.kind == Attribute::Kind::size || left.value == right.value;
-  });
-}
-
-struct NearestEntry {
-  const SpaceMap::Entry* entry = nullptr;
-  double distance = HUGE_VAL;
-
-  void consider(const SpaceMap::Entry& other, double its_distance) {
-    if (its_distance < distance) *this = {&other, its_distance};
-  }
-};
-
 }  // namespace
 
-SpaceMap::SpaceMap(Store& store, std::span<const Series* const> series, const std::vector<DataType>& types) {
-  std::map<std::string, std::pair<const Series*, SpaceIds>> found;
-  for (const Series* each : series) {
-    // rocMLIR's files say nothing of a space, and its compiler refuses a config that does not apply.
-    if (each->kind == OriginKind::import && has_version_tables(each->setup.kernels)) continue;
-    for (const DataType type : types) {
-      for (ProblemSpace& space : problem_spaces(store, *each, type)) {
-        auto& [first, spaces] = found[space.problem];
-        if (first != nullptr && (!spaces.empty() || space.spaces.empty())) continue;
-        first = each;
-        spaces = std::move(space.spaces);
-      }
-    }
+bool SpaceExtents::narrows(Store& store, size_t attribute, double direction) const {
+  const std::lock_guard lock(mutex_);
+  const std::pair side(attribute, direction);
+  if (!narrows_.contains(side)) narrows_.emplace(side, find_narrowing(store, attribute, direction));
+  return narrows_.at(side);
+}
+
+bool SpaceExtents::find_narrowing(Store& store, size_t attribute, double direction) const {
+  struct Extent {
+    const SpaceIds* spaces;
+    double least;
+    double most;
+    std::vector<int64_t> members;  // Read when first needed.
+  };
+  std::vector<Extent> extents;
+  for (const auto& [spaces, ranges] : ranges_) {
+    const double one_end = direction * ranges[attribute].least;
+    const double other_end = direction * ranges[attribute].most;
+    if (!spaces.empty())
+      extents.push_back({&spaces, std::min(one_end, other_end), std::max(one_end, other_end)});
   }
-  for (const auto& [text, place] : found) {
-    const auto& [first, spaces] = place;
-    const auto problem = stored_problem(text, first->op);
-    if (!problem) continue;
-    entries_.push_back({*first, *problem, spaces, attributes_of(*problem), coordinates_of(*problem)});
-    distinct_spaces_.insert(spaces);
-  }
+  if (extents.size() < 2) return false;
+  const auto members = [&](Extent& space) -> const std::vector<int64_t>& {
+    if (space.members.empty()) space.members = members_of(store, *space.spaces);
+    return space.members;
+  };
+  return std::ranges::any_of(members(*std::ranges::min_element(extents, {}, &Extent::least)),
+                             [&](int64_t config) {
+                               double held_up_to = -HUGE_VAL;
+                               double lacking_from = HUGE_VAL;
+                               for (Extent& space : extents) {
+                                 if (std::ranges::binary_search(members(space), config)) {
+                                   held_up_to = std::max(held_up_to, space.most);
+                                 } else {
+                                   lacking_from = std::min(lacking_from, space.least);
+                                 }
+                                 if (held_up_to >= lacking_from) return false;
+                               }
+                               return lacking_from < HUGE_VAL;
+                             });
+}
+
+bool SpaceExtents::may_hold(Store& store, const std::string& perfconfig) const {
+  return ranges_.empty() || std::ranges::any_of(ranges_, [&](const auto& space) {
+           return space.first.empty() || spaces_hold(store, space.first, perfconfig);
+         });
 }
 
 std::optional<std::vector<const SpaceMap::Entry*>> SpaceMap::around(Store& store,
                                                                     const Problem& problem) const {
   const Attributes own = attributes_of(problem);
-  const DistanceFrom distance(problem);
   const std::vector<Side> sides = sides_of(own);
-  std::vector<NearestEntry> nearest(sides.size());
-  std::vector<NearestEntry> nearest_alike(sides.size());
-  for (const Entry& entry : entries_) {
-    const double its_distance = distance.to(entry.coordinates);
-    const bool is_alike = have_same_labels(own, entry.attributes);
-    for (size_t side = 0; side < sides.size(); ++side) {
-      if (!sides[side].holds(own, entry.attributes)) continue;
-      nearest[side].consider(entry, its_distance);
-      if (is_alike) nearest_alike[side].consider(entry, its_distance);
-    }
-  }
+  const auto nearest_on = [&](const Side& side, bool with_same_labels) {
+    const auto found = entries_.nearest(own, 1, HUGE_VAL, side.bounds(own, with_same_labels));
+    return found.empty() ? nullptr : static_cast<const Entry*>(found.front());
+  };
   // A space may depend on the type or the layout, so problems that share those count first.
+  std::vector<const Entry*> nearest;
   bool do_alike_suffice = true;
-  for (size_t side = 0; side < sides.size(); ++side) {
-    if (!sides[side].attribute) continue;
-    if (nearest[side].entry != nullptr) {
-      do_alike_suffice = do_alike_suffice && nearest_alike[side].entry != nullptr;
-    } else if (narrows(store, *sides[side].attribute, sides[side].direction)) {
+  for (const Side& side : sides) {
+    nearest.push_back(nearest_on(side, true));
+    if (nearest.back() != nullptr || !side.attribute) continue;
+    if (nearest_on(side, false) != nullptr) {
+      do_alike_suffice = false;
+    } else if (extents_->narrows(store, *side.attribute, side.direction)) {
       return std::nullopt;
     }
   }
   std::vector<const Entry*> chosen;
-  for (const NearestEntry& each : do_alike_suffice ? nearest_alike : nearest) {
-    if (each.entry != nullptr && std::ranges::count(chosen, each.entry) == 0) chosen.push_back(each.entry);
+  for (size_t side = 0; side < sides.size(); ++side) {
+    const Entry* entry = do_alike_suffice ? nearest[side] : nearest_on(sides[side], false);
+    if (entry != nullptr && std::ranges::count(chosen, entry) == 0) chosen.push_back(entry);
   }
   return chosen;
 }
 
-// Whether some config is in the stored spaces up to a value of this size, and in none past it.
-bool SpaceMap::narrows(Store& store, size_t attribute, double direction) const {
-  struct Extent {
-    double least = HUGE_VAL;
-    double most = -HUGE_VAL;
-    std::vector<int64_t> members;  // Read when first needed.
-  };
-  std::map<SpaceIds, Extent> extents;
-  for (const Entry& entry : entries_) {
-    if (entry.spaces.empty()) continue;
-    Extent& extent = extents[entry.spaces];
-    extent.least = std::min(extent.least, direction * entry.attributes[attribute].value);
-    extent.most = std::max(extent.most, direction * entry.attributes[attribute].value);
-  }
-  if (extents.size() < 2) return false;
-  const auto members = [&](auto& space) -> const std::vector<int64_t>& {
-    if (space.second.members.empty()) space.second.members = members_of(store, space.first);
-    return space.second.members;
-  };
-  const auto first =
-      std::ranges::min_element(extents, {}, [](const auto& space) { return space.second.least; });
-  return std::ranges::any_of(members(*first), [&](int64_t config) {
-    double held_up_to = -HUGE_VAL;
-    double lacking_from = HUGE_VAL;
-    for (auto& space : extents) {
-      if (std::ranges::binary_search(members(space), config)) {
-        held_up_to = std::max(held_up_to, space.second.most);
-      } else {
-        lacking_from = std::min(lacking_from, space.second.least);
-      }
-      if (held_up_to >= lacking_from) return false;
-    }
-    return lacking_from < HUGE_VAL;
-  });
+void SpaceTracker::Evidence::consult(Store& store, const std::shared_ptr<const Series>& later,
+                                     int64_t problem) {
+  if (!spaces.empty()) return;
+  std::optional<SpaceIds> shown = shown_spaces(store, *later, problem);
+  if (shown && (!series || !shown->empty())) *this = {later, std::move(*shown)};
 }
 
-bool SpaceMap::may_hold(Store& store, const std::string& perfconfig) const {
-  return entries_.empty() || std::ranges::any_of(distinct_spaces_, [&](const SpaceIds& spaces) {
-           return spaces.empty() || spaces_hold(store, spaces, perfconfig);
-         });
+SpaceTracker::SpaceTracker(Store& store, const Scope& scope) : types_(scope.types) {
+  for (const Series* each : scope.series) {
+    // rocMLIR's files say nothing of a space, and its compiler refuses a config that does not apply.
+    if (each->kind != OriginKind::import || !has_version_tables(each->setup.kernels))
+      series_.push_back(std::make_shared<const Series>(*each));
+  }
+  std::unordered_map<std::string, Evidence> found;
+  for (const auto& series : series_) {
+    for (const DataType type : types_) {
+      for (auto& [id, text] : measured_problems(store, *series, type))
+        found[std::move(text)].consult(store, series, id);
+    }
+  }
+  for (auto& [text, evidence] : found) {
+    const auto problem = evidence.series ? stored_problem(text, evidence.series->op) : std::nullopt;
+    if (problem) set(*problem, std::move(evidence));
+  }
+}
+
+void SpaceTracker::update(Store& store, const Additions& additions) {
+  std::vector<const Series*> grown;
+  for (const auto& series : series_) {
+    if (std::ranges::count(additions.series, series->id) > 0) grown.push_back(series.get());
+  }
+  for (const ChangedProblem& changed : additions.problems) {
+    const auto holder = std::ranges::find_if(
+        grown, [&](const Series* series) { return has_measurements(store, *series, changed.id); });
+    const auto problem = holder != grown.end() ? problem_in_scope(changed, **holder, types_) : std::nullopt;
+    if (!problem) continue;
+    Evidence evidence;
+    for (const auto& series : series_) evidence.consult(store, series, changed.id);
+    set(*problem, std::move(evidence));
+  }
+}
+
+void SpaceTracker::set(const Problem& problem, Evidence evidence) {
+  const auto* old = static_cast<const SpaceMap::Entry*>(index_.find(problem));
+  if (old != nullptr && old->series == evidence.series && old->spaces == evidence.spaces) return;
+  const Attributes attributes = attributes_of(problem);
+  if (evidence.series) count_sizes(evidence.spaces, attributes, 1);
+  if (old != nullptr) count_sizes(old->spaces, attributes, -1);
+  index_.remove(problem);
+  if (!evidence.series) return;
+  const auto entry = std::make_shared<SpaceMap::Entry>(problem);
+  entry->series = std::move(evidence.series);
+  entry->spaces = std::move(evidence.spaces);
+  index_.add(entry, attributes);
+}
+
+void SpaceTracker::count_sizes(const SpaceIds& spaces, const Attributes& attributes, int step) {
+  std::vector<std::map<double, int>>& sizes = sizes_[spaces];
+  sizes.resize(attributes.size());
+  for (size_t index = 0; index < sizes.size(); ++index) {
+    std::map<double, int>& counts = sizes[index];
+    const bool is_size = attributes[index].kind == Attribute::Kind::size;
+    const auto [count, is_new] = counts.try_emplace(is_size ? attributes[index].value : 0);
+    count->second += step;
+    const bool is_extreme = count == counts.begin() || std::next(count) == counts.end();
+    if (is_extreme && (is_new || count->second == 0)) extents_.reset();
+    if (count->second == 0) counts.erase(count);
+  }
+  if (sizes.empty() || sizes.front().empty()) sizes_.erase(spaces);
+}
+
+std::shared_ptr<const void> SpaceTracker::make_view() {
+  if (!extents_) {
+    SpaceExtents::Ranges ranges;
+    for (const auto& [spaces, sizes] : sizes_) {
+      std::vector<SpaceExtents::Range>& own = ranges[spaces];
+      for (const auto& counts : sizes) own.push_back({counts.begin()->first, counts.rbegin()->first});
+    }
+    extents_ = std::make_shared<const SpaceExtents>(std::move(ranges));
+  }
+  return std::make_shared<const SpaceMap>(index_.next_version(), extents_);
 }
 
 }  // namespace tiletune

@@ -49,23 +49,22 @@ class ListMaker {
     const Series& series = *source.series;
     Proposal proposal{provenance_of(source, is_fallback ? Match::fallback : Match::exact), &series};
     const std::set<std::string> wrong = rule_.wrong_configs(proposal);
-    const auto greedy =
-        cache_.greedy_list(*store_, series, type_, query_.merge, wrong, query_.without_variants);
-    if (greedy->measured_types.empty()) return;
-    if (!is_fallback && !greedy->measured_types.contains(type_)) proposal.from.match = Match::merged;
+    const auto table = cache_.efficiencies(*store_, series, type_, query_);
+    const auto is_own_type = [&](DataType type) { return type == on_arch(type_, series.setup.device.arch); };
+    if (table->measured_types().empty()) return;
+    if (!is_fallback && std::ranges::none_of(table->measured_types(), is_own_type))
+      proposal.from.match = Match::merged;
     std::vector<std::string> ranked = cache_.advisor().list(*store_, series, type_, query_.merge);
-    if (ranked.empty() || query_.without_variants) ranked = greedy->perfconfigs;
+    if (ranked.empty() || query_.without_variants) ranked = table->greedy_list(wrong, cache_.list_age());
 
     // If `ranked` has configs that may be left out, appends a list built without them as replacements.
     const auto add_stand_ins = [&](const std::function<bool(const std::string&)>& may_be_lost) {
       if (std::ranges::none_of(ranked, may_be_lost)) return;
       std::set<std::string> left_out = wrong;
-      for (const std::string& perfconfig : greedy->working) {
+      for (const std::string& perfconfig : table->working()) {
         if (may_be_lost(perfconfig)) left_out.insert(perfconfig);
       }
-      const auto rest =
-          cache_.greedy_list(*store_, series, type_, query_.merge, left_out, query_.without_variants);
-      ranked.insert(ranked.end(), rest->perfconfigs.begin(), rest->perfconfigs.end());
+      std::ranges::move(table->greedy_list(left_out, cache_.list_age()), std::back_inserter(ranked));
     };
     add_stand_ins(
         [&](const std::string& perfconfig) { return query_.accepts && !query_.accepts(perfconfig); });
@@ -76,20 +75,20 @@ class ListMaker {
              !rule_.allows(perfconfig, proposal);
     });
     for (const std::string& perfconfig : ranked) {
-      if (greedy->working.contains(perfconfig)) add(perfconfig, proposal);
+      if (table->working().contains(perfconfig)) add(perfconfig, proposal);
     }
   }
 
   // Starts with the first source that has a list. If that source has tuned too few problems (see
-  // least_problems_to_predict), appends the list of the first one that has enough. Returns whether any had
+  // Breadth), appends the list of the first one that has enough. Returns whether any had
   // enough.
   bool from_measured(const std::vector<SourceList>& source_lists, bool is_fallback) {
-    const int64_t needed = cache_.least_problems_to_predict(*store_, source_lists, type_, query_.merge,
-                                                            is_fallback ? nullptr : &embedded_);
+    Breadth breadth = cache_.breadth(*store_, source_lists, type_, query_.merge);
+    const int64_t needed = breadth.least_to_predict(is_fallback ? nullptr : &embedded_);
     return any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
-      const bool is_broad =
-          cache_.tuned_problem_count(*store_, *source.series, type_, query_.merge) >= needed;
-      if (is_broad || list_.perfconfigs.empty()) from_source(source, is_fallback);
+      const int64_t tuned = breadth.of(*source.series);
+      const bool is_broad = tuned >= needed;
+      if (tuned > 0 && (is_broad || list_.perfconfigs.empty())) from_source(source, is_fallback);
       return is_broad && !list_.perfconfigs.empty();
     });
   }

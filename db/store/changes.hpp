@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,12 +14,21 @@ namespace sql {
 uint64_t commits_of_this_process();
 }  // namespace sql
 
+struct ChangedProblem {
+  int64_t id = 0;
+  std::string text;
+};
+
+// The problems, each once, that got new rows in any series after this change. There is no result if rows were
+// also removed, or if the database no longer remembers that far back.
+std::optional<std::vector<ChangedProblem>> problems_changed_since(Store& store, int64_t change);
+
 // Reports which problems got new measurements, so that a cache can invalidate only those.
 class ChangeFeed {
  public:
   struct Changes {
     bool everything = false;
-    std::vector<std::string> problems;
+    std::vector<ChangedProblem> problems;
   };
 
   // What changed since the last call. The first call gives everything, and so does a change to the builds

@@ -21,6 +21,7 @@ struct Row {
   std::optional<double> spread;
   int64_t reason;
   bool is_failure;  // Not `ok`, and no retest has passed.
+  std::string perfconfig_text;
 };
 
 using Repeats = std::span<const Row>;
@@ -35,13 +36,14 @@ std::vector<Row> read_rows(sql::Connection& db, int64_t series, int64_t problem)
   auto row = db.query(R"(SELECT perfconfig, origin, stamp, status, role, nanoseconds, spread, reason,
                            iif(status = 0, 0, NOT EXISTS (
                              SELECT 1 FROM retests r WHERE (r.series, r.problem, r.perfconfig, r.origin, r.stamp)
-                                                         = (m.series, m.problem, m.perfconfig, m.origin, m.stamp)))
+                                                         = (m.series, m.problem, m.perfconfig, m.origin, m.stamp))),
+                           (SELECT text FROM perfconfigs WHERE id = m.perfconfig)
                          FROM measurements m WHERE series = ? AND problem = ? ORDER BY perfconfig)",
                       series, problem);
   while (row.next()) {
     rows.push_back({row.integer(0), row.integer(1), row.integer(2), static_cast<Status>(row.integer(3)),
                     static_cast<Role>(row.integer(4)), row.optional_real(5), row.optional_real(6),
-                    row.integer(7), row.integer(8) != 0});
+                    row.integer(7), row.integer(8) != 0, row.text(9)});
   }
   return rows;
 }
@@ -110,12 +112,11 @@ void combine_times(OriginKind kind, Repeats repeats, ConfigResult& result) {
 
 ConfigResult combine_repeats(sql::Connection& db, OriginKind kind, Repeats repeats) {
   const Row& deciding = deciding_row(kind, repeats);
-  ConfigResult result{
-      .perfconfig = text_of(db, "SELECT text FROM perfconfigs WHERE id = ?", deciding.perfconfig),
-      .status = deciding.status,
-      .role = std::ranges::max(repeats, {}, &Row::role).role,
-      .repeats = static_cast<int>(repeats.size()),
-      .latest_stamp = std::ranges::max(repeats, {}, &Row::stamp).stamp};
+  ConfigResult result{.perfconfig = deciding.perfconfig_text,
+                      .status = deciding.status,
+                      .role = std::ranges::max(repeats, {}, &Row::role).role,
+                      .repeats = static_cast<int>(repeats.size()),
+                      .latest_stamp = std::ranges::max(repeats, {}, &Row::stamp).stamp};
   if (deciding.status == Status::ok) combine_times(kind, repeats, result);
   if (deciding.reason != 0)
     result.reason = text_of(db, "SELECT text FROM texts WHERE id = ?", deciding.reason);

@@ -90,6 +90,7 @@ void rows::tidy_series(sql::Connection& db, int64_t series) {
          series);
   db.run("DELETE FROM series WHERE id = ? AND measurements = 0", series);
   db.run("UPDATE catalog_version SET version = version + 1");
+  note_change(db, std::nullopt);
 }
 
 std::optional<int64_t> rows::unretracted_epoch(sql::Connection& db, const std::string& source,

@@ -125,7 +125,7 @@ class MeasurementWriter::State {
     }
     for (const auto& [key, publishes] : touched_) {
       const auto& [series, kind, problem] = key;
-      db_.run("INSERT INTO changes (problem) VALUES (?)", problem);
+      rows::note_change(db_, problem);
       db_.run(R"(UPDATE catalog_version SET wrong_version = wrong_version + 1 WHERE EXISTS (
                    SELECT 1 FROM measurements INDEXED BY wrong_by_problem WHERE problem = ? AND status = 1))",
               problem);
@@ -139,7 +139,8 @@ class MeasurementWriter::State {
               source);
     }
     db_.run("UPDATE latest_stamp SET stamp = max(stamp, ?)", latest_stamp_);
-    constexpr int kChangesKept = 1000;
+    // A cache that falls further behind has to read its series anew.
+    constexpr int kChangesKept = 50'000;
     db_.run("DELETE FROM changes WHERE id <= (SELECT max(id) FROM changes) - ?", kChangesKept);
     transaction_.commit();
     return counts_;

@@ -136,8 +136,13 @@ class Merger {
                     own_series, problem, row.view(1), own_origin(2), row.integer(3), own_origin(4));
       if (added > 0) problems.insert(*problem);
     }
-    for (const int64_t problem : problems) rows::refresh_winner(into_, own_series, series.kind, problem);
-    if (!problems.empty()) into_.run("UPDATE catalog_version SET wrong_version = wrong_version + 1");
+    if (problems.empty()) return;
+    for (const int64_t problem : problems) {
+      rows::refresh_winner(into_, own_series, series.kind, problem);
+      rows::note_change(into_, problem);
+    }
+    into_.run("UPDATE series SET answers_version = answers_version + 1 WHERE id = ?", own_series);
+    into_.run("UPDATE catalog_version SET wrong_version = wrong_version + 1");
   }
 
   void copy_spaces(const Series& series) {

@@ -87,6 +87,7 @@ std::vector<std::string> statements_from(sql::Connection& db, std::string_view q
 }
 
 void upgrade_copy(sql::Connection& db, std::span<const EmbeddedFile> migrations) {
+  db.run_script("PRAGMA temp_store = FILE");  // The copy may be larger than the memory.
   const sql::Snapshot one_state(db);
   const int64_t version = checked_version(db, number_of(migrations.back()));
   for (const std::string& statement : statements_from(db, R"(

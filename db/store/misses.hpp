@@ -28,13 +28,13 @@ struct MissTally {
 using Miss = std::pair<MissKey, MissTally>;
 using MissCounts = std::map<MissKey, MissTally>;
 
-// Drops the least requested entries when there are too many.
 void add_miss(MissCounts& counts, MissKey key, const MissTally& tally);
-// The most requested first, and at most kMostMisses.
-std::vector<Miss> most_wanted(const MissCounts& counts);
+// The most requested first.
+std::vector<Miss> most_wanted(MissCounts counts);
 
 MissCounts read_misses(Store& store);
-// Throws StorageError rather than wait long for another writer.
-void save_misses(Store& store, const MissCounts& counts);
+// Adds the counts, and returns the rows that had to make room. Throws StorageError rather than wait long for
+// another writer.
+MissCounts save_misses(Store& store, const MissCounts& counts);
 
 }  // namespace tiletune

@@ -47,6 +47,9 @@ Catalog read_catalog(sql::Connection& db);
 ProblemResults combine(sql::Connection& db, int64_t series, OriginKind kind, int64_t problem);
 void refresh_winner(sql::Connection& db, int64_t series, OriginKind kind, int64_t problem);
 
+// Tells caches that this problem has new rows, or without a problem that any rows may no longer count.
+void note_change(sql::Connection& db, std::optional<int64_t> problem);
+
 // After a deletion, drops what only the deleted rows needed, and the series itself if it is empty.
 void tidy_series(sql::Connection& db, int64_t series);
 

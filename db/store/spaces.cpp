@@ -76,19 +76,19 @@ std::vector<int64_t> members_of(Store& store, const SpaceIds& spaces) {
   return members;
 }
 
-std::vector<ProblemSpace> problem_spaces(Store& store, const Series& series, DataType type) {
+std::optional<SpaceIds> shown_spaces(Store& store, const Series& series, int64_t problem) {
   sql::Connection& db = store.connection();
-  std::vector<ProblemSpace> found;
-  for (auto& [problem, text] : rows::problems_of(db, series, type)) {
-    SpaceIds spaces = rows::current_spaces(db, series.id, problem);
-    if (!spaces.empty() || db.integer(R"(
-            SELECT (SELECT min(perfconfig) FROM measurements WHERE series = ?1 AND problem = ?2)
-                 < (SELECT max(perfconfig) FROM measurements WHERE series = ?1 AND problem = ?2))",
-                                      series.id, problem) == 1) {
-      found.push_back({std::move(text), std::move(spaces)});
-    }
-  }
-  return found;
+  SpaceIds spaces = rows::current_spaces(db, series.id, problem);
+  const bool is_shown = !spaces.empty() || db.integer(R"(
+      SELECT (SELECT min(perfconfig) FROM measurements WHERE series = ?1 AND problem = ?2)
+           < (SELECT max(perfconfig) FROM measurements WHERE series = ?1 AND problem = ?2))",
+                                                      series.id, problem) == 1;
+  return is_shown ? std::optional(std::move(spaces)) : std::nullopt;
+}
+
+std::vector<std::pair<int64_t, std::string>> measured_problems(Store& store, const Series& series,
+                                                               DataType type) {
+  return rows::problems_of(store.connection(), series, type);
 }
 
 bool has_inapplicable(Store& store, const Series& series, const Problem& problem) {

@@ -20,13 +20,13 @@ bool spaces_hold(Store& store, const SpaceIds& spaces, const std::string& perfco
 // Sorted numbers that stand for the configs.
 std::vector<int64_t> members_of(Store& store, const SpaceIds& spaces);
 
-struct ProblemSpace {
-  std::string problem;
-  SpaceIds spaces;
-};
+// The problem's spaces if they are stored, an empty list if it has only results of several configs, and else
+// nothing. It is given by its ID.
+std::optional<SpaceIds> shown_spaces(Store& store, const Series& series, int64_t problem);
 
-// The series' problems of this input type that have a stored space, or else results of several configs.
-std::vector<ProblemSpace> problem_spaces(Store& store, const Series& series, DataType type);
+// The IDs and texts of the series' problems of this input type.
+std::vector<std::pair<int64_t, std::string>> measured_problems(Store& store, const Series& series,
+                                                               DataType type);
 
 // Whether any of the problem's measurements is `inapplicable`.
 bool has_inapplicable(Store& store, const Series& series, const Problem& problem);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sqlite3.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -11,37 +12,48 @@
 #include <utility>
 
 #include "base/files.hpp"
+#include "base/interruption.hpp"
 #include "db/store/changes.hpp"
 #include "db/store/file_guard.hpp"
+#include "db/store/lock_wait.hpp"
 
 namespace tiletune::sql {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Long enough for another process to import or prune a large database.
-constexpr int kLockWaitMilliseconds = 600'000;
-constexpr int kReaderWaitMilliseconds = 250;
-
 std::atomic<uint64_t> commits = 0;
 
-void truncate_log(sqlite3* handle, FileGuard& guard) {
-  sqlite3_busy_timeout(handle, kReaderWaitMilliseconds);
+bool has_room_for(uint64_t bytes, const char* file) {
+  constexpr uint64_t kLeastFiles = 3;
+  struct statvfs disk{};
+  if (statvfs(file, &disk) != 0) return true;
+  // Some file systems have no fixed size, or no fixed number of files.
+  return (disk.f_blocks == 0 || disk.f_bavail * disk.f_frsize >= bytes) &&
+         (disk.f_files == 0 || disk.f_favail >= kLeastFiles);
+}
+
+void truncate_log(FileGuard& guard) {
+  const BriefWait for_readers;
   guard.checkpoint(SQLITE_CHECKPOINT_TRUNCATE);
-  sqlite3_busy_timeout(handle, kLockWaitMilliseconds);
 }
 
 // Every write passes through these two hooks, in a Transaction or not.
 int before_commit(void* guard) { return static_cast<FileGuard*>(guard)->loss().empty() ? 0 : 1; }
 
 // SQLite's automatic checkpoints never wait, so overlapping readers could make the log grow without bound.
-int after_commit(void* file_guard, sqlite3* handle, const char* /*name*/, int pages) {
+int after_commit(void* file_guard, sqlite3* handle, const char* name, int pages) {
   constexpr int kCheckpointPages = 1000;
   constexpr int kMostPages = 16'000;
+  constexpr int kFewPages = 32;
+  constexpr uint64_t kPageBytes = 4096;
   FileGuard& guard = *static_cast<FileGuard*>(file_guard);
   if (!guard.loss().empty()) return SQLITE_ERROR;
-  if (pages >= kMostPages) {
-    truncate_log(handle, guard);
+  // A log that took the disk's last bytes could never be emptied, since the database must grow first.
+  const bool is_crowding =
+      pages >= kFewPages && !has_room_for(2 * kPageBytes * pages, sqlite3_db_filename(handle, name));
+  if (pages >= kMostPages || is_crowding) {
+    truncate_log(guard);
   } else if (pages >= kCheckpointPages) {
     guard.checkpoint(SQLITE_CHECKPOINT_PASSIVE);
   }
@@ -72,13 +84,13 @@ std::string_view remedy_for(int code) {
   }
 }
 
-std::string immutable_uri(const fs::path& path) {
+std::string uri_of(const fs::path& path) {
   std::string uri = "file://";
   for (const char letter : fs::absolute(path).string()) {
     uri += letter == '%' || letter == '?' || letter == '#' ? fmt::format("%{:02X}", letter)
                                                            : std::string(1, letter);
   }
-  return uri + "?immutable=1";
+  return uri;
 }
 
 bool has_log(const fs::path& path) {
@@ -93,6 +105,11 @@ bool folder_is_read_only(const fs::path& path) {
 }
 
 }  // namespace
+
+bool has_room(const fs::path& file) {
+  constexpr uint64_t kLeastBytes = 256 << 10;
+  return has_room_for(kLeastBytes, file.c_str());
+}
 
 LostDatabase::LostDatabase(const fs::path& path, std::string_view what_happened)
     : StorageError(
@@ -119,6 +136,7 @@ Rows::~Rows() {
 }
 
 bool Rows::next() {
+  throw_if_interrupted();
   const int code = sqlite3_step(statement_);
   if (code != SQLITE_ROW && code != SQLITE_DONE) connection_->fail(code);
   return code == SQLITE_ROW;
@@ -158,26 +176,41 @@ void Rows::bind(int index, Blob value) {
 }
 
 Connection::Connection(fs::path path, Access access) : path_(std::move(path)) {
+  if (!open(access)) open(Access::on_full_disk);
+}
+
+// Returns false, with nothing open, if the disk is too full for this access.
+bool Connection::open(Access access) {
   std::string name = fs::absolute(path_).string();
   int flags = access == Access::read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-  if (folder_is_read_only(path_) && !has_log(path_)) {
-    // Reading a WAL database creates files beside it, unless it is opened as immutable.
-    name = immutable_uri(path_);
+  if (access == Access::on_full_disk) full_disk_seen_ = std::chrono::steady_clock::now();
+  if (is_on_full_disk() || (folder_is_read_only(path_) && !has_log(path_))) {
+    // Reading a WAL database creates files beside it, unless it is opened as immutable. With `readonly_shm`,
+    // SQLite indexes an existing log in memory.
+    name = uri_of(path_) + (has_log(path_) ? "?readonly_shm=1" : "?immutable=1");
     flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
   }
+  guard_.reset();
   const int code = sqlite3_open_v2(name.c_str(), &handle_, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> closer(handle_, sqlite3_close);
   if (code != SQLITE_OK) fail(code);
   // Closing would copy the log into the file, unchecked. The destructor allows that once it has checked.
   sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-  sqlite3_busy_timeout(handle_, kLockWaitMilliseconds);
+  sqlite3_busy_handler(handle_, wait_for_lock, nullptr);
   guard_ = std::make_unique<FileGuard>(handle_, path_);
-  // The first read opens the log. If it fails, so will the caller's.
-  sqlite3_exec(handle_, "PRAGMA schema_version", nullptr, nullptr, nullptr);
+  // The first read opens the log. If it fails for another cause than space, so will the caller's.
+  const int first_read = sqlite3_exec(handle_, "PRAGMA schema_version", nullptr, nullptr, nullptr);
+  if (!is_on_full_disk() && (sqlite3_extended_errcode(handle_) == SQLITE_IOERR_SHMSIZE ||
+                             (first_read == SQLITE_CANTOPEN && !has_room(path_)))) {
+    return false;
+  }
   check_file();
+  // A large sort would otherwise need room on a disk.
+  sqlite3_exec(handle_, "PRAGMA temp_store = MEMORY", nullptr, nullptr, nullptr);
   sqlite3_commit_hook(handle_, before_commit, guard_.get());
   sqlite3_wal_hook(handle_, after_commit, guard_.get());
   handle_ = closer.release();
+  return true;
 }
 
 Connection::~Connection() {
@@ -188,7 +221,7 @@ Connection::~Connection() {
   if (guard_->loss().empty()) {
     sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   } else {
-    sqlite3_busy_timeout(handle_, kReaderWaitMilliseconds);
+    const BriefWait for_readers;
     guard_->clean_up();
   }
   sqlite3_close(handle_);
@@ -219,6 +252,19 @@ bool Connection::in_transaction() const { return sqlite3_get_autocommit(handle_)
 bool Connection::is_writing() const { return sqlite3_txn_state(handle_, "main") == SQLITE_TXN_WRITE; }
 bool Connection::is_read_only() const { return sqlite3_db_readonly(handle_, "main") == 1; }
 
+std::pair<int64_t, int64_t> Connection::content_version() {
+  return {*integer("PRAGMA data_version"), sqlite3_total_changes(handle_)};
+}
+
+std::chrono::steady_clock::time_point Connection::current_as_of() const {
+  return in_transaction() ? transaction_began_ : std::chrono::steady_clock::now();
+}
+
+void Connection::begin(std::string_view statement) {
+  transaction_began_ = std::chrono::steady_clock::now();
+  run(statement);
+}
+
 const std::string& Connection::warning() const { return guard_->warning(); }
 
 void Connection::check_file() const {
@@ -226,12 +272,16 @@ void Connection::check_file() const {
 }
 
 std::string_view Connection::why_outdated() const {
-  const std::string_view loss = guard_->loss();
-  return loss.empty() && is_read_only() && guard_->was_written_without_log() ? "it was written" : loss;
+  constexpr std::chrono::seconds kBetweenTries{2};  // A quota may still be in the way.
+  if (const std::string_view loss = guard_->loss(); !loss.empty()) return loss;
+  if (full_disk_seen_ && std::chrono::steady_clock::now() > *full_disk_seen_ + kBetweenTries &&
+      has_room(path_))
+    return "its disk has room again";
+  return is_read_only() && guard_->was_written_without_log() ? "it was written" : "";
 }
 
 int64_t Connection::size_in_bytes() { return *integer("PRAGMA page_count") * *integer("PRAGMA page_size"); }
-void Connection::shrink_log() { truncate_log(handle_, *guard_); }
+void Connection::shrink_log() { truncate_log(*guard_); }
 
 void Connection::copy_to(const fs::path& destination) {
   integer("PRAGMA schema_version");  // Read first, so that an error in this file is not blamed on the copy.
@@ -251,10 +301,18 @@ void Connection::fail(int code) const {
   std::string cause = sqlite3_errmsg(handle_);
   const int system_code = sqlite3_system_errno(handle_);
   if (guard_ && !guard_->loss().empty()) throw LostDatabase(path_, guard_->loss());
-  if (system_code != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) {
-    cause += fmt::format(" ({})", std::generic_category().message(system_code));
+  if (code == SQLITE_BUSY && has_lost_patience()) throw Interrupted();
+  if (code == SQLITE_READONLY && is_on_full_disk())
+    throw DiskFull(fmt::format("{}: its disk is full; {}", path_.string(), remedy_for(SQLITE_FULL)));
+  const bool is_from_system = system_code != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
+  if (is_from_system) cause += fmt::format(" ({})", std::generic_category().message(system_code));
+  const std::string message = fmt::format("{}: {}; {}", path_.string(), cause, remedy_for(code));
+  // SQLite does not always keep the system's code.
+  if (code == SQLITE_FULL || (code == SQLITE_IOERR && !has_room(path_)) ||
+      (is_from_system && (system_code == ENOSPC || system_code == EDQUOT || system_code == EFBIG))) {
+    throw DiskFull(message);
   }
-  throw StorageError(fmt::format("{}: {}; {}", path_.string(), cause, remedy_for(code)));
+  throw StorageError(message);
 }
 
 void Connection::abandon_transaction() noexcept {
@@ -267,11 +325,9 @@ void Connection::abandon_transaction() noexcept {
 Transaction::Transaction(Connection& connection, Patience patience)
     : connection_(connection), is_open_(!connection.in_transaction()) {
   if (!is_open_) return;
-  constexpr int kBriefWaitMilliseconds = 200;
-  const auto restore = [](sqlite3* handle) { sqlite3_busy_timeout(handle, kLockWaitMilliseconds); };
-  const std::unique_ptr<sqlite3, decltype(restore)> restorer(connection_.handle_, restore);
-  if (patience == Patience::brief) sqlite3_busy_timeout(connection_.handle_, kBriefWaitMilliseconds);
-  connection_.run("BEGIN IMMEDIATE");
+  std::optional<BriefWait> brief;
+  if (patience == Patience::brief) brief.emplace();
+  connection_.begin("BEGIN IMMEDIATE");
   // A long transaction writes to the log before it commits.
   if (connection_.guard_->loss().empty()) return;
   connection_.abandon_transaction();
@@ -292,7 +348,7 @@ void Transaction::commit() {
 uint64_t commits_of_this_process() { return commits; }
 
 Snapshot::Snapshot(Connection& connection) : connection_(connection), is_open_(!connection.in_transaction()) {
-  if (is_open_) connection_.run("BEGIN");
+  if (is_open_) connection_.begin("BEGIN");
 }
 
 Snapshot::~Snapshot() {

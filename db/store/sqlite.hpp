@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
+#include <utility>
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -32,6 +34,15 @@ class LostDatabase : public StorageError {
  public:
   LostDatabase(const std::filesystem::path& path, std::string_view what_happened);
 };
+
+// A write failed for lack of space or quota. What was stored before is intact.
+class DiskFull : public StorageError {
+ public:
+  using StorageError::StorageError;
+};
+
+// Whether the file's disk has room for some writes. This does not see quotas.
+bool has_room(const std::filesystem::path& file);
 
 class Connection;
 class FileGuard;
@@ -82,7 +93,9 @@ class Rows {
   bool* in_use_;  // Null for a statement outside the connection's cache.
 };
 
-enum class Access { read_write, read_only };
+// Even reading usually needs room for an index file. `on_full_disk` reads without, and its writes throw
+// DiskFull. The other two fall back to it.
+enum class Access { read_write, read_only, on_full_disk };
 
 // One connection, for one thread at a time. It keeps its prepared statements, and waits for other writers.
 // Once its file has been deleted, renamed, replaced or overwritten, every write throws LostDatabase.
@@ -123,10 +136,16 @@ class Connection {
   bool in_transaction() const;
   bool is_writing() const;
   bool is_read_only() const;
+  bool is_on_full_disk() const { return full_disk_seen_.has_value(); }
+  // Differs whenever the content does. It means nothing while this connection is writing.
+  std::pair<int64_t, int64_t> content_version();
+  // Reads see all that was committed before this time.
+  std::chrono::steady_clock::time_point current_as_of() const;
   // Throws LostDatabase as a write would. Reads do not check, so call it after a long one.
   void check_file() const;
   // Why the file must be opened again and all that was derived from it dropped, or else nothing. Besides a
-  // lost file, that holds for a read-only one without a log once it has changed at all.
+  // lost file, that holds for a read-only one without a log once it has changed at all, and for one
+  // on a full disk once there is room.
   std::string_view why_outdated() const;
   // What opening found that the user should know. Usually empty.
   const std::string& warning() const;
@@ -141,6 +160,7 @@ class Connection {
 
  private:
   friend class Rows;
+  friend class Snapshot;
   friend class Transaction;
   struct Cached {
     sqlite3_stmt* statement = nullptr;
@@ -151,6 +171,8 @@ class Connection {
     size_t operator()(std::string_view text) const { return std::hash<std::string_view>{}(text); }
   };
 
+  bool open(Access access);
+  void begin(std::string_view statement);
   Rows prepare(std::string_view statement);
   int64_t changes() const;
   [[noreturn]] void fail(int code) const;
@@ -159,6 +181,8 @@ class Connection {
   sqlite3* handle_ = nullptr;
   sqlite3_stmt* rollback_ = nullptr;
   std::unique_ptr<FileGuard> guard_;
+  std::optional<std::chrono::steady_clock::time_point> full_disk_seen_;
+  std::chrono::steady_clock::time_point transaction_began_;
   std::unordered_map<std::string, Cached, TextHash, std::equal_to<>> statements_;
 };
 

@@ -133,6 +133,9 @@ void Store::open_schema() {
   const auto data_version =
       connection_.is_read_only() ? connection_.integer("PRAGMA data_version") : std::nullopt;
   warning_ = migrate(connection_);
+  if (connection_.is_on_full_disk())
+    warning_ =
+        connection_.path().string() + ": its disk is full, so nothing can be stored until there is room";
   copied_data_version_ = data_version && has_upgraded_copy(connection_) ? data_version : std::nullopt;
 }
 
@@ -142,6 +145,7 @@ void Store::catch_up() {
     return;
   drop_upgraded_copy(connection_);
   catalog_ = nullptr;
+  revision_ = nullptr;
   open_schema();
 }
 
@@ -152,6 +156,11 @@ int64_t Store::add(const Setup& setup, const Origin& origin, std::span<const Mea
 }
 
 void Store::note_build(const Setup& setup, Op op, const std::vector<std::string>& fields) {
+  // A build is usually known, and then there is no need to wait for other writers.
+  const auto known = catalog();
+  const History* history = known->find(setup.kernels, op, setup.device);
+  const Build* build = history != nullptr ? history->find(setup.build) : nullptr;
+  if (build != nullptr && (fields.empty() || fields == build->fields)) return;
   sql::Transaction transaction(connection_);
   rows::name_fields(connection_, rows::intern_build(connection_, setup, op), fields);
   transaction.commit();
@@ -165,6 +174,28 @@ std::shared_ptr<const Catalog> Store::catalog() {
   // Don't cache during a write: it may be rolled back, and its version number used again.
   catalog_ = connection_.is_writing() ? nullptr : catalog;
   return catalog;
+}
+
+SeriesSize Revision::size_of(int64_t series) const {
+  const auto found = std::ranges::lower_bound(sizes, series, {}, [](const auto& each) { return each.first; });
+  return found != sizes.end() && found->first == series ? found->second : SeriesSize{};
+}
+
+std::shared_ptr<const Revision> Store::revision() {
+  const sql::Snapshot snapshot(connection_);
+  const auto version = connection_.content_version();
+  if (revision_ && version == revision_read_at_) return revision_;
+  auto revision = std::make_shared<Revision>(
+      Revision{.last_change = connection_.integer("SELECT max(id) FROM changes").value_or(0),
+               .retractions = connection_.integer("SELECT count(*) FROM retractions").value_or(0)});
+  for (auto row = connection_.query("SELECT id, measurements, answers_version FROM series ORDER BY id");
+       row.next();) {
+    revision->sizes.emplace_back(row.integer(0), SeriesSize{row.integer(1), row.integer(2)});
+    revision->sum += row.integer(1) + row.integer(2);
+  }
+  revision_ = connection_.is_writing() ? nullptr : revision;
+  revision_read_at_ = version;
+  return revision;
 }
 
 SeriesSize Store::size_of(const Series& series) {
@@ -231,11 +262,13 @@ std::optional<Winner> Store::winner(const Series& series, const Problem& problem
   return known_winner(*this, series, {std::move(text), row.text(0), row.optional_real(1), problem});
 }
 
-int64_t Store::count_winners(const Series& series, DataType type, int64_t most) {
-  return *connection_.integer(R"(
-      SELECT count(*) FROM (SELECT 1 FROM winners w CROSS JOIN problems p ON p.id = w.problem
-                            WHERE w.series = ? AND p.type = ? LIMIT ?))",
-                              series.id, type_filter(series, type), most);
+std::vector<int64_t> Store::tuned_problems(const Series& series, DataType type, int64_t most) {
+  auto row = connection_.query(R"(
+      SELECT p.id FROM winners w CROSS JOIN problems p ON p.id = w.problem WHERE w.series = ? AND p.type = ? LIMIT ?)",
+                               series.id, type_filter(series, type), most);
+  std::vector<int64_t> problems;
+  while (row.next()) problems.push_back(row.integer(0));
+  return problems;
 }
 
 std::vector<Winner> Store::winners(const Series& series, std::optional<DataType> type) {

@@ -46,6 +46,18 @@ struct Winner {
 struct SeriesSize {
   int64_t measurements = 0;
   int64_t answers_version = 0;  // Changes whenever a winner, its time or a space does.
+
+  bool operator==(const SeriesSize&) const = default;
+};
+
+// One state of the database, as far as caches need to tell states apart.
+struct Revision {
+  int64_t last_change = 0;  // Goes up with every write of measurements, and with every removal.
+  int64_t retractions = 0;
+  int64_t sum = 0;                                    // Of all the sizes' numbers.
+  std::vector<std::pair<int64_t, SeriesSize>> sizes;  // Sorted by the series' IDs.
+
+  SeriesSize size_of(int64_t series) const;
 };
 
 // TILETUNE_DB, or else tiletune/tiletune.db under XDG_DATA_HOME.
@@ -84,6 +96,7 @@ class Store {
   void note_build(const Setup& setup, Op op, const std::vector<std::string>& fields = {});
 
   std::shared_ptr<const Catalog> catalog();
+  std::shared_ptr<const Revision> revision();
   SeriesSize size_of(const Series& series);
   int64_t count_measurements(const History& history);
   // The problems measured on any build, the newest first.
@@ -100,7 +113,8 @@ class Store {
   std::string spelling_of(const Series& series, const std::string& perfconfig);
 
   std::optional<Winner> winner(const Series& series, const Problem& problem);
-  int64_t count_winners(const Series& series, DataType type, int64_t most);
+  // The IDs of up to `most` problems that have a winner.
+  std::vector<int64_t> tuned_problems(const Series& series, DataType type, int64_t most);
   // These two are sorted by problem text. `type` is the input type; nullopt means all.
   std::vector<Winner> winners(const Series& series, std::optional<DataType> type = std::nullopt);
   void for_each_problem(const Series& series, std::optional<DataType> type,
@@ -118,6 +132,8 @@ class Store {
   std::string warning_;
   std::optional<int64_t> copied_data_version_;  // SQLite's, when the upgraded copy was made.
   std::shared_ptr<const Catalog> catalog_;
+  std::shared_ptr<const Revision> revision_;
+  std::pair<int64_t, int64_t> revision_read_at_;
 };
 
 }  // namespace tiletune

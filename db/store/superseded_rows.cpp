@@ -80,6 +80,7 @@ void refresh_superseded(sql::Connection& db) {
   std::map<std::string, int64_t> series;
   for (auto row = db.query("SELECT id FROM series"); row.next();)
     series.emplace(portable_name(db, row.integer(0)), row.integer(0));
+  bool is_any_refreshed = false;
   for (auto row =
            db.query("SELECT DISTINCT s.series, p.id FROM superseded s JOIN problems p ON p.text = s.problem");
        row.next();) {
@@ -89,7 +90,9 @@ void refresh_superseded(sql::Connection& db) {
     db.run("DELETE FROM rankers WHERE series = ?", found->second);
     db.run("DELETE FROM trainings WHERE series = ?", found->second);
     db.run("UPDATE catalog_version SET version = version + 1");
+    is_any_refreshed = true;
   }
+  if (is_any_refreshed) note_change(db, std::nullopt);
 }
 
 }  // namespace tiletune::rows

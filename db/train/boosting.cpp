@@ -9,6 +9,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "base/interruption.hpp"
 #include "base/shared_library.hpp"
 #include "base/text.hpp"
 
@@ -64,6 +65,7 @@ Examples examples_of(const EfficiencyMatrix& matrix) {
   std::map<uint32_t, ConfigTraits> traits;
   Examples examples;
   for (size_t index = 0; index < count; ++index) {
+    throw_if_interrupted();
     const EfficiencyRow& row = *rows[index * rows.size() / count];
     const ProblemFeatures features(matrix.dataset->setup, row.problem());
     for (const auto& [config, efficiency] : sample_of(row, kMostExamples / count)) {
@@ -149,8 +151,10 @@ Forest boost(const Examples& examples, const std::function<bool()>& is_cancelled
   const Handle booster_owner(booster, TILETUNE_FUNCTION(xgboost, XGBoosterFree));
   for (const auto& [name, value] : kParameters)
     check(TILETUNE_FUNCTION(xgboost, XGBoosterSetParam)(booster, name, value));
-  for (int round = 0; round < kTreeCount && !is_cancelled(); ++round)
+  for (int round = 0; round < kTreeCount && !is_cancelled(); ++round) {
+    throw_if_interrupted();
     check(TILETUNE_FUNCTION(xgboost, XGBoosterUpdateOneIter)(booster, round, data));
+  }
 
   bst_ulong tree_count = 0;
   const char** dumps = nullptr;

@@ -6,7 +6,6 @@
 
 #include "db/formats/dataset.hpp"
 #include "db/select/offer_rule.hpp"
-#include "db/train/set_cover.hpp"
 #include "schemas/operation.hpp"
 
 namespace tiletune {
@@ -30,7 +29,8 @@ std::vector<uint32_t> covering(const MeasuredProblem& measured,
 
 std::vector<DatasetConfig> smallest_cover(const Dataset& dataset, const std::vector<DataType>& types,
                                           double threshold,
-                                          const std::function<bool(const std::string&)>& is_allowed) {
+                                          const std::function<bool(const std::string&)>& is_allowed,
+                                          const CoverSolver& solve) {
   std::vector<std::optional<bool>> usable(dataset.configs.size());
   const auto is_usable = [&](uint32_t config) {
     if (!usable[config]) usable[config] = is_allowed(dataset.configs[config].text);
@@ -44,7 +44,7 @@ std::vector<DatasetConfig> smallest_cover(const Dataset& dataset, const std::vec
     for (const uint32_t config : configs) ++covered[config];
     if (!configs.empty()) sets.push_back(std::move(configs));
   }
-  std::vector<uint32_t> chosen = fewest_members(std::move(sets));
+  std::vector<uint32_t> chosen = solve(std::move(sets));
   std::ranges::sort(chosen, {}, [&](uint32_t config) {
     return std::pair<int, std::string_view>(-covered[config], dataset.configs[config].spelling);
   });
@@ -56,8 +56,8 @@ std::vector<DatasetConfig> smallest_cover(const Dataset& dataset, const std::vec
 
 }  // namespace
 
-std::optional<ConfigList> cover_list(Store& store, const Query& query, Op op, DataType type,
-                                     double threshold) {
+std::optional<ConfigList> cover_list(Store& store, const Query& query, Op op, DataType type, double threshold,
+                                     const CoverSolver& solve) {
   const sql::Snapshot one_state(store.connection());
   EvidenceCache evidence;
   OfferRule rule(evidence, &store, query, op, type);
@@ -65,18 +65,21 @@ std::optional<ConfigList> cover_list(Store& store, const Query& query, Op op, Da
   const auto cover_from = [&](const std::vector<SourceList>& source_lists, bool is_fallback) {
     return any_source(source_lists, [&](const SourceList& /*sources*/, const Source& source) {
       const Series& series = *source.series;
-      const Match own_match = store.count_winners(series, type, 1) == 0 ? Match::merged : Match::exact;
+      const std::vector<DataType> types = type_class(on_arch(type, series.setup.device.arch), query.merge);
+      if (std::ranges::all_of(types,
+                              [&](DataType each) { return store.tuned_problems(series, each, 1).empty(); }))
+        return false;
+      const Match own_match = store.tuned_problems(series, type, 1).empty() ? Match::merged : Match::exact;
       const Proposal proposal{provenance_of(source, is_fallback ? Match::fallback : own_match), &series};
       list = {.from = proposal.from, .applies = rule.applies(proposal)};
       const auto is_allowed = [&](const std::string& perfconfig) {
         return rule.allows(perfconfig, proposal);
       };
-      const std::vector<DataType> types = type_class(on_arch(type, series.setup.device.arch), query.merge);
       Dataset dataset = load_dataset(store, series);
       std::erase_if(dataset.problems, [&](const MeasuredProblem& measured) {
         return query.without_variants && plain_form_of(measured.problem);
       });
-      for (const DatasetConfig& config : smallest_cover(dataset, types, threshold, is_allowed))
+      for (const DatasetConfig& config : smallest_cover(dataset, types, threshold, is_allowed, solve))
         list.perfconfigs.push_back(query.candidates ? rule.spelling_of(config.text, proposal)
                                                     : config.spelling);
       return !list.perfconfigs.empty();

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "base/interruption.hpp"
 #include "db/select/select.hpp"
 #include "db/train/boosting.hpp"
 #include "db/train/make_ranker.hpp"
@@ -23,6 +24,7 @@ class Scores {
         target_(dataset.setup.kernels == kBuiltinKernels ? target_for(dataset.setup.device) : std::nullopt) {}
 
   void judge(const Predictor& predictor, const EfficiencyRow& row) {
+    throw_if_interrupted();
     const std::vector<std::string> list = predictor.list(input_type(row.problem()));
     std::vector<std::string> ranking = predictor.rank(row.problem());
     const auto first = std::ranges::find_if(ranking, [&](const std::string& perfconfig) {

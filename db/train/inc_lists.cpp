@@ -61,8 +61,9 @@ std::vector<std::string> list_of(Store& store, const Selector& selector, const S
                     .merge = options.merge,
                     .accepts = accepts,
                     .without_variants = has_variants};
-  auto found = options.cover ? cover_list(store, query, context.op, context.type, *options.cover)
-                             : selector.quick_tune(&store, query, context.op, context.type, options.size);
+  auto found = options.cover
+                   ? cover_list(store, query, context.op, context.type, *options.cover, options.solve_cover)
+                   : selector.quick_tune(&store, query, context.op, context.type, options.size);
   if (!found || found->from.match > Match::merged) return {};
   std::vector<std::string> list = std::move(found->perfconfigs);
   for (std::string& perfconfig : list)

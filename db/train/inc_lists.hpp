@@ -9,6 +9,7 @@
 #include "db/formats/rocmlir/inc_file.hpp"
 #include "db/select/select.hpp"
 #include "db/train/gate.hpp"
+#include "db/train/set_cover.hpp"
 
 namespace tiletune {
 
@@ -18,6 +19,7 @@ struct IncOptions {
   std::optional<double> cover;
   bool merge = true;
   bool no_splitk = false;
+  CoverSolver solve_cover = fewest_members;
 };
 
 // Writes the quick-tune lists of every measured arch, operation and type into the file.

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/interruption.hpp"
 #include "db/select/select.hpp"
 #include "kernels/space/space.hpp"
 #include "schemas/similarity.hpp"
@@ -76,6 +77,7 @@ class Estimator {
   }
 
   std::vector<int32_t> losses(const EfficiencyRow& row) const {
+    throw_if_interrupted();
     // A guess counts for less than a measurement, or the list would be made of lucky guesses.
     constexpr double kGuessDiscount = 0.95;
     std::vector<int32_t> losses(candidates_.size(), loss_of(0));

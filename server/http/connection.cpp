@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include "server/service/limits.hpp"
 
@@ -59,6 +60,7 @@ ssize_t Connection::read(char* data, size_t size) {
   constexpr size_t kMostUnaccountedBytes = size_t{256} << 10;
   if (unaccounted_bytes_ > kMostUnaccountedBytes) return -1;
   while (!has_input()) {
+    if (!may_block_) return -1;
     const ssize_t count = receive();
     if (count == 0) return 0;
     // The client may be waiting for "100 Continue".
@@ -73,13 +75,17 @@ ssize_t Connection::read(char* data, size_t size) {
 
 bool Connection::write(std::string_view data) {
   output_ += data;
-  return output_.size() < kBufferBytes || flush();
+  return output_.size() < kBufferBytes || !may_block_ || flush();
 }
 
 bool Connection::flush() {
   std::string_view rest = output_;
   while (!rest.empty()) {
     const ssize_t count = send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (count < 0 && would_block() && !may_block_) {
+      output_.erase(0, output_.size() - rest.size());
+      return true;
+    }
     if (count < 0 && !(would_block() && wait_for(POLLOUT))) break;
     if (count < 0) continue;
     rest.remove_prefix(count);
@@ -99,7 +105,15 @@ void Connection::begin_request() {
   note_progress();
 }
 
-void Connection::end_request() { deadline_ = Clock::now() + limits::kIdleTime; }
+void Connection::rewind_request() {
+  read_from_ -= bytes_read_;
+  output_.clear();
+}
+
+bool Connection::end_request() {
+  deadline_ = Clock::now() + limits::kIdleTime;
+  return std::exchange(reply_is_last_, std::nullopt) == false;
+}
 
 void Connection::start_closing() {
   constexpr std::chrono::seconds kTimeToReadTheReply{2};
@@ -120,13 +134,18 @@ bool Connection::discard_input() {
 
 bool Connection::is_slow_client(Clock::time_point now) const {
   constexpr double kGraceSeconds = 0.25;
-  constexpr double kLeastBytesPerSecond = 1 << 20;
   const double seconds = std::chrono::duration<double>(now - request_start_.load()).count();
   return is_waiting_ && seconds > kGraceSeconds &&
-         static_cast<double>(bytes_moved_) < seconds * kLeastBytesPerSecond;
+         static_cast<double>(bytes_moved_) < seconds * limits::kSlowClientBytesPerSecond;
+}
+
+void Connection::notice_hangup() {
+  pollfd wanted{.fd = socket_, .events = POLLRDHUP};
+  if (poll(&wanted, 1, 0) > 0) abandoned_.request_stop();
 }
 
 void Connection::cut() {
+  abandoned_.request_stop();
   shutdown(socket_, SHUT_RDWR);
   deadline_ = Clock::time_point::max();  // So that cut_idlest picks a different connection next.
 }

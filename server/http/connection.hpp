@@ -5,13 +5,15 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
 namespace tiletune {
 
-// One client's socket, with buffers and limits. Only `is_overdue`, `is_slow_client` and `cut` may be called
-// by a thread that is not serving it.
+// One client's socket, with buffers and limits. Only `is_overdue`, `is_slow_client`, `notice_hangup` and
+// `cut` may be called by a thread that is not serving it.
 class Connection {
  public:
   using Clock = std::chrono::steady_clock;
@@ -28,16 +30,28 @@ class Connection {
   Head gather_head();
   bool has_input() const { return read_from_ < input_.size(); }
 
+  // While it may not, reads take only what has been gathered, and writes only fill the buffer.
+  void set_may_block(bool may_block) { may_block_ = may_block; }
+  bool may_block() const { return may_block_; }
+
   // These block, with a timeout. A read also fails if too many bytes have arrived since the last
   // `note_progress`. That bounds the chunk headers and trailers that the parser would keep in memory.
   ssize_t read(char* data, size_t size);
   bool write(std::string_view data);
+  // Returns false if the connection has failed. If it may not block, some output may be left.
   bool flush();
+  bool has_output() const { return !output_.empty(); }
   void note_progress() { unaccounted_bytes_ = 0; }
   int64_t bytes_read() const { return bytes_read_; }
 
   void begin_request();
-  void end_request();
+  // Puts the request back, and drops its reply. It must have been served without blocking.
+  void rewind_request();
+  // The request's whole reply is written, though perhaps not yet sent.
+  void end_reply(bool is_last) { reply_is_last_ = is_last; }
+  bool has_reply() const { return reply_is_last_.has_value(); }
+  // Returns whether the connection may take another.
+  bool end_request();
 
   // Closing with unread input resets the connection and loses the reply, so this briefly discards input
   // first.
@@ -49,6 +63,9 @@ class Connection {
   Clock::time_point deadline() const { return deadline_; }
   // Whether a thread is blocked on this connection's very slow client.
   bool is_slow_client(Clock::time_point now) const;
+  // Stops `abandoned` if the client has closed its side.
+  void notice_hangup();
+  std::stop_token abandoned() const { return abandoned_.get_token(); }
   // Makes every read and write fail from now on.
   void cut();
 
@@ -62,7 +79,10 @@ class Connection {
   std::string output_;
   int64_t bytes_read_ = 0;
   size_t unaccounted_bytes_ = 0;
+  bool may_block_ = true;
+  std::optional<bool> reply_is_last_;
   bool is_closing_ = false;
+  std::stop_source abandoned_;
   std::atomic<Clock::time_point> deadline_;
   std::atomic<Clock::time_point> request_start_;
   std::atomic<int64_t> bytes_moved_ = 0;

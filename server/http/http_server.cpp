@@ -48,6 +48,7 @@ struct Exchange {
   const Route* route = nullptr;
   bool is_parsed = false;
   bool has_unread_body = false;
+  bool is_put_off = false;
   int status = 0;
   std::string detail;
 };
@@ -125,9 +126,10 @@ class HttpServer::Protocol final : httplib::Server {
   int port() const { return port_; }
 
   void run(int stop_descriptor) {
-    Listener(svr_sock_, [this](Connection& connection, Connection::Head head) {
-      return serve(connection, head);
-    }).run(stop_descriptor);
+    Listener listener(
+        svr_sock_, [this](Connection& connection, Connection::Head head) { return serve(connection, head); });
+    listener.run(stop_descriptor);
+    service_.begin_stopping();
   }
 
  private:
@@ -157,7 +159,7 @@ class HttpServer::Protocol final : httplib::Server {
     }
   }
 
-  bool serve(Connection& connection, Connection::Head head) {
+  Listener::Served serve(Connection& connection, Connection::Head head) {
     const auto start = Connection::Clock::now();
     Exchange exchange{connection};
     current = &exchange;
@@ -177,8 +179,9 @@ class HttpServer::Protocol final : httplib::Server {
                 !exchange.has_unread_body;
     }
     current = nullptr;
+    if (exchange.is_put_off) return Listener::Served::not_quickly;
     record(exchange, Connection::Clock::now() - start);
-    return goes_on;
+    return goes_on ? Listener::Served::and_open : Listener::Served::and_last;
   }
 
   // Replies are small or streamed, so ranges and compression would only cost time.
@@ -204,7 +207,8 @@ class HttpServer::Protocol final : httplib::Server {
     const Credentials given{from.get_header_value("Host"), from.get_header_value("Origin"),
                             from.get_header_value("Sec-Fetch-Site"), from.get_header_value("Authorization")};
     current->request = {.method = from.method == "HEAD" ? "GET" : from.method,
-                        .path = from.path.substr(0, kLongestPath)};
+                        .path = from.path.substr(0, kLongestPath),
+                        .abandoned = current->connection.abandoned()};
     policy_.check_origin(given, from.path);
     if (from.path.size() > kLongestPath) throw ServiceError(404, "there is no route with so long a path");
     current->request.params = read_params(from);
@@ -224,11 +228,19 @@ class HttpServer::Protocol final : httplib::Server {
   HandlerResponse on_head(const httplib::Request& from, httplib::Response& to) {
     try {
       admit(from);
+      if (!current->connection.may_block()) return answer_if_quick(to);
       if (from.method == "POST" && current->has_unread_body) return HandlerResponse::Unhandled;
       send(from.method == "POST" ? receive_and_handle(std::nullopt) : handle(), to);
     } catch (const ServiceError& error) {
       send(problem_response(error.status(), error.what()), to);
     }
+    return HandlerResponse::Handled;
+  }
+
+  HandlerResponse answer_if_quick(httplib::Response& to) {
+    std::optional<Response> response = service_.handle_if_quick(*current->route, current->request);
+    current->is_put_off = !response;
+    send(response ? std::move(*response) : Response(), to);
     return HandlerResponse::Handled;
   }
 
@@ -265,7 +277,8 @@ class HttpServer::Protocol final : httplib::Server {
     const bool is_query = exchange.route != nullptr && exchange.route->effect == Effect::reads;
     LogLevel level =
         is_query && (exchange.status < 400 || exchange.status == 404) ? LogLevel::debug : LogLevel::info;
-    if (exchange.status >= 500) level = LogLevel::error;
+    if (exchange.status >= 500)
+      level = exchange.request.abandoned.stop_requested() ? LogLevel::info : LogLevel::error;
     if (!is_logged(level)) return;
     log(level, "request",
         {{"method", exchange.request.method},

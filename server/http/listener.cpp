@@ -14,6 +14,8 @@
 #include <array>
 #include <system_error>
 
+#include "base/interruption.hpp"
+#include "db/store/lock_wait.hpp"
 #include "server/service/limits.hpp"
 #include "server/service/log.hpp"
 
@@ -22,8 +24,6 @@ namespace {
 
 using Clock = Connection::Clock;
 
-// More than limits::kWritesAtOnce, so that writes that wait for the database leave threads for queries.
-constexpr size_t kMostWorkers = 64;
 constexpr std::chrono::milliseconds kTendingInterval{20};
 
 int checked(int descriptor) {
@@ -52,17 +52,30 @@ Listener::Listener(int listening_socket, Serve serve)
     : listening_socket_(listening_socket),
       serve_(std::move(serve)),
       epoll_(checked(epoll_create1(EPOLL_CLOEXEC))),
-      stop_workers_(checked(eventfd(0, EFD_CLOEXEC))),
+      stop_front_(checked(eventfd(0, EFD_CLOEXEC))),
       most_connections_(affordable_connections()) {
   fcntl(listening_socket_, F_SETFL, O_NONBLOCK);
   fcntl(listening_socket_, F_SETFD, FD_CLOEXEC);
   listen(listening_socket_, SOMAXCONN);
-  watch(epoll_, EPOLL_CTL_ADD, stop_workers_, EPOLLIN);
+  watch(epoll_, EPOLL_CTL_ADD, stop_front_, EPOLLIN);
 }
 
 Listener::~Listener() {
-  drain();
-  close(stop_workers_);
+  shutdown(listening_socket_, SHUT_RDWR);
+  stopping_.request_stop();
+  eventfd_write(stop_front_, 1);
+  for (std::thread& thread : front_threads_) thread.join();
+  const auto last_chance = Clock::now() + limits::kSilentTime;
+  while (queue_ && !queue_->is_idle()) {
+    std::this_thread::sleep_for(kTendingInterval);
+    tend();
+    if (Clock::now() < last_chance) continue;
+    giving_up_.request_stop();
+    const std::lock_guard lock(mutex_);
+    for (const auto& [socket, connection] : connections_) connection->cut();
+  }
+  queue_.reset();
+  close(stop_front_);
   close(epoll_);
 }
 
@@ -72,8 +85,10 @@ size_t Listener::open_connections() const {
 }
 
 void Listener::run(int stop_descriptor) {
-  const size_t first_workers = std::clamp(std::thread::hardware_concurrency(), 2U, 16U);
-  while (workers_.size() < first_workers) add_worker();
+  const size_t cores = std::clamp(std::thread::hardware_concurrency(), 2U, 16U);
+  queue_.emplace(cores,
+                 [this](const std::shared_ptr<Connection>& connection) { take_turn(connection, true); });
+  while (front_threads_.size() < cores) front_threads_.emplace_back([this] { run_front(); });
   std::array<pollfd, 2> wanted{
       {{.fd = listening_socket_, .events = POLLIN}, {.fd = stop_descriptor, .events = POLLIN}}};
   auto next_tending = Clock::now();
@@ -85,8 +100,6 @@ void Listener::run(int stop_descriptor) {
     tend();
     next_tending = Clock::now() + kTendingInterval;
   }
-  shutdown(listening_socket_, SHUT_RDWR);
-  drain();
 }
 
 void Listener::accept_clients() {
@@ -104,7 +117,7 @@ void Listener::accept_clients() {
   }
 }
 
-// A cut connection becomes readable, and the worker that takes it closes it.
+// A cut connection becomes readable, and the thread that takes it closes it.
 void Listener::cut_idlest() {
   const std::lock_guard lock(mutex_);
   const auto idlest =
@@ -113,19 +126,7 @@ void Listener::cut_idlest() {
 }
 
 void Listener::tend() {
-  // Add threads only if all workers are blocked. If they are finishing many requests, they are CPU-bound, and
-  // more would not help.
-  const uint64_t turns = turns_;
-  const bool is_held_up =
-      busy_workers_ == workers_.size() && turns - turns_at_last_look_ <= 2 * workers_.size();
-  turns_at_last_look_ = turns;
-  bool is_out_of_threads = is_held_up && workers_.size() >= kMostWorkers;
-  try {
-    const size_t wanted = is_held_up ? std::min(kMostWorkers, 2 * workers_.size()) : 0;
-    while (workers_.size() < wanted) add_worker();
-  } catch (const std::system_error&) {
-    is_out_of_threads = true;
-  }
+  const bool is_out_of_threads = queue_->tend();
   const auto now = Clock::now();
   const std::lock_guard lock(mutex_);
   for (const auto& [socket, connection] : connections_) {
@@ -134,64 +135,57 @@ void Listener::tend() {
   }
 }
 
-void Listener::add_worker() {
-  workers_.emplace_back([this] { work(); });
-}
-
-void Listener::work() {
+void Listener::run_front() {
   while (true) {
     epoll_event event{};
     if (epoll_wait(epoll_, &event, 1, -1) != 1) continue;
-    if (event.data.fd == stop_workers_) return;
-    ++busy_workers_;
+    if (event.data.fd == stop_front_) return;
     std::unique_lock lock(mutex_);
     const std::shared_ptr<Connection> connection = connections_.at(event.data.fd);
     lock.unlock();
-    const bool stays = serve_ready(*connection);
-    // The lock also orders this worker's use of the connection before the next one's.
-    lock.lock();
-    watch(epoll_, stays ? EPOLL_CTL_MOD : EPOLL_CTL_DEL, connection->socket(), EPOLLIN | EPOLLONESHOT);
-    if (!stays) connections_.erase(connection->socket());
-    lock.unlock();
-    ++turns_;
-    --busy_workers_;
+    take_turn(connection, false);
   }
 }
 
-bool Listener::serve_ready(Connection& connection) {
+void Listener::take_turn(const std::shared_ptr<Connection>& connection, bool may_block) {
+  Next next = Next::close;
   try {
-    while (!connection.is_closing()) {
-      const Connection::Head head = connection.gather_head();
-      if (head == Connection::Head::incomplete || head == Connection::Head::closed)
-        return head == Connection::Head::incomplete;
-      connection.begin_request();
-      const bool goes_on = serve_(connection, head);
-      if (!connection.flush()) return false;
-      connection.end_request();
-      if (!goes_on || is_stopping_) connection.start_closing();
-      if (!connection.has_input()) return true;
-    }
-    return connection.discard_input();
+    const sql::PatientUntil patience(stopping_.get_token());
+    const Interruptible until_given_up(giving_up_.get_token());
+    connection->set_may_block(may_block);
+    next = serve_ready(*connection);
   } catch (const std::exception& error) {
     log(LogLevel::error, "a connection failed", {{"cause", error.what()}});
-    return false;
   }
+  if (next == Next::queue) return queue_->add(connection);
+  // The lock also orders this thread's use of the connection before the next one's.
+  const std::lock_guard lock(mutex_);
+  watch(epoll_, next == Next::listen ? EPOLL_CTL_MOD : EPOLL_CTL_DEL, connection->socket(),
+        EPOLLIN | EPOLLONESHOT);
+  if (next == Next::close) connections_.erase(connection->socket());
 }
 
-void Listener::drain() {
-  is_stopping_ = true;
-  eventfd_write(stop_workers_, 1);
-  const auto last_chance = Clock::now() + limits::kSilentTime;
-  while (busy_workers_ > 0) {
-    std::this_thread::sleep_for(kTendingInterval);
-    if (Clock::now() < last_chance) continue;
-    const std::lock_guard lock(mutex_);
-    for (const auto& [socket, connection] : connections_) connection->cut();
+Listener::Next Listener::serve_ready(Connection& connection) {
+  if (!connection.is_closing() && !connection.has_reply()) {
+    const Connection::Head head = connection.gather_head();
+    if (head == Connection::Head::incomplete) return Next::listen;
+    if (head == Connection::Head::closed) return Next::close;
+    connection.begin_request();
+    const Served served = serve_(connection, head);
+    if (served == Served::not_quickly) {
+      connection.rewind_request();
+      return Next::queue;
+    }
+    connection.end_reply(served == Served::and_last);
   }
-  for (std::thread& worker : workers_) worker.join();
-  workers_.clear();
-  const std::lock_guard lock(mutex_);
-  connections_.clear();
+  if (connection.has_reply()) {
+    if (!connection.flush()) return Next::close;
+    if (connection.has_output()) return Next::queue;
+    if (!connection.end_request() || stopping_.stop_requested()) connection.start_closing();
+  }
+  if (connection.is_closing()) return connection.discard_input() ? Next::listen : Next::close;
+  // A client that sends requests without waiting for the replies gets one turn for each.
+  return connection.has_input() ? Next::queue : Next::listen;
 }
 
 }  // namespace tiletune

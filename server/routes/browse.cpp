@@ -9,6 +9,7 @@
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "server/routes/listing.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
 #include "server/web/files.hpp"
@@ -179,7 +180,7 @@ const AddRoute kMeasurements({.method = "GET",
                               .parameters = device_and({"kernels", "build", "problem"})});
 const AddRoute kEfficiency({.method = "GET",
                             .path = "/v1/efficiency",
-                            .handler = get_efficiency,
+                            .handler = costly<Cost::listing, get_efficiency>,
                             .parameters = device_and({"kernels", "build", "no_merge", "op", "dtype"})});
 
 }  // namespace

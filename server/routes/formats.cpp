@@ -13,7 +13,9 @@
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
+#include "server/routes/cover_solver.hpp"
 #include "server/routes/series_filter.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"
 #include "server/service/service.hpp"
@@ -123,7 +125,8 @@ Response export_inc(Service& service, const Request& request, const FileFormat& 
       .size = static_cast<size_t>(params.integer("size", 1, kLongestList).value_or(kDefaultListSize)),
       .cover = params.real("cover", 0.01, 1),
       .merge = !params.flag("no_merge"),
-      .no_splitk = params.flag("no_splitk")};
+      .no_splitk = params.flag("no_splitk"),
+      .solve_cover = cover_solver_for(request)};
   if (options.cover && params.contains("size"))
     throw InputError("size: a cover is as long as it needs to be");
   if (!file) file.emplace(options.exported.filter.kernels == kRocmlirTritonKernels);
@@ -234,13 +237,13 @@ const AddRoute kResults({.method = "POST",
                          .body = Body::file});
 const AddRoute kExport({.method = "GET",
                         .path = "/v1/export",
-                        .handler = export_file,
+                        .handler = costly<Cost::computation, export_file>,
                         .parameters = device_and({"kernels", "build", "format", "op", "max_version",
                                                   "omissions", "size", "cover", "no_merge", "no_splitk",
                                                   "target_name", "with_earlier_builds", "form"})});
 const AddRoute kUpdate({.method = "POST",
                         .path = "/v1/export",
-                        .handler = export_file,
+                        .handler = costly<Cost::computation, export_file>,
                         .parameters = device_and({"kernels", "build", "format", "op", "max_version",
                                                   "omissions", "size", "cover", "no_merge", "no_splitk",
                                                   "file"})});

@@ -2,15 +2,17 @@
 
 #include <spdlog/spdlog.h>
 
-#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "base/interruption.hpp"
+#include "db/store/lock_wait.hpp"
 #include "db/train/report.hpp"
 #include "db/train/train.hpp"
 #include "server/routes/series_filter.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"
 #include "server/service/service.hpp"
@@ -26,7 +28,7 @@ class Trainer final : public ServicePart {
 
   Training train(TrainOptions options) {
     const std::lock_guard lock(training_);
-    options.is_cancelled = [this] { return stopping_.load(); };
+    options.is_cancelled = [this] { return service_.stopping().stop_requested(); };
     return train_models(*service_.store(), options);
   }
 
@@ -35,11 +37,6 @@ class Trainer final : public ServicePart {
   }
 
   void stop() override {
-    {
-      const std::lock_guard lock(waiting_);
-      stopping_ = true;
-    }
-    stop_asked_.notify_all();
     if (thread_.joinable()) thread_.join();
   }
 
@@ -57,25 +54,27 @@ class Trainer final : public ServicePart {
     constexpr std::chrono::seconds kQuietTime{10};
     int64_t seen = -1;
     int64_t trained = -1;
-    std::unique_lock lock(waiting_);
-    while (!stop_asked_.wait_for(lock, kQuietTime, [this] { return stopping_.load(); })) {
-      lock.unlock();
+    const std::stop_token stop = service_.stopping();
+    const sql::PatientUntil patience(stop);
+    const Interruptible until_stopped(stop);
+    std::mutex unshared;
+    std::unique_lock lock(unshared);
+    while (!std::condition_variable_any().wait_for(lock, stop, kQuietTime,
+                                                   [&] { return stop.stop_requested(); })) {
       try {
         const int64_t count = measurement_count();
         if (std::exchange(seen, count) == count && std::exchange(trained, count) != count)
           train({.least_growth = 0});
+      } catch (const Interrupted&) {
+        return;
       } catch (const std::exception& error) {
         spdlog::warn("no model was trained, so near shapes will predict: {}", error.what());
       }
-      lock.lock();
     }
   }
 
   Service& service_;
   std::mutex training_;
-  std::mutex waiting_;
-  std::condition_variable stop_asked_;
-  std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };
 
@@ -182,7 +181,7 @@ const AddRoute kTrain({.method = "POST",
                        .effect = Effect::writes});
 const AddRoute kReport({.method = "GET",
                         .path = "/v1/report",
-                        .handler = get_report,
+                        .handler = costly<Cost::computation, get_report>,
                         .parameters = device_and({"kernels", "build", "no_merge", "op", "dtype", "folds"})});
 const AddDaemonStart kTrainWhenIdle([](Service& service) {
   if (!service.options().read_only) service.part<Trainer>().watch();

@@ -6,6 +6,7 @@
 #include "db/store/problem_summary.hpp"
 #include "server/routes/listing.hpp"
 #include "server/service/attached_devices.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/misses.hpp"
 
@@ -158,11 +159,11 @@ Response get_misses(Service& service, const Request& request) {
 
 const AddRoute kWinners({.method = "GET",
                          .path = "/v1/winners",
-                         .handler = get_winners,
+                         .handler = costly<Cost::listing, get_winners>,
                          .parameters = {"search", "sort", "offset", "limit"}});
 const AddRoute kMisses({.method = "GET",
                         .path = "/v1/misses",
-                        .handler = get_misses,
+                        .handler = costly<Cost::listing, get_misses>,
                         .parameters = {"search", "sort", "offset", "limit"}});
 
 }  // namespace

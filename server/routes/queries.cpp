@@ -7,12 +7,15 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/interruption.hpp"
 #include "base/text.hpp"
 #include "db/select/sources.hpp"
 #include "db/train/cover.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
+#include "server/routes/cover_solver.hpp"
 #include "server/routes/query_body.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/exact_replies.hpp"
 #include "server/service/json.hpp"
 #include "server/service/misses.hpp"
@@ -123,27 +126,26 @@ std::string number_or_null(std::optional<double> value) {
   return value && std::isfinite(*value) ? fmt::format("{}", *value) : "null";
 }
 
-struct BestReply {
-  std::string json;
-  bool is_exact = false;
-};
+enum class Wanted { any_answer, only_measured };
 
-BestReply best_reply(Service& service, Store* store, const Params& params, Query query,
-                     const Problem& problem) {
+// With `only_measured` the reply may be empty, and then the query is not counted.
+std::string best_reply(Service& service, Store* store, const Params& params, Query query,
+                       const Problem& problem, Wanted wanted = Wanted::any_answer) {
   CompilerLimits compiler(store, params, query, op_of(problem), input_type(problem));
-  const auto answer = service.selector().best(store, query, problem);
+  const auto answer = wanted == Wanted::only_measured ? service.selector().measured(store, query, problem)
+                                                      : service.selector().best(store, query, problem);
+  if (!answer && wanted == Wanted::only_measured) return {};
   service.part<Misses>().count(query, problem, answer ? std::optional(answer->from.match) : std::nullopt);
   if (!answer) throw no_answer(query, op_of(problem), &problem, compiler);
   const double work = flops(problem);
   const auto tflops =
       answer->nanoseconds && work > 0 ? std::optional(work / *answer->nanoseconds / 1000) : std::nullopt;
   const std::string config = config_json(answer->fields);
-  return {fmt::format(R"({{"perfconfig":{},{}"nanoseconds":{},"tflops":{},{}}})",
-                      json_string(compiler.spell(answer->perfconfig)),
-                      config.empty() ? "" : fmt::format(R"("config":{},)", config),
-                      number_or_null(answer->nanoseconds), number_or_null(tflops),
-                      provenance_members(query, answer->from, answer->applies, compiler)),
-          answer->from.match == Match::exact};
+  return fmt::format(R"({{"perfconfig":{},{}"nanoseconds":{},"tflops":{},{}}})",
+                     json_string(compiler.spell(answer->perfconfig)),
+                     config.empty() ? "" : fmt::format(R"("config":{},)", config),
+                     number_or_null(answer->nanoseconds), number_or_null(tflops),
+                     provenance_members(query, answer->from, answer->applies, compiler));
 }
 
 // If several devices match, the one with the most measurements answers. Measuring other problems can change
@@ -158,25 +160,35 @@ bool fits_one_device(Store& store, const Query& query, Op op) {
          });
 }
 
-Response get_best(Service& service, const Request& request) {
-  ExactReplies::Lookup lookup;
-  if (service.options().daemon) lookup = service.part<ExactReplies>().find(request.params);
+std::optional<Response> measured_best(Service& service, const Request& request) {
+  ExactReplies::Lookup lookup = service.part<ExactReplies>().find(request.params);
   if (lookup.reply) {
     service.part<Misses>().count_exact();
-    return {.body = std::move(*lookup.reply)};
+    return Response{.body = std::move(*lookup.reply)};
   }
   const Problem problem = read_field(request.params, "problem", parse_problem);
   const StoreLease store = service.store_if_any();
   const Query query = read_query(request.params);
-  BestReply reply = best_reply(service, store.get(), request.params, query, problem);
-  reply.json += '\n';
+  std::string reply = best_reply(service, store.get(), request.params, query, problem, Wanted::only_measured);
+  if (reply.empty()) return std::nullopt;
+  reply += '\n';
   // Changes are reported under the stored text, so a reply that rests on a synonym's results would go stale.
-  if (service.options().daemon && reply.is_exact && store && synonyms_of(problem).empty() &&
-      fits_one_device(*store, query, op_of(problem))) {
+  if (store && synonyms_of(problem).empty() && fits_one_device(*store, query, op_of(problem))) {
     service.part<ExactReplies>().keep(std::move(lookup), to_string(on_arch(problem, query.device.arch)),
-                                      reply.json);
+                                      reply);
   }
-  return {.body = std::move(reply.json)};
+  return Response{.body = std::move(reply)};
+}
+
+Response get_best(Service& service, const Request& request) {
+  // Over HTTP, that was tried before the request was queued.
+  if (service.options().daemon && !request.abandoned.stop_possible()) {
+    if (std::optional<Response> measured = measured_best(service, request)) return std::move(*measured);
+  }
+  const Problem problem = read_field(request.params, "problem", parse_problem);
+  const StoreLease store = service.store_if_any();
+  return {.body =
+              best_reply(service, store.get(), request.params, read_query(request.params), problem) + '\n'};
 }
 
 // The parameters that every lookup takes, then `others`.
@@ -196,9 +208,10 @@ Response post_best(Service& service, const Request& request) {
   const StoreLease store = service.store_if_any();
   std::string results;
   for (const Problem& problem : problems) {
+    if (request.abandoned.stop_requested()) throw Interrupted();
     if (!results.empty()) results += ',';
     try {
-      results += best_reply(service, store.get(), params, query, problem).json;
+      results += best_reply(service, store.get(), params, query, problem);
     } catch (const ServiceError& error) {
       results += fmt::format(R"({{"perfconfig":null,"detail":{}}})", json_string(error.what()));
     }
@@ -206,7 +219,7 @@ Response post_best(Service& service, const Request& request) {
   return {.body = fmt::format("{{\"results\":[{}]}}\n", results)};
 }
 
-Response list_reply(Service& service, const Params& params, Query query) {
+Response make_list(Service& service, const Params& params, Query query, const CoverSolver& solve_cover) {
   constexpr int64_t kLongestRanking = 10'000;
   const auto problem =
       params.text("problem") ? std::optional(read_field(params, "problem", parse_problem)) : std::nullopt;
@@ -223,7 +236,7 @@ Response list_reply(Service& service, const Params& params, Query query) {
     list = service.selector().ranked(store.get(), query, *problem, size.value_or(kDefaultListSize));
     service.part<Misses>().count(query, *problem, list ? std::optional(list->from.match) : std::nullopt);
   } else if (cover) {
-    if (store) list = cover_list(*store, query, op, type, *cover);
+    if (store) list = cover_list(*store, query, op, type, *cover, solve_cover);
     if (list && size && std::ssize(list->perfconfigs) > *size) list->perfconfigs.resize(*size);
   } else {
     list = service.selector().quick_tune(store.get(), query, op, type, size.value_or(kDefaultListSize));
@@ -242,18 +255,26 @@ Response list_reply(Service& service, const Params& params, Query query) {
                               provenance_members(query, list->from, list->applies, compiler))};
 }
 
+Response list_reply(Service& service, const Request& request, const Params& params, const Query& query) {
+  const auto make = [&] { return make_list(service, params, query, cover_solver_for(request)); };
+  return params.text("cover") ? costly_read(service, request, Cost::computation, make) : make();
+}
+
 Response get_quick_tune(Service& service, const Request& request) {
-  return list_reply(service, request.params, read_query(request.params));
+  return list_reply(service, request, request.params, read_query(request.params));
 }
 
 Response post_quick_tune(Service& service, const Request& request) {
   const json body = parse_json_object(request.body);
   const Params params = body_params(request, body, list_parameters(), {"candidates"});
-  return list_reply(service, params, query_with_candidates(params, body, 1));
+  return list_reply(service, request, params, query_with_candidates(params, body, 1));
 }
 
-const AddRoute kGetBest(
-    {.method = "GET", .path = "/v1/best", .handler = get_best, .parameters = lookup_and({"problem"})});
+const AddRoute kGetBest({.method = "GET",
+                         .path = "/v1/best",
+                         .handler = get_best,
+                         .parameters = lookup_and({"problem"}),
+                         .quick_handler = measured_best});
 const AddRoute kPostBest(
     {.method = "POST", .path = "/v1/best", .handler = post_best, .parameters = lookup_and({})});
 const AddRoute kQuickTune(

@@ -6,6 +6,7 @@
 
 #include "kernels/runtime/device.hpp"
 #include "server/service/attached_devices.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 
 namespace tiletune {
@@ -20,6 +21,10 @@ Response get_health(Service& service, const Request& /*request*/) {
     throw ServiceError(503, error.what());
   }
   return {.body = R"({"status":"ok","version":")" TILETUNE_VERSION "\"}\n"};
+}
+
+std::optional<Response> quick_health(Service& service, const Request& request) {
+  return get_health(service, request);
 }
 
 std::string gauge(std::string_view name, std::string_view help, int64_t value) {
@@ -88,9 +93,12 @@ Response get_devices(Service& service, const Request& /*request*/) {
       {{"devices", devices}, {"unusable", unusable}, {"measured", measured_devices(service)}});
 }
 
-const AddRoute kHealth({.method = "GET", .path = "/healthz", .handler = get_health});
+const AddRoute kHealth(
+    {.method = "GET", .path = "/healthz", .handler = get_health, .quick_handler = quick_health});
 const AddRoute kMetrics({.method = "GET", .path = "/metrics", .handler = get_metrics});
-const AddRoute kDevices({.method = "GET", .path = "/v1/devices", .handler = get_devices});
+const AddRoute kDevices({.method = "GET",
+                         .path = "/v1/devices",
+                         .handler = costly<Cost::listing, get_devices>});
 
 }  // namespace
 }  // namespace tiletune

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"
 #include "server/sweep/runners/locks.hpp"
@@ -29,6 +30,8 @@ SweepRow as_it_stands(Service& service, SweepRow row) {
     row = sweep::find_sweep(service, row.id);  // It may have ended just now.
     if (!has_ended(row.state)) row.state = SweepState::queued;
   }
+  if (const auto pause = service.part<Scheduler>().why_paused(); pause && !has_ended(row.state))
+    row.warnings.push_back(*pause);
   return row;
 }
 
@@ -129,7 +132,10 @@ Response show_sweep(Service& service, const Request& request) {
   const auto write = [&service, summary](const Sink& sink) {
     write_with_results(*service.store(), summary, sink);
   };
-  if (is_long(summary)) return {.stream = write};
+  // A cancellation has happened by now, and must not be reported as refused.
+  if (is_long(summary) && request.method == "DELETE") return {.stream = write};
+  if (is_long(summary))
+    return costly_read(service, request, Cost::listing, [&] { return Response{.stream = write}; });
   Response response;
   write([&](std::string_view text) { response.body += text; });
   return response;
@@ -166,15 +172,21 @@ Response list_swept_problems(Service& service, const Request& request) {
   return json_response({{"problems", page}, {"total", problems.size()}});
 }
 
-Response list_sweeps(Service& service, const Request& request) {
+Response newest_sweeps(Service& service, int64_t limit) {
   const StoreLease store = service.store_if_any();
-  const int64_t limit = request.params.integer("limit", 1, 10'000).value_or(100);
   json sweeps = json::array();
   for (const SweepRow& row :
        store ? SweepQueue(store->connection()).newest(limit) : std::vector<SweepRow>()) {
     sweeps.push_back(summary_of(service, *store, as_it_stands(service, row)));
   }
   return json_response({{"sweeps", sweeps}});
+}
+
+Response list_sweeps(Service& service, const Request& request) {
+  constexpr int64_t kUsualLimit = 100;
+  const int64_t limit = request.params.integer("limit", 1, 10'000).value_or(kUsualLimit);
+  const auto list = [&] { return newest_sweeps(service, limit); };
+  return limit > kUsualLimit ? costly_read(service, request, Cost::listing, list) : list();
 }
 
 Response submit_sweep(Service& service, const Request& request) {
@@ -194,7 +206,7 @@ const AddRoute kShow(
     {.method = "GET", .path = "/v1/sweeps/{id}", .handler = show_sweep, .parameters = {"id", "results"}});
 const AddRoute kSweptProblems({.method = "GET",
                                .path = "/v1/sweeps/{id}/problems",
-                               .handler = list_swept_problems,
+                               .handler = costly<Cost::listing, list_swept_problems>,
                                .parameters = {"id", "outcome", "offset", "limit"}});
 const AddRoute kCancel({.method = "DELETE",
                         .path = "/v1/sweeps/{id}",

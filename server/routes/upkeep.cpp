@@ -10,6 +10,7 @@
 #include "db/store/builds.hpp"
 #include "db/store/forget.hpp"
 #include "kernels/runtime/compile_cache.hpp"
+#include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
 
@@ -226,7 +227,7 @@ const AddRoute kUnpin({.method = "DELETE",
                        .body = Body::refused});
 const AddRoute kCompare({.method = "GET",
                          .path = "/v1/compare",
-                         .handler = get_compare,
+                         .handler = costly<Cost::computation, get_compare>,
                          .parameters = device_and({"kernels", "old", "new", "threshold", "op"})});
 const AddRoute kSources({.method = "GET", .path = "/v1/sources", .handler = get_sources});
 const AddRoute kForget({.method = "POST",

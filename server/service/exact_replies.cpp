@@ -14,7 +14,7 @@ void ExactReplies::catch_up() {
   const ChangeFeed::Changes changes = feed_.poll(*store);
   ++generation_;
   if (changes.everything) std::ranges::fill(changed_in_, generation_);
-  for (const std::string& problem : changes.problems) changed_in_[group_of(problem)] = generation_;
+  for (const ChangedProblem& problem : changes.problems) changed_in_[group_of(problem.text)] = generation_;
   commits_seen_ = commits;
   next_poll_ = now + std::chrono::milliseconds(1);
 }

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include <array>
+#include <atomic>
 #include <span>
 
 #include "base/error.hpp"
@@ -20,6 +21,8 @@ constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::
 
 // The logger formats on the calling thread, which is how a message's fields reach the formatter.
 thread_local std::span<const LogField> current_fields;
+
+std::atomic<bool> logs_json = false;
 
 std::string value_text(const LogField& field) {
   const auto* text = std::get_if<std::string_view>(&field.value);
@@ -66,7 +69,10 @@ void start_logging(LogLevel least, bool as_json) {
   logger->set_formatter(std::make_unique<LineFormatter>(as_json));
   logger->set_level(kLevels.at(static_cast<size_t>(least)));
   spdlog::set_default_logger(std::move(logger));
+  logs_json = as_json;
 }
+
+bool is_log_json() { return logs_json; }
 
 LogLevel parse_log_level(std::string_view text) {
   for (size_t index = 0; index < kLevelNames.size(); ++index) {

@@ -15,6 +15,7 @@ enum class LogLevel { debug, info, warning, error };
 void start_logging(LogLevel least, bool as_json);
 LogLevel parse_log_level(std::string_view text);
 bool is_logged(LogLevel level);
+bool is_log_json();
 
 struct LogField {
   std::string_view name;

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,7 @@ struct Request {
   Params params;  // From the query string and the path's `{name}` parts.
   std::string body;
   std::filesystem::path body_file;  // In place of `body`, for a route with Body::file.
+  std::stop_token abandoned;        // Over HTTP, it is stopped once the client has gone.
 };
 
 using Sink = std::function<void(std::string_view)>;

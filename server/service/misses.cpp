@@ -38,20 +38,34 @@ void Misses::count(const Query& query, const Problem& problem, std::optional<Mat
   MissKey key{query.kernels, query.device, to_string(on_arch(problem, query.device.arch))};
   key.device.product.clear();  // Misses are counted by arch.
   const std::lock_guard lock(mutex_);
-  add_miss(unsaved_, std::move(key), {std::string(outcome_name(outcome)), 1, now_microseconds()});
+  add_unsaved(std::move(key), {std::string(outcome_name(outcome)), 1, now_microseconds()});
+}
+
+// The caller holds `mutex_`.
+void Misses::add_unsaved(MissKey key, MissTally tally) {
+  if (unsaved_.size() >= 2 * kMostMisses) {
+    for (Miss& miss : most_wanted(std::exchange(unsaved_, {}))) {
+      if (unsaved_.size() < kMostMisses) {
+        unsaved_.insert(std::move(miss));
+      } else {
+        evicted_.add(miss.first, miss.second.count);
+      }
+    }
+  }
+  tally.count += evicted_.take(key);
+  add_miss(unsaved_, std::move(key), tally);
 }
 
 std::vector<Miss> Misses::wanted(size_t most) {
   const StoreLease store = service_.store_if_any();
-  MissCounts counts;
+  const std::lock_guard saving(saving_);
+  MissCounts counts = store ? read_misses(*store) : MissCounts();
   {
-    const std::lock_guard saving(saving_);
-    if (store) counts = read_misses(*store);
     const std::lock_guard lock(mutex_);
     for (const auto& [key, tally] : unsaved_) add_miss(counts, key, tally);
   }
   std::vector<Miss> misses;
-  for (Miss& miss : most_wanted(counts)) {
+  for (Miss& miss : most_wanted(std::move(counts))) {
     if (misses.size() == most) break;
     const Query query{.kernels = miss.first.kernels, .device = miss.first.device};
     const auto problem = stored_problem(miss.first.problem);
@@ -70,11 +84,14 @@ void Misses::save() {
   }
   if (counts.empty()) return;
   try {
-    if (const StoreLease store = service_.store_if_any()) save_misses(*store, counts);
+    const StoreLease store = service_.store_if_any();
+    const MissCounts evicted = store ? save_misses(*store, counts) : MissCounts();
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, tally] : evicted) evicted_.add(key, tally.count);
   } catch (const StorageError& error) {
     log(LogLevel::debug, "the counts of misses were not saved", {{"cause", error.what()}});
     const std::lock_guard lock(mutex_);
-    for (const auto& [key, tally] : counts) add_miss(unsaved_, key, tally);
+    for (const auto& [key, tally] : counts) add_unsaved(key, tally);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "db/store/misses.hpp"
+#include "server/service/evicted_misses.hpp"
 #include "server/service/service.hpp"
 
 namespace tiletune {
@@ -30,6 +31,7 @@ class Misses final : public ServicePart {
   void write_metrics(std::string& text) override;
 
  private:
+  void add_unsaved(MissKey key, MissTally tally);
   void save();
 
   Service& service_;
@@ -38,6 +40,7 @@ class Misses final : public ServicePart {
   std::mutex saving_;
   std::mutex mutex_;
   MissCounts unsaved_;
+  EvictedMisses evicted_;
   bool is_stopping_ = false;
   std::condition_variable wake_;
   std::thread saver_;

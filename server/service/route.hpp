@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Route {
   ParameterNames parameters;  // A route under /v1/ refuses any other in its URL.
   Effect effect = Effect::reads;
   Body body = Body::text;
+  // Gives `handler`'s reply if that takes only a few lookups. Such requests do not queue behind the others.
+  std::optional<Response> (*quick_handler)(Service&, const Request&) = nullptr;
 };
 
 // A file in server/routes/ adds a route by defining one of these:

@@ -4,9 +4,39 @@
 #include <mutex>
 #include <ranges>
 
+#include "base/interruption.hpp"
 #include "server/service/store_pool.hpp"
 
 namespace tiletune {
+namespace {
+
+// Checks the request, calls `handler`, and turns a failure into a reply.
+template <class Handler>
+auto checked_reply(const ServiceOptions& options, const Route& route, const Request& request, Handler handler)
+    -> decltype(handler()) {
+  try {
+    if (route.effect == Effect::writes && options.read_only)
+      throw ServiceError(403, "this daemon is read-only");
+    if (route.path.starts_with("/v1/")) {
+      for (const auto& [name, value] : request.params) check_parameter_name(name, route.parameters);
+    }
+    return handler();
+  } catch (const InputError& error) {
+    return problem_response(400, error.what());
+  } catch (const ServiceError& error) {
+    return problem_response(error.status(), error.what());
+  } catch (const sql::LostDatabase& error) {
+    return problem_response(options.daemon ? 503 : 500, error.what());  // Only a daemon recovers.
+  } catch (const Interrupted&) {
+    return problem_response(503, request.abandoned.stop_requested()
+                                     ? "the client closed its connection before the reply"
+                                     : "the daemon is stopping");
+  } catch (const std::exception& error) {
+    return problem_response(500, error.what());
+  }
+}
+
+}  // namespace
 
 struct Service::State {
   explicit State(ServiceOptions given) : options(std::move(given)), pool(options) {}
@@ -39,6 +69,7 @@ struct Service::State {
   std::mutex parts_mutex;
   std::map<std::type_index, std::shared_ptr<std::mutex>> making;
   std::vector<std::pair<std::type_index, std::unique_ptr<ServicePart>>> parts;
+  std::stop_source stopping;
   std::atomic<bool> is_stopped = false;
 };
 
@@ -62,12 +93,7 @@ Response Service::handle(Request request) {
 }
 
 Response Service::handle(const Route& route, const Request& request) {
-  try {
-    if (route.effect == Effect::writes && options().read_only)
-      throw ServiceError(403, "this daemon is read-only");
-    if (route.path.starts_with("/v1/")) {
-      for (const auto& [name, value] : request.params) check_parameter_name(name, route.parameters);
-    }
+  return checked_reply(options(), route, request, [&] {
     Response response = route.handler(*this, request);
     if (response.stream) {
       // What was read from a file while it was overwritten must not pass for a whole reply.
@@ -78,15 +104,12 @@ Response Service::handle(const Route& route, const Request& request) {
       };
     }
     return response;
-  } catch (const InputError& error) {
-    return problem_response(400, error.what());
-  } catch (const ServiceError& error) {
-    return problem_response(error.status(), error.what());
-  } catch (const sql::LostDatabase& error) {
-    return problem_response(options().daemon ? 503 : 500, error.what());  // Only a daemon recovers.
-  } catch (const std::exception& error) {
-    return problem_response(500, error.what());
-  }
+  });
+}
+
+std::optional<Response> Service::handle_if_quick(const Route& route, const Request& request) {
+  if (route.quick_handler == nullptr) return std::nullopt;
+  return checked_reply(options(), route, request, [&] { return route.quick_handler(*this, request); });
 }
 
 const ServiceOptions& Service::options() const { return state_->options; }
@@ -113,7 +136,11 @@ std::string Service::metrics() {
   return text;
 }
 
+void Service::begin_stopping() { state_->stopping.request_stop(); }
+std::stop_token Service::stopping() const { return state_->stopping.get_token(); }
+
 void Service::stop() {
+  begin_stopping();
   if (state_->is_stopped.exchange(true)) return;
   const std::vector<ServicePart*> parts = state_->current_parts();
   for (ServicePart* part : std::views::reverse(parts)) part->stop();

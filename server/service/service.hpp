@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <typeindex>
 #include <vector>
@@ -46,6 +48,8 @@ class Service {
 
   // The same, for a request whose route is already found.
   Response handle(const Route& route, const Request& request);
+  // The reply of the route's `quick_handler`, if it has one.
+  std::optional<Response> handle_if_quick(const Route& route, const Request& request);
 
   const ServiceOptions& options() const;
   // Throws sql::LostDatabase while the file is gone. A daemon opens the file that replaces it.
@@ -64,6 +68,9 @@ class Service {
   }
 
   std::string metrics();
+  // From this call on, `stopping` is stopped. Requests are still handled.
+  void begin_stopping();
+  std::stop_token stopping() const;
   void stop();
 
  private:

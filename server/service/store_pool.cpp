@@ -60,9 +60,11 @@ void StorePool::put_back(std::unique_ptr<Store> store) {
 }
 
 std::unique_ptr<Store> StorePool::open() {
-  const sql::Access access = options_.read_only ? sql::Access::read_only : sql::Access::read_write;
+  sql::Access access = options_.read_only ? sql::Access::read_only : sql::Access::read_write;
   std::unique_lock lock(opening_);
   if (anchor_) {
+    // Later connections share the first one's state, so they cannot tell by themselves that the disk is full.
+    if (anchor_->is_on_full_disk()) access = sql::Access::on_full_disk;
     lock.unlock();
     return std::make_unique<Store>(options_.database, access);
   }
@@ -70,6 +72,8 @@ std::unique_ptr<Store> StorePool::open() {
   if (was_opened_ && FileState::of(options_.database.c_str()).size == 0)
     throw sql::LostDatabase(options_.database, last_change_);
   auto store = std::make_unique<Store>(options_.database, access);
+  if (store->connection().is_on_full_disk()) access = sql::Access::on_full_disk;
+  is_on_full_disk_ = access == sql::Access::on_full_disk;
   is_read_only_ = anchor_.emplace(options_.database, access).is_read_only();
   for (const std::string& warning : {store->connection().warning(), store->warning()}) {
     if (!warning.empty()) log(LogLevel::warning, warning);
@@ -88,7 +92,7 @@ void StorePool::note_change(std::string_view change) {
   if (!change_.empty()) return;
   change_ = change;
   changed_at_ = Clock::now();
-  if (!options_.daemon) return;
+  if (!options_.daemon || is_on_full_disk_) return;
   log(LogLevel::warning,
       fmt::format("{}: {} while in use; what this daemon stored, and its sweeps, stay with the earlier file",
                   options_.database.string(), change));
@@ -108,7 +112,7 @@ void StorePool::close_all(std::unique_lock<std::mutex>& lock) {
   if (is_closed()) return;
   anchor_.reset();
   idle_.clear();
-  selector_.emplace();
+  selector_.emplace(list_age());
   last_change_ = std::exchange(change_, "");
   ++reopenings_;
   returned_.notify_all();

@@ -29,6 +29,7 @@ class StorePool {
  private:
   using Clock = std::chrono::steady_clock;
 
+  ListAge list_age() const { return options_.daemon ? ListAge::may_lag : ListAge::current; }
   std::unique_ptr<Store> take_idle();
   void put_back(std::unique_ptr<Store> store);
   std::unique_ptr<Store> open();
@@ -39,8 +40,9 @@ class StorePool {
   const ServiceOptions& options_;
   std::atomic<bool> was_opened_ = false;
   std::atomic<bool> is_read_only_ = false;
+  std::atomic<bool> is_on_full_disk_ = false;
   std::atomic<uint64_t> reopenings_ = 0;
-  std::optional<Selector> selector_{std::in_place};
+  std::optional<Selector> selector_{std::in_place, list_age()};
 
   std::mutex mutex_;
   std::condition_variable returned_;

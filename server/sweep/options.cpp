@@ -144,6 +144,12 @@ std::string to_stored(const SweepOptions& options) {
 
 SweepOptions from_stored(std::string_view text) { return options_in(parse_json_object(text)); }
 
+SweepOptions from_stored_without_problems(std::string_view text) {
+  json body = parse_json_object(text);
+  body.erase("problems");
+  return options_in(body);
+}
+
 std::vector<std::string> shard_of(const std::vector<std::string>& problems, const SweepOptions& options) {
   if (options.shard_count == 1) return problems;
   std::map<std::string, std::vector<std::string>> twins;

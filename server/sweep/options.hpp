@@ -44,6 +44,8 @@ bool is_scalar_option(std::string_view name);
 // Convert to and from the JSON that the sweep queue stores.
 std::string to_stored(const SweepOptions& options);
 SweepOptions from_stored(std::string_view text);
+// Quicker, since it leaves the problems out.
+SweepOptions from_stored_without_problems(std::string_view text);
 
 // This shard's problems, in input order. The partition ignores that order, and keeps f16/bf16 twins together.
 std::vector<std::string> shard_of(const std::vector<std::string>& problems, const SweepOptions& options);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 
 #include <csignal>
@@ -24,11 +25,20 @@ int watch_stop_signals() {
   return stop_event;
 }
 
+// The usual 8 MiB for each of 80 threads would count against an address-space limit.
+void shrink_thread_stacks() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, size_t{2} << 20);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
 bool can_write(const std::filesystem::path& database) {
   Store store(database);
   // Only the first connection gives this warning.
   if (!store.connection().warning().empty()) log(LogLevel::warning, store.connection().warning());
-  return !store.connection().is_read_only();
+  return !store.connection().is_read_only() || store.connection().is_on_full_disk();
 }
 
 int run_serve(Invocation& invocation) {
@@ -47,7 +57,7 @@ int run_serve(Invocation& invocation) {
   start_logging(parse_log_level(invocation.value("--log-level").value_or("info")), true);
   // By default glibc reserves a 64 MB arena per thread, which counts against an address-space limit.
   mallopt(M_ARENA_MAX, 4);
-  const int stop_descriptor = watch_stop_signals();
+  shrink_thread_stacks();
 
   const bool read_only = policy.read_only || !can_write(invocation.database());
   if (read_only && !policy.read_only)
@@ -59,6 +69,8 @@ int run_serve(Invocation& invocation) {
                    .devices = invocation.values("--device"),
                    .runners = invocation.values("--runner")});
   service.store();
+  // Until here a signal ends the process at once, even if an upgrade of the schema waits for another writer.
+  const int stop_descriptor = watch_stop_signals();
   HttpServer server(service, address, std::move(policy));
   run_daemon_starts(service);
 

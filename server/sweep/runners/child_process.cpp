@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kLongestLine = size_t{256} << 20;
+constexpr size_t kLongestLine = size_t{64} << 20;
 constexpr size_t kErrorTail = 2048;
 constexpr int kPollMilliseconds = 50;
 constexpr auto kLongestDeath = 60s;
@@ -26,9 +26,10 @@ void set_nonblocking(const Descriptor& descriptor) { fcntl(descriptor.get(), F_S
 }  // namespace
 
 // The guardian gets a process group of its own, so that it survives a kill of ours.
-ChildProcess::ChildProcess(const Program& program)
+ChildProcess::ChildProcess(const Program& program, std::string name)
     : guardian_(spawn(guardian_of(program), input_.read.get(), output_.write.get(), errors_.write.get(),
-                      kNewProcessGroup)) {
+                      kNewProcessGroup)),
+      chatter_(std::move(name)) {
   output_.write.close();
   errors_.write.close();
   set_nonblocking(input_.write);
@@ -87,6 +88,7 @@ bool ChildProcess::end(std::chrono::milliseconds grace) {
     backoff.pause();
   }
   pass_on_errors();
+  chatter_.flush();
   errors_.read.close();  // This tells the guardian to kill what is left.
   for (Backoff backoff(200us, 20ms); !has_exited(); backoff.pause()) {
     if (backoff.waited() > kLongestDeath) return false;
@@ -126,11 +128,13 @@ bool ChildProcess::read_output() {
   return count != 0;
 }
 
-// Moves any output since the last reply to standard error, so that it is not taken for the next reply.
+// Passes on any output since the last reply, so that it is not taken for the next reply.
 void ChildProcess::drop_unasked_output() {
   read_output();
-  if (unread_.find_first_not_of(" \t\r\n") != std::string::npos)
-    std::fwrite(unread_.data(), 1, unread_.size(), stderr);
+  if (unread_.find_first_not_of(" \t\r\n") != std::string::npos) {
+    chatter_.add(unread_);
+    chatter_.flush();
+  }
   unread_.clear();
   searched_ = 0;
 }
@@ -141,20 +145,19 @@ void ChildProcess::pass_on_errors() {
   const ssize_t count = read(errors_.read.get(), bytes.data(), bytes.size());
   if (count == 0) errors_.read.close();
   if (count <= 0) return;
-  std::fwrite(bytes.data(), 1, count, stderr);
+  chatter_.add({bytes.data(), static_cast<size_t>(count)});
   error_tail_.append(bytes.data(), count);
   if (error_tail_.size() > kErrorTail) error_tail_.erase(0, error_tail_.size() - kErrorTail);
 }
 
 std::optional<std::string> ChildProcess::take_line() {
-  for (size_t end = 0; (end = unread_.find('\n', searched_)) != std::string::npos;) {
-    std::string line = unread_.substr(0, end);
-    unread_.erase(0, end + 1);
-    searched_ = 0;
-    if (line.find_first_not_of(" \t\r") != std::string::npos) return line;
-  }
-  searched_ = unread_.size();
-  return std::nullopt;
+  if (searched_ == 0) unread_.erase(0, unread_.find_first_not_of(" \t\r\n"));
+  const size_t end = unread_.find('\n', searched_);
+  searched_ = end == std::string::npos ? unread_.size() : 0;
+  if (end == std::string::npos) return std::nullopt;
+  std::string line = unread_.substr(0, end);
+  unread_.erase(0, end + 1);
+  return line;
 }
 
 }  // namespace tiletune::sweep

@@ -10,11 +10,12 @@
 
 #include "base/descriptor.hpp"
 #include "base/process.hpp"
+#include "server/sweep/runners/chatter.hpp"
 
 namespace tiletune::sweep {
 
 // A child process that exchanges lines of text with us. It and all its descendants are killed when this
-// object is destroyed, or even if this process is killed. Its standard error is forwarded to ours. Only
+// object is destroyed, or even if this process is killed. Its standard error is passed on as Chatter. Only
 // the tiletune program can have one, since it is its own guardian.
 class ChildProcess {
  public:
@@ -24,7 +25,8 @@ class ChildProcess {
     std::string line;
   };
 
-  explicit ChildProcess(const Program& program);
+  // `name` is for the log.
+  ChildProcess(const Program& program, std::string name);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
@@ -52,6 +54,7 @@ class ChildProcess {
   Pipe output_;
   Pipe errors_;
   pid_t guardian_;
+  Chatter chatter_;
   std::optional<int> exit_status_;
   bool has_been_asked_ = false;
   std::string unread_;

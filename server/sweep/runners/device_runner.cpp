@@ -154,7 +154,8 @@ void start_runners(std::vector<DeviceRunner>& device_runners, Seconds timeout, c
   for (DeviceRunner& device_runner : device_runners) {
     threads.emplace_back([&] {
       try {
-        if (!device_runner.runner) device_runner.runner = make_process_runner(device_runner.spec.program);
+        if (!device_runner.runner)
+          device_runner.runner = make_process_runner(device_runner.spec.program, device_runner.spec.name);
         device_runner.info = device_runner.runner->start(timeout, stop);
       } catch (const std::exception& error) {
         device_runner.runner.reset();

@@ -32,7 +32,7 @@ Reading failure(const BadReply& cause) {
 
 class ProcessRunner : public Runner {
  public:
-  explicit ProcessRunner(Program program) : program_(std::move(program)) {}
+  ProcessRunner(Program program, std::string name) : program_(std::move(program)), name_(std::move(name)) {}
   ~ProcessRunner() override {
     try {
       if (process_) process_->end(kGrace);
@@ -139,7 +139,7 @@ class ProcessRunner : public Runner {
     if (process_) return;
     RunnerInfo info;
     try {
-      process_ = std::make_unique<ChildProcess>(program_);
+      process_ = std::make_unique<ChildProcess>(program_, name_);
       info = ask(protocol::describe_ask(), protocol::read_description, ask_timeout());
     } catch (const BadReply& cause) {
       throw DeviceFault("asked to describe itself, " + failure(cause).reason);
@@ -269,6 +269,7 @@ class ProcessRunner : public Runner {
   }
 
   const Program program_;
+  const std::string name_;
   Seconds timeout_{};
   std::stop_token stop_;
   std::optional<RunnerInfo> info_;
@@ -288,8 +289,8 @@ class ProcessRunner : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> make_process_runner(Program program) {
-  return std::make_unique<ProcessRunner>(std::move(program));
+std::unique_ptr<Runner> make_process_runner(Program program, std::string name) {
+  return std::make_unique<ProcessRunner>(std::move(program), std::move(name));
 }
 
 }  // namespace tiletune::sweep

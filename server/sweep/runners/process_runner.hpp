@@ -8,6 +8,6 @@
 namespace tiletune::sweep {
 
 // A runner in a child process, which is restarted if it exits, hangs or breaks the protocol.
-std::unique_ptr<Runner> make_process_runner(Program program);
+std::unique_ptr<Runner> make_process_runner(Program program, std::string name = "runner");
 
 }  // namespace tiletune::sweep

@@ -6,10 +6,12 @@
 #include <array>
 #include <utility>
 
+#include "db/store/lock_wait.hpp"
 #include "schemas/similarity.hpp"
 #include "server/service/json.hpp"
 #include "server/sweep/runners/gpu_load.hpp"
 #include "server/sweep/runners/locks.hpp"
+#include "server/sweep/runners/process_runner.hpp"
 #include "server/sweep/schedule/planner.hpp"
 
 namespace tiletune::sweep {
@@ -24,6 +26,7 @@ constexpr int kSharersForWholeSpace = 3;
 constexpr int kMostInconclusive = 2;
 constexpr auto kBetweenLoadChecks = 30s;
 constexpr auto kOwnLoadFades = 1s;
+constexpr const char* kAnotherSweep = "another sweep is using the device";
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -81,8 +84,7 @@ class DeviceLoop {
     for (Backoff backoff(5ms, 250ms); board_.unfinished() > 0; backoff.pause(context_.stop)) {
       std::optional<DeviceLock> lock = try_lock_device(identity);
       board_.set_working(device_, lock.has_value());
-      if (activity_.waiting.empty() != lock.has_value())
-        show_waiting(lock ? "" : "another sweep is using the device");
+      if (activity_.waiting.empty() != lock.has_value()) show_waiting(lock ? "" : kAnotherSweep);
       if (lock) return lock;
     }
     return std::nullopt;
@@ -232,11 +234,32 @@ class DeviceLoop {
   std::vector<size_t> handed_back_;
 };
 
+// Starts the runner only when its turn has come, since even an idle one takes some of the GPU's memory.
+// Returns false if other devices have done all the work by then.
+bool start_in_turn(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,
+                   size_t device) {
+  if (device_runner.runner) return true;
+  const std::string& name = device_runner.spec.name;
+  board.set_working(device, false);
+  context.recorder.show({.device = name, .waiting = kAnotherSweep});
+  for (Backoff backoff(5ms, 100ms);
+       board.unfinished() > 0 && context.turns.must_wait(context.sweep.id, name);)
+    backoff.pause(context.stop);
+  context.recorder.show({.device = name});
+  if (board.unfinished() == 0) return false;
+  device_runner.runner = make_process_runner(device_runner.spec.program, name);
+  if (device_runner.runner->start(Seconds(context.options.timeout), context.stop) != *device_runner.info)
+    throw RunnerChanged();
+  return true;
+}
+
 }  // namespace
 
 void run_device_loop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,
                      size_t device) {
-  DeviceLoop(context, device_runner, board, device).run();
+  const sql::PatientUntil patience(context.stop);
+  if (start_in_turn(context, device_runner, board, device))
+    DeviceLoop(context, device_runner, board, device).run();
 }
 
 }  // namespace tiletune::sweep

@@ -52,11 +52,15 @@ std::string work(const SweepContext& context, Lane& lane, size_t device, std::st
     fault = fmt::format("{} is unusable: {}", device_runner.spec.name, error.what());
   } catch (const Stopped&) {
     fault.clear();
+  } catch (const RunnerChanged&) {
+    stop.request_stop();
   } catch (...) {
     stop.request_stop();
     throw;
   }
   lane.board->set_working(device, false);
+  device_runner.runner.reset();
+  context.turns.release(context.sweep.id, device_runner.spec.name);
   return fault;
 }
 
@@ -114,7 +118,7 @@ std::string error_of(const std::vector<SweepTask>& tasks, const std::vector<std:
 }  // namespace
 
 void execute(Service& service, const SweepRow& sweep, const SweepOptions& options,
-             std::vector<DeviceRunner>& device_runners, std::stop_source& stop) {
+             std::vector<DeviceRunner>& device_runners, DeviceTurns& turns, std::stop_source& stop) {
   const StoreLease store = service.store();
   SweepQueue queue(store->connection());
   Lanes lanes;
@@ -123,6 +127,9 @@ void execute(Service& service, const SweepRow& sweep, const SweepOptions& option
     if (!device_runner.info) faults.push_back(device_runner.fault);
     if (device_runner.is_chosen_by(options) && std::ranges::count(sweep.devices, device_runner.kind()) > 0) {
       lanes[device_runner.lane()].device_runners.push_back(&device_runner);
+    } else {
+      device_runner.runner.reset();
+      turns.release(sweep.id, device_runner.spec.name);
     }
   }
   if (lanes.empty()) {
@@ -134,8 +141,8 @@ void execute(Service& service, const SweepRow& sweep, const SweepOptions& option
 
   plan(service, sweep, options, lanes);
   {
-    Recorder recorder(*store, sweep.id);
-    faults = work_all({service, sweep, options, recorder, stop.get_token()}, lanes, stop);
+    Recorder recorder(*store, sweep.id, stop.get_token());
+    faults = work_all({service, sweep, options, recorder, turns, stop.get_token()}, lanes, stop);
     recorder.flush();
   }
   if (stop.stop_requested()) return queue.leave(sweep.id, SweepState::queued);

@@ -22,8 +22,9 @@ Planner::Planner(Store& store, const Selector& selector, const SweepOptions& opt
 
 std::vector<SweepTask> Planner::tasks() {
   std::vector<std::string> all = options_.problems;
+  const std::set<std::string_view> named(options_.problems.begin(), options_.problems.end());
   for (std::string& problem : options_.from_database ? stored_problems() : std::vector<std::string>()) {
-    if (std::ranges::count(options_.problems, problem) == 0) all.push_back(std::move(problem));
+    if (!named.contains(problem)) all.push_back(std::move(problem));
   }
   const SweepTask model{.lane = device_runner_.lane(), .device = device_runner_.label()};
   std::vector<SweepTask> tasks;
@@ -107,8 +108,13 @@ std::vector<WatchedRunner::Case> Planner::witnesses(const Problem& left_out) {
   const std::string left_out_text = to_string(on_arch(left_out, info_.device.arch));
   std::vector<WatchedRunner::Case> found;
   for (const Series& series : all) {
-    std::vector<Winner> winners = store_.winners(series);
-    std::ranges::stable_sort(winners, {}, &Winner::nanoseconds);
+    std::vector<Winner>& winners = fastest_winners_[series.id];
+    if (winners.size() <= kWitnesses) {
+      winners = store_.winners(series);
+      std::ranges::stable_sort(winners, {}, &Winner::nanoseconds);
+      winners.resize(std::min(winners.size(), kWitnesses + 1));
+      winners.shrink_to_fit();
+    }
     for (const Winner& winner : winners) {
       if (winner.problem != left_out_text && found.size() < kWitnesses)
         found.emplace_back(winner.problem, winner.perfconfig);

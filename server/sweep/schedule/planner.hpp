@@ -39,6 +39,7 @@ class Planner {
   const RunnerInfo& info_;
   std::map<ListKey, std::vector<std::string>> quick_lists_;
   std::map<ListKey, std::vector<std::string>> leaders_;
+  std::map<int64_t, std::vector<Winner>> fastest_winners_;  // By series.
 };
 
 }  // namespace tiletune::sweep

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "db/store/lock_wait.hpp"
 #include "db/store/measurement_writer.hpp"
 
 namespace tiletune::sweep {
@@ -14,8 +15,11 @@ constexpr std::chrono::milliseconds kBetweenCommits{10};
 
 }  // namespace
 
-Recorder::Recorder(Store& store, std::string sweep)
-    : store_(store), sweep_(std::move(sweep)), writer_([this](const std::stop_token& stop) { run(stop); }) {}
+Recorder::Recorder(Store& store, std::string sweep, const std::stop_token& sweep_stop)
+    : store_(store), sweep_(std::move(sweep)), writer_([this, sweep_stop](const std::stop_token& stop) {
+        const sql::PatientUntil patience(sweep_stop);
+        run(stop);
+      }) {}
 
 void Recorder::add(const Setup& setup, const Origin& origin, std::vector<Measurement> rows) {
   change([&] {

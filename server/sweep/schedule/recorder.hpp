@@ -18,7 +18,8 @@ namespace tiletune::sweep {
 // every later call throws that error.
 class Recorder {
  public:
-  Recorder(Store& store, std::string sweep);
+  // Once the sweep is stopped, it waits only briefly for another writer.
+  Recorder(Store& store, std::string sweep, const std::stop_token& sweep_stop);
 
   void add(const Setup& setup, const Origin& origin, std::vector<Measurement> rows);
   // Stores a problem's space, after the measurements that were added before it.

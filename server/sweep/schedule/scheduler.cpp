@@ -7,7 +7,10 @@
 #include <functional>
 #include <set>
 
+#include "base/interruption.hpp"
 #include "base/text.hpp"
+#include "db/store/lock_wait.hpp"
+#include "schemas/operation.hpp"
 #include "server/service/attached_devices.hpp"
 #include "server/service/log.hpp"
 #include "server/sweep/schedule/execution.hpp"
@@ -20,6 +23,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t kLongestQueue = 1000;
 constexpr auto kLongestStart = 700ms;
+constexpr auto kLongestReadAhead = 2s;
 constexpr auto kBetweenLooks = 2s;  // How often to look for sweeps that other processes abandoned.
 constexpr auto kBetweenRetries = 5s;
 
@@ -64,7 +68,10 @@ SweepRow find_sweep(Service& service, const std::string& id) {
   return std::move(*sweep);
 }
 
-Scheduler::Scheduler(Service& service) : service_(service) {}
+Scheduler::Scheduler(Service& service)
+    : service_(service),
+      on_service_stopping_(service.stopping(), [this] { probe_stop_.request_stop(); }),
+      turns_([this] { wake(); }) {}
 
 Scheduler::~Scheduler() { Scheduler::stop(); }
 
@@ -76,7 +83,8 @@ void Scheduler::start_daemon() {
   wake();
   // Wait briefly for the runners to report their builds, so that even the first query knows what is stale.
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, kLongestStart, [&] { return !device_runners_.empty(); });
+  if (changed_.wait_for(lock, kLongestStart, [&] { return has_described_; }))
+    changed_.wait_for(lock, kLongestReadAhead, [&] { return has_read_ahead_; });
 }
 
 std::string Scheduler::submit(SweepOptions options, bool run) {
@@ -129,13 +137,19 @@ void Scheduler::cancel(const std::string& id) {
   if (has_ended(find_sweep(service_, id).state)) return;
   SweepQueue(service_.store()->connection()).leave(id, SweepState::cancelled);
   std::unique_lock lock(mutex_);
-  if (running_ == id) running_stop_.request_stop();
-  changed_.wait(lock, [&] { return running_ != id; });
+  const auto is_over = [&] { return !running_.contains(id) || running_.at(id).has_ended; };
+  if (!is_over()) running_.at(id).stop.request_stop();
+  changed_.wait(lock, is_over);
 }
 
 std::optional<std::string> Scheduler::unstored_failure(const std::string& id) {
   const std::lock_guard lock(mutex_);
   return unstored_failures_.contains(id) ? std::optional(unstored_failures_[id]) : std::nullopt;
+}
+
+std::optional<std::string> Scheduler::why_paused() {
+  const std::lock_guard lock(mutex_);
+  return pause_cause_;
 }
 
 void Scheduler::stop() {
@@ -160,6 +174,7 @@ void Scheduler::write_metrics(std::string& text) {
   };
   gauge("tiletune_sweeps_unfinished", "Sweeps that are queued or running.", std::ssize(sweeps));
   gauge("tiletune_sweep_problems_left", "Problems that those sweeps have yet to tune.", problems);
+  gauge("tiletune_sweeps_paused", "1 while a full disk holds the queue up.", why_paused() ? 1 : 0);
 }
 
 // The runners with their latest descriptions. They are asked again only as `ask_again` says.
@@ -187,6 +202,7 @@ std::vector<DeviceRunner> Scheduler::described_runners(Seconds timeout, AskAgain
   if (!is_first_answer) remember(asked);
   const std::lock_guard lock(mutex_);
   if (is_first_answer) device_runners_ = std::move(asked);
+  has_described_ = true;
   changed_.notify_all();
   return device_runners_;
 }
@@ -270,46 +286,162 @@ void Scheduler::wake() {
 }
 
 void Scheduler::run(const std::stop_token& shutdown) {
+  const sql::PatientUntil patience(probe_stop_.get_token());
   for (bool is_first = true; !shutdown.stop_requested(); is_first = false) {
-    std::optional<SweepRow> sweep;
     try {
+      join_ended();
       if (is_first) described_runners({}, AskAgain::if_none_works);
-      sweep = next_sweep();
-      if (!sweep) retry_runners_if_needed();
+      if (is_first && service_.options().daemon) read_ahead();
+      hand_out_devices();
+      store_failures();
+      if (!is_paused()) retry_runners_if_needed();
+    } catch (const Interrupted&) {
+      log(LogLevel::debug, "stopped waiting for another writer");
+    } catch (const sql::DiskFull& error) {
+      pause(error);
     } catch (const std::exception& error) {
       log(LogLevel::error, "cannot look for sweeps", {{"cause", error.what()}});
     }
     std::unique_lock lock(mutex_);
-    if (!sweep) {
-      changed_.wait_for(lock, shutdown, kBetweenLooks, [&] { return has_news_; });
-      has_news_ = false;
-      continue;
+    changed_.wait_for(lock, shutdown, kBetweenLooks, [&] { return has_news_; });
+    has_news_ = false;
+  }
+  std::unique_lock lock(mutex_);
+  for (auto& [id, running] : running_) running.stop.request_stop();
+  changed_.wait(lock, [&] {
+    return std::ranges::all_of(running_, [](const auto& each) { return each.second.has_ended; });
+  });
+  lock.unlock();
+  join_ended();
+}
+
+// So that neither the first sweep on these devices nor their first prediction begins by reading every
+// problem.
+void Scheduler::read_ahead() {
+  const Interruptible until_stopped(probe_stop_.get_token());
+  const StoreLease store = service_.store();
+  const auto catalog = store->catalog();
+  std::unique_lock lock(mutex_);
+  const std::vector<DeviceRunner> device_runners = device_runners_;
+  lock.unlock();
+  for (const DeviceRunner& device_runner : device_runners) {
+    for (const Op op : device_runner.info ? operations() : std::span<const Op>()) {
+      if (const Series* series = catalog->find(device_runner.info->setup(op), op, OriginKind::sweep))
+        service_.selector().read_ahead(*store, *series);
     }
-    running_ = sweep->id;
-    std::stop_source stop = running_stop_ = std::stop_source();
-    lock.unlock();
-    const std::stop_callback on_shutdown(shutdown, [&] { stop.request_stop(); });
-    run_sweep(*sweep, stop);
-    lock.lock();
-    claims_.erase(running_);
-    running_.clear();
-    changed_.notify_all();
+  }
+  lock.lock();
+  has_read_ahead_ = true;
+  changed_.notify_all();
+}
+
+void Scheduler::join_ended() {
+  std::vector<std::jthread> ended;  // They are joined after the lock is released.
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, running] : running_) {
+    if (running.has_ended) ended.push_back(std::move(running.thread));
+  }
+  std::erase_if(running_, [](const auto& each) { return each.second.has_ended; });
+}
+
+// Or else a sweep that was shown as failed would run again after a restart.
+void Scheduler::store_failures() {
+  if (!service_.options().daemon || is_paused()) return;
+  std::unique_lock lock(mutex_);
+  const std::map<std::string, std::string> failures = unstored_failures_;
+  lock.unlock();
+  for (const auto& [id, error] : failures) {
+    SweepQueue(service_.store()->connection()).leave(id, SweepState::failed, error);
+    const std::lock_guard erasing(mutex_);
+    unstored_failures_.erase(id);
   }
 }
 
-std::optional<SweepRow> Scheduler::next_sweep() {
+// Nothing shows whether a quota has room again, so a sweep has to try. The pauses grow while that fails.
+void Scheduler::pause(const sql::DiskFull& cause) {
+  constexpr Seconds kShortestPause = 1s;
+  constexpr Seconds kLongestPause = 30s;
+  const std::lock_guard lock(mutex_);
+  if (pause_cause_) return;
+  const bool is_repeated = Clock::now() < paused_until_ + kLongestPause;
+  last_pause_ = is_repeated ? std::min(2 * last_pause_, kLongestPause) : kShortestPause;
+  paused_until_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(last_pause_);
+  pause_cause_ = fmt::format("sweeps are paused until the disk has room: {}", cause.what());
+  log(LogLevel::warning, *pause_cause_);
+}
+
+bool Scheduler::is_paused() {
+  const std::lock_guard lock(mutex_);
+  if (pause_cause_ && Clock::now() >= paused_until_ && sql::has_room(service_.options().database))
+    pause_cause_.reset();
+  return pause_cause_.has_value();
+}
+
+// Gives each free device to the first sweep in the queue that wants it.
+void Scheduler::hand_out_devices() {
+  // A sweep may start on some of its devices and wait for the others, which takes threads and memory.
+  constexpr size_t kMostRunningPerDevice = 2;
   const StoreLease store = service_.store();
   SweepQueue queue(store->connection());
-  for (const SweepRow& sweep : queue.unfinished()) {
+  const std::vector<SweepRow> unfinished = queue.unfinished();
+  std::erase_if(wishes_, [&](const auto& each) {
+    return std::ranges::count(unfinished, each.first, &SweepRow::id) == 0;
+  });
+  const bool may_start = !is_paused() && !probe_stop_.stop_requested();
+  for (const SweepRow& sweep : unfinished) {
     std::unique_lock lock(mutex_);
-    if (claims_.contains(sweep.id)) return sweep;
-    if (!service_.options().daemon || unstored_failures_.contains(sweep.id) ||
-        !can_run(device_runners_, sweep))
+    if (running_.contains(sweep.id)) {
+      turns_.grant(sweep.id);
       continue;
+    }
+    const bool is_ours = claims_.contains(sweep.id);
+    const bool may_take_over = service_.options().daemon && !unstored_failures_.contains(sweep.id) &&
+                               can_run(device_runners_, sweep);
+    if (!may_start || !(is_ours || may_take_over)) continue;
+    const bool is_crowded = running_.size() >= kMostRunningPerDevice * device_runners_.size();
     lock.unlock();
-    if (claim(sweep.id)) return queue.find(sweep.id);  // Its last owner may have ended it meanwhile.
+    const DeviceTurns::Devices devices = devices_for(queue, sweep);
+    const size_t free = turns_.count_free(devices);
+    if (free < devices.size() && (free == 0 || is_crowded)) continue;
+    if (is_ours || claim(sweep.id)) start(sweep, devices);
   }
-  return std::nullopt;
+}
+
+DeviceTurns::Devices Scheduler::devices_for(SweepQueue& queue, const SweepRow& sweep) {
+  if (!wishes_.contains(sweep.id)) {
+    try {
+      wishes_.emplace(sweep.id, from_stored_without_problems(queue.request(sweep.id)));
+    } catch (const InputError&) {
+      return {};  // It fails with that error when it starts.
+    }
+  }
+  DeviceTurns::Devices devices;
+  const std::lock_guard lock(mutex_);
+  for (const DeviceRunner& device_runner : device_runners_) {
+    if (device_runner.is_chosen_by(wishes_.at(sweep.id)) &&
+        std::ranges::count(sweep.devices, device_runner.kind()) > 0)
+      devices[device_runner.spec.name] = device_runner.lock_identity().own;
+  }
+  return devices;
+}
+
+void Scheduler::start(const SweepRow& sweep, const DeviceTurns::Devices& devices) {
+  const std::lock_guard lock(mutex_);
+  std::stop_source stop;
+  std::jthread thread([this, sweep, stop]() mutable {
+    {
+      const std::lock_guard wait_until_listed(mutex_);
+    }
+    run_sweep(sweep, stop);
+    turns_.release_all(sweep.id);
+    const std::lock_guard ending(mutex_);
+    claims_.erase(sweep.id);
+    running_.at(sweep.id).has_ended = has_news_ = true;
+    changed_.notify_all();
+  });
+  turns_.ask(sweep.id, devices);
+  turns_.grant(sweep.id);
+  running_[sweep.id] = {stop, std::move(thread)};
 }
 
 // A driver may come up after the daemon, whose queued sweeps then wait for it.
@@ -325,37 +457,66 @@ void Scheduler::retry_runners_if_needed() {
   next_retry_ = Clock::now() + kBetweenRetries;
 }
 
-void Scheduler::run_sweep(const SweepRow& sweep, std::stop_source& stop) {
-  try {
-    if (has_ended(sweep.state)) return;
-    const SweepOptions options = from_stored(SweepQueue(service_.store()->connection()).request(sweep.id));
-    std::vector<DeviceRunner> device_runners;
-    {
-      const std::lock_guard lock(mutex_);
-      for (DeviceRunner& device_runner : device_runners_) {
-        if (!device_runner.info || device_runner.is_chosen_by(options))
-          device_runners.push_back(device_runner);
-        device_runner.runner.reset();
-      }
+// The runners that the sweep may use. Those that have to wait for their device are not started.
+std::vector<DeviceRunner> Scheduler::start_runners_for(const SweepRow& sweep, const SweepOptions& options,
+                                                       const std::stop_token& stop) {
+  std::vector<DeviceRunner> all;
+  {
+    const std::lock_guard lock(mutex_);
+    for (DeviceRunner& device_runner : device_runners_) {
+      if (!device_runner.info || device_runner.is_chosen_by(options)) all.push_back(device_runner);
+      device_runner.runner.reset();
     }
-    start_runners(device_runners, Seconds(options.timeout), stop.get_token());
-    if (stop.stop_requested()) return;
-    announce(device_runners);
-    remember(device_runners);
-    if (service_.options().daemon) log(LogLevel::info, "sweep started", {{"id", sweep.id}});
-    execute(service_, sweep, options, device_runners, stop);
+  }
+  std::vector<size_t> places;
+  std::vector<DeviceRunner> started;
+  for (size_t place = 0; place < all.size(); ++place) {
+    if (turns_.must_wait(sweep.id, all[place].spec.name)) {
+      all[place].runner.reset();
+    } else {
+      places.push_back(place);
+      started.push_back(std::move(all[place]));
+    }
+  }
+  start_runners(started, Seconds(options.timeout), stop);
+  throw_if_stopped(stop);
+  announce(started);
+  remember(started);
+  for (size_t index = 0; index < places.size(); ++index) all[places[index]] = std::move(started[index]);
+  return all;
+}
+
+void Scheduler::run_sweep(const SweepRow& sweep, std::stop_source& stop) {
+  const sql::PatientUntil patience(stop.get_token());
+  const bool is_daemon = service_.options().daemon;
+  try {
+    if (has_ended(find_sweep(service_, sweep.id).state))
+      return;  // Its last owner may have ended it just now.
+    const SweepOptions options = from_stored(SweepQueue(service_.store()->connection()).request(sweep.id));
+    std::vector<DeviceRunner> device_runners = start_runners_for(sweep, options, stop.get_token());
+    if (is_daemon) log(LogLevel::info, "sweep started", {{"id", sweep.id}});
+    execute(service_, sweep, options, device_runners, turns_, stop);
     const SweepRow end = find_sweep(service_, sweep.id);
-    if (service_.options().daemon) {
+    if (is_daemon)
       log(LogLevel::info, "sweep ended",
           {{"id", end.id}, {"state", to_string(end.state)}, {"error", end.error}});
-    }
+  } catch (const Stopped&) {
+    return;
+  } catch (const Interrupted&) {
+    return;  // It was stopped while another process held the database, and stays in the queue.
+  } catch (const sql::DiskFull& error) {
+    is_daemon ? pause(error) : fail(sweep.id, error.what());
   } catch (const std::exception& error) {
-    try {
-      SweepQueue(service_.store()->connection()).leave(sweep.id, SweepState::failed, error.what());
-    } catch (const std::exception&) {
-      const std::lock_guard lock(mutex_);
-      unstored_failures_[sweep.id] = error.what();
-    }
+    fail(sweep.id, error.what());
+  }
+}
+
+void Scheduler::fail(const std::string& id, const std::string& error) {
+  try {
+    SweepQueue(service_.store()->connection()).leave(id, SweepState::failed, error);
+  } catch (const std::exception&) {
+    const std::lock_guard lock(mutex_);
+    unstored_failures_[id] = error;
   }
 }
 

@@ -101,6 +101,11 @@ class Daemon:
     def get(self, path: str, **params: object) -> Reply:
         return self.send("GET", f"{path}?{urllib.parse.urlencode(params)}")
 
+    def metric(self, name: str) -> float:
+        """`name` includes the labels. A metric that has not appeared yet is 0."""
+        lines = self.get("/metrics").body.decode().splitlines()
+        return next((float(line.split()[-1]) for line in lines if line.startswith(f"{name} ")), 0)
+
     def sweep(self, problems: list[str]) -> str:
         sweep_id: str = self.send("POST", "/v1/sweeps", {"problems": problems, "space": "full"}).json["id"]
         wait_until(lambda: self.get(f"/v1/sweeps/{sweep_id}").json["state"] not in ("queued", "running"))
