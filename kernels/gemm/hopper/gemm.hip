@@ -29,6 +29,7 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
     }
     const Tile tile = schedule.tile(item);
     if (kMayIdle && tile.row + warpgroup_row >= tile.end_m) {
+      staged.return_stage();
       mainloop.idle(tile.steps);
       continue;
     }
@@ -39,7 +40,10 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
     values.prefetch();
     if (kPingPong && turn > 0) named_sync(kFirstTurnBarrier + warpgroup, kConsumerThreads);
     Accumulators sums;
-    mainloop.run(sums, tile.steps, [&] {
+    const auto each_step = [&, due = staged.step_of_return(tile.steps)](u32 step) {
+      if (kLendsStage && step == due) staged.return_stage();
+    };
+    mainloop.run(sums, tile.steps, each_step, [&] {
       if (kPingPong && !is_last) {
         // The other warpgroup would take a stage that is still being filled with C for one of its own.
         ring.wait_ahead(kResidualSteps);
@@ -56,7 +60,7 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
       cluster_meet();
       return;
     } else if constexpr (kStagedOutput) {
-      staged.store(output, values, sums, tile, is_last);
+      staged.store(output, values, sums, tile);
     } else {
       store_directly(output, values, sums, tile.row + first_row, tile.column);
     }
@@ -64,17 +68,48 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
   if constexpr (kStagedOutput) staged.finish();
 }
 
-TT_DEVICE void init_barriers(const GemmParams& params) {
-  const int lane = lane_index();
-  if (lane < params.stages) {
-    barrier_init(full_barrier(lane), 1);
-    barrier_init(empty_barrier(lane), 4 * kTileWarpgroups * Schedule::multicast_blocks_of(params));
+// A warp initializes one barrier at a time, however many of its lanes ask, so the consumers' warps share the work.
+TT_DEVICE void init_barriers(const GemmParams& params, int warp) {
+  if (!elect_one_lane()) return;
+  TT_NO_UNROLL
+  for (u32 stage = warp; stage < params.stages; stage += kProducerWarp) {
+    barrier_init(full_barrier(stage), 1);
+    barrier_init(empty_barrier(stage), 4 * kTileWarpgroups * Schedule::multicast_blocks_of(params));
   }
-  if (lane < kScaleBuffers) {
-    barrier_init(scales_full_barrier(lane), kWaveSize);
-    barrier_init(scales_empty_barrier(lane), 4 * kTileWarpgroups);
+  if (const int buffer = kProducerWarp - 1 - warp; buffer < kScaleBuffers) {
+    barrier_init(scales_full_barrier(buffer), kWaveSize);
+    barrier_init(scales_empty_barrier(buffer), 4 * kTileWarpgroups);
   }
   publish_barriers();
+}
+
+// After this the barriers and the table of groups are ready.
+TT_DEVICE void meet_at_start(const GemmParams& params) {
+  __syncwarp();
+  named_sync(kStartBarrier, kThreads);
+  if (Schedule::multicast_blocks_of(params) > 1) cluster_meet();
+}
+
+// Nothing hides the time until the first load, so the producer gets ready while the barriers are initialized.
+TT_DEVICE void produce(const GemmParams& params, int warp) {
+  if (warp == kProducerWarp && elect_one_lane()) {
+    prefetch_map(params.rows_map);
+    prefetch_map(params.columns_map);
+  }
+  if constexpr (form::kGrouped) meet_at_start(params);
+  const Schedule schedule(params);
+  Producer producer(params, schedule);
+  if (warp == kProducerWarp && elect_one_lane()) producer.prefetch();
+  if constexpr (!form::kGrouped) meet_at_start(params);
+
+  if constexpr (kConsumerRegisters > 0) shrink_registers<kProducerRegisters>();
+  if (warp == kProducerWarp && elect_one_lane()) producer.run();
+  if (form::kBlockScales && warp == kProducerWarp + 1) load_scales(params, schedule);
+  if constexpr (kClusterSplit) {
+    __syncwarp();
+    cluster_meet();
+    cluster_meet();
+  }
 }
 
 }  // namespace tt::hopper
@@ -82,32 +117,19 @@ TT_DEVICE void init_barriers(const GemmParams& params) {
 TT_KERNEL_AT(kThreads, kBlocksPerSm) void hopper_gemm(const __grid_constant__ tt::hopper::GemmParams params) {
   using namespace tt::hopper;
   const int warp = uniform_warp_index();
-  if (warp == 0) init_barriers(params);
-  if (warp == kProducerWarp && elect_one_lane()) {
-    prefetch_map(params.rows_map);
-    prefetch_map(params.columns_map);
-    if constexpr (kStagedOutput && kAlignedOutput) prefetch_map(params.output_map);
-    if constexpr (kResidualSteps > 0) prefetch_map(params.c_map);
-  }
+  if (warp >= kProducerWarp) return produce(params, warp);
+
+  init_barriers(params, warp);
   if (form::kGrouped && warp == 1) {
+    __syncwarp();
     tt::wait_for_previous_kernel();
     GroupTable(params).fill();
   }
-  tt::barrier();
-  const Schedule schedule(params);
-  if (schedule.multicast_blocks > 1) cluster_meet();
-
-  if (warp >= kProducerWarp) {
-    if constexpr (kConsumerRegisters > 0) shrink_registers<kProducerRegisters>();
-    if (warp == kProducerWarp && elect_one_lane()) produce(params, schedule);
-    if (form::kBlockScales && warp == kProducerWarp + 1) load_scales(params, schedule);
-    if constexpr (kClusterSplit) {
-      __syncwarp();
-      cluster_meet();
-      cluster_meet();
-    }
-  } else {
-    if constexpr (kConsumerRegisters > 0) grow_registers<kConsumerRegisters>();
-    consume(params, schedule, warp);
+  meet_at_start(params);
+  if (warp == 0 && elect_one_lane()) {
+    if constexpr (kStagedOutput && kAlignedOutput) prefetch_map(params.output_map);
+    if constexpr (kResidualSteps > 0) prefetch_map(params.c_map);
   }
+  if constexpr (kConsumerRegisters > 0) grow_registers<kConsumerRegisters>();
+  consume(params, Schedule(params), warp);
 }

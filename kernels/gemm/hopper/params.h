@@ -47,6 +47,7 @@ struct GemmParams {
   Divisor cluster_blocks;
   Divisor cluster_rows;
   unsigned cluster_columns;
+  unsigned first_cluster_row;  // A bit for each of its blocks.
   // The rows of a box: this block's slice of the operand's tile.
   unsigned rows_slice;
   unsigned columns_slice;

@@ -47,6 +47,8 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   params.cluster_blocks = Divisor::of(tile.cluster_blocks);
   params.cluster_rows = Divisor::of(tile.cluster_rows);
   params.cluster_columns = tile.cluster_columns;
+  for (int column = 0; column < tile.cluster_columns; ++column)
+    params.first_cluster_row |= 1U << (column * tile.cluster_rows);
   params.rows_slice = route.rows.tensor.box[1];
   params.columns_slice = route.columns.tensor.box[1];
   params.k_steps = tile.k_steps;

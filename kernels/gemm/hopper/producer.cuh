@@ -47,78 +47,102 @@ class OperandSlice {
   u16 blocks_;  // 0 where this block is the only one.
 };
 
-TT_DEVICE void load_residual(const GemmParams& params, const Tile& tile, RingCursor& cursor) {
-  TT_UNROLL
-  for (int first = 0; first < kChunks; first += kStageChunks, cursor.advance(params.stages)) {
-    const int chunks = smaller(kStageChunks, kChunks - first);
-    barrier_wait(empty_barrier(cursor.slot), cursor.parity ^ 1);
-    barrier_expect(full_barrier(cursor.slot), chunks * kRowsOperandBytes);
-    TT_UNROLL
-    for (int chunk = 0; chunk < chunks; ++chunk) {
-      load_box(stage_address(cursor.slot) + chunk * kRowsOperandBytes, params.c_map,
-               {tile.column + (first + chunk) * kChunkColumns, tile.row,
-                params.output.c_batch_stride != 0 ? tile.batch : 0, 0},
-               full_barrier(cursor.slot));
-    }
+class Producer {
+ public:
+  TT_DEVICE Producer(const GemmParams& params, const Schedule& schedule)
+      : params_(params),
+        schedule_(schedule),
+        rows_(params.rows_map, schedule.column_in_cluster * params.rows_slice,
+              params.first_cluster_row << schedule.row_in_cluster, params.output.n),
+        columns_(params.columns_map, schedule.row_in_cluster * params.columns_slice,
+                 ((1U << params.cluster_rows.value) - 1) << (schedule.column_in_cluster * params.cluster_rows.value),
+                 params.output.n) {
+    if (has_work()) tile_ = schedule.tile(schedule.first_item);
   }
-}
 
-TT_DEVICE void produce(const GemmParams& params, const Schedule& schedule) {
-  if (form::kGrouped && schedule.first_item >= schedule.items) return;
-  u32 same_rows = 0;
-  TT_NO_UNROLL
-  for (u32 i = 0; i < params.cluster_columns; ++i)
-    same_rows |= 1U << (i * params.cluster_rows.value + schedule.row_in_cluster);
-  const u32 same_columns = ((1U << params.cluster_rows.value) - 1)
-                           << (schedule.column_in_cluster * params.cluster_rows.value);
-  const OperandSlice<kTileRows, kRowsTransposed, kGatedRows> rows(
-      params.rows_map, schedule.column_in_cluster * params.rows_slice, same_rows, params.output.n);
-  const OperandSlice<kLoadedColumns, kColumnsTransposed, kGatedColumns> columns(
-      params.columns_map, schedule.row_in_cluster * params.columns_slice, same_columns, params.output.n);
-
-  Tile tile = schedule.tile(schedule.first_item);
   // Memory idles between two kernels. L2 is coherent, so it may be filled while the previous one can still
   // write. One block fetches each tile.
-  const u32 prefetched = smaller(params.prefetched_steps, tile.steps);
-  TT_NO_UNROLL
-  for (u32 slab = tile.first_step * kSlabs; slab < (tile.first_step + prefetched) * kSlabs; ++slab) {
-    if (tile.column < params.cluster_columns * kOutColumns)
-      rows.prefetch(tile.row, slab * kSlabK, params.rows_batched ? tile.rows_matrix() : 0);
-    if (tile.row < params.cluster_rows.value * kOutRows)
-      columns.prefetch(tile.column, slab * kSlabK, params.columns_batched ? tile.columns_matrix() : 0);
-  }
-  wait_for_previous_kernel();
-
-  RingCursor cursor;
-  for (u32 item = schedule.first_item;;) {
-    item += schedule.item_stride;
-
+  TT_DEVICE void prefetch() const {
+    if (!has_work()) return;
+    const u32 prefetched = smaller(params_.prefetched_steps, tile_.steps);
     TT_NO_UNROLL
-    for (u32 step = 0; step < tile.steps; ++step, cursor.advance(params.stages)) {
-      barrier_wait(empty_barrier(cursor.slot), cursor.parity ^ 1);
-      const u32 full = full_barrier(cursor.slot);
+    for (u32 slab = tile_.first_step * kSlabs; slab < (tile_.first_step + prefetched) * kSlabs; ++slab) {
+      if (tile_.column < params_.cluster_columns * kOutColumns) rows_.prefetch(tile_.row, slab * kSlabK, rows_matrix());
+      if (tile_.row < params_.cluster_rows.value * kOutRows)
+        columns_.prefetch(tile_.column, slab * kSlabK, columns_matrix());
+    }
+  }
+
+  TT_DEVICE void run() {
+    if (!has_work()) return;
+    wait_for_previous_kernel();
+    for (u32 item = schedule_.first_item;;) {
+      item += schedule_.item_stride;
+      load_tile(item >= schedule_.items);
+      if constexpr (kResidualSteps > 0) load_residual();
+      if constexpr (kLendsStage) {
+        barrier_arrive(empty_stage());
+        cursor_.advance(params_.stages);
+      }
+      if (item >= schedule_.items) break;
+      tile_ = schedule_.tile(item);
+    }
+
+    // A block may not exit while others can still arrive on its barriers.
+    if (schedule_.multicast_blocks > 1) {
+      TT_NO_UNROLL
+      for (u32 i = 0; i < params_.stages; ++i, cursor_.advance(params_.stages)) empty_stage();
+    }
+  }
+
+ private:
+  TT_DEVICE bool has_work() const { return !form::kGrouped || schedule_.first_item < schedule_.items; }
+  TT_DEVICE int rows_matrix() const { return params_.rows_batched ? tile_.rows_matrix() : 0; }
+  TT_DEVICE int columns_matrix() const { return params_.columns_batched ? tile_.columns_matrix() : 0; }
+
+  // Waits until the cursor's stage may be filled, and returns the barrier that says when it has been.
+  TT_DEVICE u32 empty_stage() const {
+    barrier_wait(empty_barrier(cursor_.slot), cursor_.parity ^ 1);
+    return full_barrier(cursor_.slot);
+  }
+
+  TT_DEVICE void load_tile(bool is_last) {
+    TT_NO_UNROLL
+    for (u32 step = 0; step < tile_.steps; ++step, cursor_.advance(params_.stages)) {
+      const u32 full = empty_stage();
       barrier_expect(full, kStageBytes);
       TT_UNROLL
       for (int slab = 0; slab < kSlabs; ++slab) {
-        const u32 to = stage_address(cursor.slot) + slab * kSlabBytes;
-        const int k = ((tile.first_step + step) * kSlabs + slab) * kSlabK;
-        rows.load(to, tile.row, k, params.rows_batched ? tile.rows_matrix() : 0, full);
-        columns.load(to + kRowsOperandBytes, tile.column, k,
-                     params.columns_batched ? tile.columns_matrix() : 0, full);
+        const u32 to = stage_address(cursor_.slot) + slab * kSlabBytes;
+        const int k = ((tile_.first_step + step) * kSlabs + slab) * kSlabK;
+        rows_.load(to, tile_.row, k, rows_matrix(), full);
+        columns_.load(to + kRowsOperandBytes, tile_.column, k, columns_matrix(), full);
       }
-      if (item >= schedule.items && tile.steps - 1 - step <= params.handover_steps) let_next_kernel_start();
+      if (is_last && tile_.steps - 1 - step <= params_.handover_steps) let_next_kernel_start();
     }
-    if constexpr (kResidualSteps > 0) load_residual(params, tile, cursor);
-    if (item >= schedule.items) break;
-    tile = schedule.tile(item);
   }
 
-  // A block may not exit while others can still arrive on its barriers.
-  if (schedule.multicast_blocks > 1) {
-    for (u32 i = 0; i < params.stages; ++i, cursor.advance(params.stages)) {
-      barrier_wait(empty_barrier(cursor.slot), cursor.parity ^ 1);
+  TT_DEVICE void load_residual() {
+    const int batch = params_.output.c_batch_stride != 0 ? tile_.batch : 0;
+    TT_UNROLL
+    for (int first = 0; first < kChunks; first += kStageChunks, cursor_.advance(params_.stages)) {
+      const int chunks = smaller(kStageChunks, kChunks - first);
+      const u32 full = empty_stage();
+      barrier_expect(full, chunks * kRowsOperandBytes);
+      TT_UNROLL
+      for (int chunk = 0; chunk < chunks; ++chunk) {
+        load_box(stage_address(cursor_.slot) + chunk * kRowsOperandBytes, params_.c_map,
+                 {tile_.column + (first + chunk) * kChunkColumns, tile_.row, batch, 0}, full);
+      }
     }
   }
-}
+
+  const GemmParams& params_;
+  const Schedule& schedule_;
+  OperandSlice<kTileRows, kRowsTransposed, kGatedRows> rows_;
+  OperandSlice<kLoadedColumns, kColumnsTransposed, kGatedColumns> columns_;
+  Tile tile_{};
+  RingCursor cursor_;
+};
 
 }  // namespace tt::hopper

@@ -13,6 +13,7 @@ class StageRing {
         empty_barriers_(
             in_block(empty_barrier(0), releases_ && !kClusterSplit ? lane_index() : schedule.rank)) {}
 
+  TT_DEVICE u32 stages() const { return stages_; }
   TT_DEVICE u32 slot() const { return cursor_.slot; }
   TT_DEVICE u32 address() const { return stage_address(cursor_.slot); }
   TT_DEVICE void wait() const { barrier_wait(full_barrier(cursor_.slot), cursor_.parity); }
@@ -31,15 +32,6 @@ class StageRing {
     StageRing ahead = *this;
     TT_UNROLL
     for (int step = 0; step < steps; ++step, ahead.advance()) ahead.wait();
-  }
-
-  // Once nothing is left to load: the stage so far ahead (less than a lap), when all have finished reading
-  // it.
-  TT_DEVICE u32 spent_stage(u32 ahead) const {
-    const bool wraps = cursor_.slot + ahead >= stages_;
-    const u32 slot = cursor_.slot + ahead - (wraps ? stages_ : 0);
-    barrier_wait(empty_barrier(slot), wraps ? cursor_.parity : cursor_.parity ^ 1);
-    return stage_address(slot);
   }
 
  private:

@@ -29,42 +29,30 @@ TT_DEVICE void store_directly(const Output& output, const TileValues& values, co
 
 // Each warp passes its rows through its own buffers, a chunk of columns at a time, so warps never wait
 // for each other. A chunk is laid out as its box of D is.
+//
+// An SM writes about 32 bytes in a cycle, and a warp that must reuse a buffer waits for that while the tensor
+// cores idle. So with kLendsStage the first chunks go through a stage, and leave while the next tile starts.
 class StagedStore {
  public:
   // `first_row` is the warp's own, within a tile.
   TT_DEVICE StagedStore(const GemmParams& params, StageRing& ring, int warp, int first_row)
       : params_(params), ring_(ring), warp_(warp), first_row_(first_row) {}
 
-  // Nothing hides the store of a block's last tile. But the stages are free by then, so each chunk can have a
-  // buffer of its own there, and need not wait until an earlier one has been read.
-  TT_DEVICE void store(const Output& output, const TileValues& values, const Accumulators& sums,
-                       const Tile& tile, bool is_last) {
-    constexpr int kWarpBytes = kOutRowBlocks * kChunks * kStagingBufferBytes;
-    constexpr u32 kStageWarps = larger(kStageBytes / kWarpBytes, 1);
-    constexpr u32 kNeededStages = kResidualSteps + (4 * kTileWarpgroups + kStageWarps - 1) / kStageWarps;
-    const bool in_stages =
-        kAlignedOutput && kWarpBytes <= kStageBytes && is_last && kNeededStages <= params_.stages;
-    const u32 warp_in_tile = warp_ % (4 * kTileWarpgroups);
-    const u32 buffers = in_stages ? ring_.spent_stage(kResidualSteps + warp_in_tile / kStageWarps) +
-                                        warp_in_tile % kStageWarps * kWarpBytes
-                                  : staging_address(params_, warp_);
-
+  TT_DEVICE void store(const Output& output, const TileValues& values, const Accumulators& sums, const Tile& tile) {
+    if constexpr (kLendsStage) ring_.wait();
     TT_UNROLL
-    for (int index = 0; index < kChunks * kOutRowBlocks; ++index) {
+    for (int index = 0; index < kWarpChunks; ++index) {
       const int chunk_index = index / kOutRowBlocks;
       const int block = index % kOutRowBlocks;
       const int first = chunk_index * kChunkColumns;
-      const Chunk chunk{buffers + (in_stages ? index : next_) * kStagingBufferBytes,
-                        smaller(kChunkColumns, kOutColumns - first), tile.row + first_row_ + 64 * block,
-                        tile.column + first};
-      next_ ^= params_.staging_buffers - 1;
-      if (kAlignedOutput && !in_stages) {
-        wait_for_store_sources<1>();
-        if (params_.staging_buffers == 1) wait_for_store_sources<0>();
-      }
+      const Chunk chunk{buffer_of(index), smaller(kChunkColumns, kOutColumns - first),
+                        tile.row + first_row_ + 64 * block, tile.column + first};
       if (kResidualSteps > 0 && chunk_index % kStageChunks == 0 && block == 0) ring_.wait();
-      __syncwarp();
-      fill(chunk, output, values, sums, block, first);
+      // The arithmetic comes first, so that it overlaps the wait for the buffer.
+      Words words;
+      encode(words, chunk, output, values, sums, block, first);
+      wait_for_buffer(index);
+      write(words, chunk);
       if constexpr (kAlignedOutput) fence_for_async();
       __syncwarp();
       const bool ends_stage = (chunk_index + 1) % kStageChunks == 0 || chunk_index + 1 == kChunks;
@@ -74,13 +62,58 @@ class StagedStore {
       }
       drain(chunk, output, tile.output_batch);
     }
+    if constexpr (kLendsStage) {
+      borrowed_ = ring_.slot();
+      ring_.advance();
+    }
   }
 
-  TT_DEVICE void finish() const {
+  // The step of the next tile at which to call `return_stage`. It is late enough for the stores to have left,
+  // and early enough to refill the stage in time.
+  TT_DEVICE u32 step_of_return(u32 steps) const { return smaller(ring_.stages() / 2, steps) - 1; }
+
+  TT_DEVICE void return_stage() {
+    if (!kLendsStage || borrowed_ == kNone) return;
+    wait_for_store_sources<kWarpChunks - kBorrowedChunks>();
+    __syncwarp();
+    ring_.release(borrowed_);
+    borrowed_ = kNone;
+  }
+
+  TT_DEVICE void finish() {
+    return_stage();
     if constexpr (kAlignedOutput) wait_for_store_sources<0>();
   }
 
  private:
+  static constexpr int kWarpChunks = kChunks * kOutRowBlocks;
+  static constexpr int kBorrowedChunks =
+      kLendsStage ? smaller(kWarpChunks, kStageBytes / kStagingBufferBytes / (4 * kConsumers)) : 0;
+  static constexpr u32 kNone = kMostStages;
+
+  // A lane's share of a chunk: a word for every two accumulators, or for each one.
+  using Words = u32[kStagingBufferBytes / 4 / kWaveSize];
+
+  TT_DEVICE u32 buffer_of(int index) {
+    if (index < kBorrowedChunks) return ring_.address() + (warp_ * kBorrowedChunks + index) * kStagingBufferBytes;
+    next_ ^= params_.staging_buffers - 1;
+    return staging_address(params_, warp_) + next_ * kStagingBufferBytes;
+  }
+
+  TT_DEVICE void wait_for_buffer(int index) const {
+    if (kAlignedOutput && index >= kBorrowedChunks) {
+      // Only the borrowed chunks' stores have been issued since the last tile used the buffers.
+      if (kLendsStage && index == kBorrowedChunks) {
+        wait_for_store_sources<kBorrowedChunks>();
+      } else if (params_.staging_buffers == 1) {
+        wait_for_store_sources<0>();
+      } else if (!kLendsStage || index > kBorrowedChunks + 1) {
+        wait_for_store_sources<1>();
+      }
+    }
+    __syncwarp();
+  }
+
   struct Chunk {
     u32 buffer;
     int columns;
@@ -116,35 +149,39 @@ class StagedStore {
     return pair;
   }
 
-  TT_DEVICE void fill(const Chunk& chunk, const Output& output, const TileValues& values,
-                      const Accumulators& sums, int block, int first) const {
-    const int lane = lane_index();
+  TT_DEVICE void encode(Words& words, const Chunk& chunk, const Output& output, const TileValues& values,
+                        const Accumulators& sums, int block, int first) const {
     TT_UNROLL
-    for (int offset = 0; offset < kChunkColumns; offset += 16) {
+    for (int offset = 0; offset < kChunkColumns; offset += 8) {
       if (offset >= chunk.columns) break;
-      const TileValues::Quad quads[2] = {values.quad(sums, block, first + offset),
-                                         values.quad(sums, block, first + offset + 8)};
-      u32 words[4];
+      const TileValues::Quad quad = values.quad(sums, block, first + offset);
       TT_UNROLL
-      for (int i = 0; i < 8; i += 2) {
+      for (int i = 0; i < 4; i += 2) {
         const OutRun<2> c = c_pair(chunk, output, block, first, offset, i);
-        const Value low = quads[i / 4][i % 4];
-        const Value high = quads[i / 4][i % 4 + 1];
-        const u32 address = chunk.address(row_of(i), offset + column_of(i));
         if constexpr (kOutBytes == 2) {
-          words[i / 2] = encode_pair(kOutType, output.epilogue.plus_c(low, c.bits[0]),
-                                     output.epilogue.plus_c(high, c.bits[1]));
-        } else if constexpr (kSwapped) {
-          shared_at<u32>(address) = output.encoded(low, c.bits[0]);
-          shared_at<u32>(address + 16 * kOutBytes) = output.encoded(high, c.bits[1]);
+          words[(offset / 2 + i) / 2] = encode_pair(kOutType, output.epilogue.plus_c(quad[i], c.bits[0]),
+                                                    output.epilogue.plus_c(quad[i + 1], c.bits[1]));
         } else {
-          shared_at<uint2>(address) = {output.encoded(low, c.bits[0]), output.encoded(high, c.bits[1])};
+          words[offset / 2 + i] = output.encoded(quad[i], c.bits[0]);
+          words[offset / 2 + i + 1] = output.encoded(quad[i + 1], c.bits[1]);
         }
       }
+    }
+  }
+
+  TT_DEVICE static void write(const Words& words, const Chunk& chunk) {
+    const int lane = lane_index();
+    TT_UNROLL
+    for (int word = 0; word < chunk.columns * kOutBytes / 8; word += kOutBytes == 2 ? 4 : 2) {
       if constexpr (kOutBytes == 2) {
-        store_matrices<kSwapped>(kSwapped ? chunk.address(lane & 8, offset + lane / 16 * 8 + lane % 8)
-                                          : chunk.address(lane % 16, offset + lane / 16 * 8),
-                                 words);
+        store_matrices<kSwapped>(kSwapped ? chunk.address(lane & 8, 4 * word + lane / 16 * 8 + lane % 8)
+                                          : chunk.address(lane % 16, 4 * word + lane / 16 * 8),
+                                 {words[word], words[word + 1], words[word + 2], words[word + 3]});
+      } else if constexpr (kSwapped) {
+        shared_at<u32>(chunk.address(row_of(word), column_of(word))) = words[word];
+        shared_at<u32>(chunk.address(row_of(word), column_of(word + 1))) = words[word + 1];
+      } else {
+        shared_at<uint2>(chunk.address(row_of(word), column_of(word))) = {words[word], words[word + 1]};
       }
     }
   }
@@ -203,6 +240,7 @@ class StagedStore {
   int warp_;
   int first_row_;
   u32 next_ = 0;
+  u32 borrowed_ = kNone;
 };
 
 }  // namespace tt::hopper
