@@ -2,7 +2,7 @@
 
 #include "kernels/gemm/hopper/schedule.cuh"
 
-// Block scales, in a ring of buffers that a warp of its own fills. For each of kScaleBufferSlabs slabs a
+// Block scales, in a ring of 2 or 4 buffers that a warp of its own fills. For each of kScaleBufferSlabs slabs a
 // buffer has a line: the scale of each of the tile's rows of A, and then of each kScaleGranule of its columns
 // of B.
 namespace tt::hopper {
@@ -67,29 +67,33 @@ TT_DEVICE void load_scales(const GemmParams& params, const Schedule& schedule) {
 // A consumer warp's place in the ring. Without block scales it does nothing, and promotion is a plain sum.
 class ScaleReader {
  public:
-  // What multiplies one instruction's sums: for each granule that it touches, a factor for each of a thread's
-  // two rows. With swap_ab there is only B's scale, and those of A are read as they are needed.
-  struct Factors {
-    float of[kSwapped ? 1 : kInstructionColumns / kScaleGranule + 2][2];
+  // The scales of one instruction's sums: A's for a thread's two rows, and B's for each granule that it touches.
+  // With swap_ab there is one of B, and A's are read from the line as they are needed.
+  struct Scales {
+    float of_a[2];
+    float of_b[kSwapped ? 1 : kInstructionColumns / kScaleGranule + 2];
+    u32 line;
   };
 
   TT_DEVICE ScaleReader(const GemmParams& params, int first_row)
       : buffers_(scales_address(params)),
         row_offset_(4 * (kSwapped ? kScaledRows + first_row / 64 : first_row + row_of(0))) {}
 
-  TT_DEVICE void begin_step(u32 step) {
+  // For each step of a tile, in order. The last step's scales stay readable until `release_before`.
+  TT_DEVICE void move_to(u32 step) {
     if (!form::kBlockScales) return;
     line_ += kSlabs * kScaleLineBytes;
     if (step % kScaleBufferSteps != 0) return;
     barrier_wait(scales_full_barrier(cursor_.slot), cursor_.parity);
     line_ = buffers_ + cursor_.slot * kScaleBufferBytes;
+    cursor_.advance(kScaleBuffers);
   }
 
-  TT_DEVICE void end_step(u32 step, u32 steps) {
-    if (!form::kBlockScales || ((step + 1) % kScaleBufferSteps != 0 && step + 1 < steps)) return;
-    __syncwarp();
-    if (lane_index() == 0) barrier_arrive(scales_empty_barrier(cursor_.slot));
-    cursor_.advance(kScaleBuffers);
+  TT_DEVICE void release_before(u32 step) const {
+    if (form::kBlockScales && step > 0 && step % kScaleBufferSteps == 0) release(2);
+  }
+  TT_DEVICE void end_tile() const {
+    if constexpr (form::kBlockScales) release(1);
   }
 
   TT_DEVICE void skip(u32 steps) {
@@ -97,50 +101,48 @@ class ScaleReader {
       cursor_.skip((steps + kScaleBufferSteps - 1) / kScaleBufferSteps, kScaleBuffers);
   }
 
-  TT_DEVICE Factors factors(int slab, int block, int first_column) const {
-    Factors factors{};
-    const u32 line = line_ + slab * kScaleLineBytes;
+  TT_DEVICE Scales read(int slab, int block, int first_column) const {
+    Scales scales{.line = line_ + slab * kScaleLineBytes};
     if constexpr (form::kBlockScales && kSwapped) {
-      factors.of[0][0] = shared_at<float>(line + row_offset_ + 4 * (block_row(block) / 64));
+      scales.of_b[0] = shared_at<float>(scales.line + row_offset_ + 4 * (block_row(block) / 64));
     } else if constexpr (form::kBlockScales) {
+      TT_UNROLL
+      for (int half = 0; half < 2; ++half)
+        scales.of_a[half] = shared_at<float>(scales.line + row_offset_ + 4 * (block_row(block) + 8 * half));
       const int first = first_column / kScaleGranule;
       TT_UNROLL
-      for (int granule = first; granule * kScaleGranule < first_column + kInstructionColumns; ++granule) {
-        TT_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          factors.of[granule - first][half] =
-              shared_at<float>(line + 4 * (kScaledRows + granule)) *
-              shared_at<float>(line + row_offset_ + 4 * (block_row(block) + 8 * half));
-        }
-      }
+      for (int granule = first; granule * kScaleGranule < first_column + kInstructionColumns; ++granule)
+        scales.of_b[granule - first] = shared_at<float>(scales.line + 4 * (kScaledRows + granule));
     }
-    return factors;
+    return scales;
   }
 
   // Adds one instruction's sums to those of the tile's row block.
   template <class Sums, class Partial>
-  TT_DEVICE void promote(Sums& sums, const Partial& partial, const Factors& factors, int slab,
-                         int first_column) const {
+  TT_DEVICE static void promote(Sums& sums, const Partial& partial, const Scales& scales, int first_column) {
     TT_UNROLL
     for (int column = 0; column < kInstructionColumns; column += 8) {
       float2 of_columns{};
       if constexpr (form::kBlockScales && kSwapped)
-        of_columns =
-            shared_at<float2>(line_ + slab * kScaleLineBytes + 4 * (first_column + column + column_of(0)));
-      const int granule =
-          kSwapped ? 0 : (first_column + column) / kScaleGranule - first_column / kScaleGranule;
+        of_columns = shared_at<float2>(scales.line + 4 * (first_column + column + column_of(0)));
+      const int granule = kSwapped ? 0 : (first_column + column) / kScaleGranule - first_column / kScaleGranule;
       TT_UNROLL
       for (int i = 0; i < 4; ++i) {
-        const float factor = kSwapped ? factors.of[0][0] * (i % 2 == 0 ? of_columns.x : of_columns.y)
-                                      : factors.of[granule][i / 2];
+        const float of_a = !kSwapped ? scales.of_a[i / 2] : i % 2 == 0 ? of_columns.x : of_columns.y;
         Sum& sum = sums[(first_column + column) / 2 + i];
-        sum = form::kBlockScales ? multiply_add(factor, partial[column / 2 + i], sum)
+        sum = form::kBlockScales ? multiply_add(of_a * scales.of_b[granule], partial[column / 2 + i], sum)
                                  : sum + partial[column / 2 + i];
       }
     }
   }
 
  private:
+  // The buffer that lies so many behind the cursor.
+  TT_DEVICE void release(u32 behind) const {
+    __syncwarp();
+    if (lane_index() == 0) barrier_arrive(scales_empty_barrier((cursor_.slot - behind) % larger(kScaleBuffers, 1)));
+  }
+
   RingCursor cursor_;
   u32 buffers_;
   u32 row_offset_;

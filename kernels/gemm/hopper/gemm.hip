@@ -76,7 +76,7 @@ TT_DEVICE void init_barriers(const GemmParams& params, int warp) {
     barrier_init(full_barrier(stage), 1);
     barrier_init(empty_barrier(stage), 4 * kTileWarpgroups * Schedule::multicast_blocks_of(params));
   }
-  if (const int buffer = kProducerWarp - 1 - warp; buffer < kScaleBuffers) {
+  if (const int buffer = kProducerWarp - 1 - warp; form::kBlockScales && buffer < kScaleBuffers) {
     barrier_init(scales_full_barrier(buffer), kWaveSize);
     barrier_init(scales_empty_barrier(buffer), 4 * kTileWarpgroups);
   }

@@ -29,9 +29,10 @@ class Mainloop {
       __syncwarp();
       ring_.release(ring_.slot());
       if (step >= steps) continue;
-      scales_.begin_step(step);
-      scales_.end_step(step, steps);
+      scales_.move_to(step);
+      scales_.release_before(step);
     }
+    scales_.end_tile();
   }
 
   // Calls `each_step` while a step's products run, and `issued` as soon as the tensor cores are free for another warpgroup.
@@ -101,28 +102,26 @@ class Mainloop {
   static constexpr int kRounds = kSlabs * kRowBlocks * kPieces;
   using Partial = Sum[kInstructionColumns / 2];
 
+  TT_DEVICE static constexpr int slab_of(int round) { return round / kPieces / kRowBlocks; }
+  TT_DEVICE static constexpr int block_of(int round) { return round / kPieces % kRowBlocks; }
+  TT_DEVICE static constexpr int column_of_round(int round) { return round % kPieces * kInstructionColumns; }
+
   TT_DEVICE static void issue_round(Partial& partial, Descriptor a, Descriptor b, int round) {
-    const int slab = round / kPieces / kRowBlocks;
     pin(partial);
     wgmma_begin();
     TT_UNROLL
     for (int i = 0; i < kInstructionsPerSlab; ++i) {
-      multiply(partial, a.at(block_row(round / kPieces % kRowBlocks) * kRowBytes + k_offset<false>(slab, i)),
-               b.at(round % kPieces * kInstructionColumns * kRowBytes + k_offset<false>(slab, i)), i > 0);
+      const int k = k_offset<false>(slab_of(round), i);
+      multiply(partial, a.at(block_row(block_of(round)) * kRowBytes + k), b.at(column_of_round(round) * kRowBytes + k), i > 0);
     }
     wgmma_commit();
   }
 
-  // The scales are read while the round still runs.
   template <int kPending>
-  TT_DEVICE void add_round(Accumulators& sums, Partial& partial, int round) const {
-    const int slab = round / kPieces / kRowBlocks;
-    const int block = round / kPieces % kRowBlocks;
-    const int first_column = round % kPieces * kInstructionColumns;
-    const ScaleReader::Factors factors = scales_.factors(slab, block, first_column);
+  TT_DEVICE static void add_round(Accumulators& sums, Partial& partial, const ScaleReader::Scales& scales, int round) {
     wgmma_wait<kPending>();
     pin(partial);
-    scales_.promote(sums[block], partial, factors, slab, first_column);
+    ScaleReader::promote(sums[block_of(round)], partial, scales, column_of_round(round));
   }
 
   // With two partial sums, one round is added while the next runs. With one, the tensor cores wait for the
@@ -134,6 +133,8 @@ class Mainloop {
     TT_UNROLL
     for (int i = 0; i < kRowBlocks * kTileColumns / 2; ++i) sums[i % kRowBlocks][i / kRowBlocks] = 0;
     u32 previous = 0;
+    ScaleReader::Scales scales[kSets];
+    scales_.move_to(0);
     ring_.wait();
     TT_NO_UNROLL
     for (u32 step = 0; step < steps; ++step) {
@@ -141,23 +142,27 @@ class Mainloop {
       const Descriptor b = columns();
       TT_UNROLL
       for (int round = 0; round < kRounds; ++round) {
+        scales[round % kSets] = scales_.read(slab_of(round), block_of(round), column_of_round(round));
         if (round == 0) turns_.wait();
         issue_round(partials[round % kSets], a, b, round);
         if (round == kRounds - 1) turns_.pass();
         if (round == 0 && step > 0) ring_.release(previous);
         if (round == 0) each_step(step);
-        if (round == 0) scales_.begin_step(step);
-        if (kPartials == 2 && round > 0) add_round<1>(sums, partials[(round - 1) % kSets], round - 1);
+        if (round == 0) scales_.release_before(step);
+        if (kPartials == 2 && round > 0) add_round<1>(sums, partials[(round - 1) % kSets], scales[(round - 1) % kSets], round - 1);
         if (round == kRounds - 1) {
           previous = ring_.slot();
           ring_.advance();
-          if (step + 1 < steps) ring_.wait();
+          if (step + 1 < steps) {
+            scales_.move_to(step + 1);
+            ring_.wait();
+          }
         }
-        if (kPartials == 1 || round == kRounds - 1) add_round<0>(sums, partials[round % kSets], round);
+        if (kPartials == 1 || round == kRounds - 1) add_round<0>(sums, partials[round % kSets], scales[round % kSets], round);
       }
-      scales_.end_step(step, steps);
     }
     issued();
+    scales_.end_tile();
     ring_.release(previous);
   }
 
