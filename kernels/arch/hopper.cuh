@@ -121,6 +121,10 @@ TT_DEVICE void barrier_arrive_after_copies(u32 barrier) {
 }
 TT_DEVICE void wait_for_word_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
+// Drops 128 aligned bytes from L2 without writing them back. They hold anything afterwards.
+TT_DEVICE void discard_line(const void* address) {
+  asm volatile("discard.global.L2 [%0], 128;" ::"l"(address) : "memory");
+}
 TT_DEVICE void prefetch_line(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // A position in a ring of buffers, and the parity of the pass over it.

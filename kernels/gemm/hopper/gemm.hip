@@ -29,7 +29,6 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
     }
     const Tile tile = schedule.tile(item);
     if (kMayIdle && tile.row + warpgroup_row >= tile.end_m) {
-      staged.return_stage();
       mainloop.idle(tile.steps);
       continue;
     }
@@ -40,10 +39,7 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
     values.prefetch();
     if (kPingPong && turn > 0) named_sync(kFirstTurnBarrier + warpgroup, kConsumerThreads);
     Accumulators sums;
-    const auto each_step = [&, due = staged.step_of_return(tile.steps)](u32 step) {
-      if (kLendsStage && step == due) staged.return_stage();
-    };
-    mainloop.run(sums, tile.steps, each_step, [&] {
+    mainloop.run(sums, tile.steps, [&] {
       if (kPingPong && !is_last) {
         // The other warpgroup would take a stage that is still being filled with C for one of its own.
         ring.wait_ahead(kResidualSteps);

@@ -17,14 +17,14 @@ class Mainloop {
 
   // Passes over another warpgroup's tile.
   TT_DEVICE void skip(u32 steps) {
-    ring_.skip(steps + kTrailingSteps);
+    ring_.skip(steps + kResidualSteps);
     scales_.skip(steps);
   }
 
   // Takes part in a tile in which this warpgroup has no rows, and leaves the tensor cores to the others.
   TT_DEVICE void idle(u32 steps) {
     TT_NO_UNROLL
-    for (u32 step = 0; step < steps + kTrailingSteps; ++step, ring_.advance()) {
+    for (u32 step = 0; step < steps + kResidualSteps; ++step, ring_.advance()) {
       ring_.wait();
       __syncwarp();
       ring_.release(ring_.slot());
@@ -35,13 +35,13 @@ class Mainloop {
     scales_.end_tile();
   }
 
-  // Calls `each_step` while a step's products run, and `issued` as soon as the tensor cores are free for another warpgroup.
-  template <class EachStep, class Callback>
-  TT_DEVICE void run(Accumulators& sums, u32 steps, EachStep each_step, Callback issued) {
+  // Calls `issued` as soon as the tensor cores are free for another warpgroup.
+  template <class Callback>
+  TT_DEVICE void run(Accumulators& sums, u32 steps, Callback issued) {
     if constexpr (kPartials > 0) {
-      run_promoted(sums, steps, each_step, issued);
+      run_promoted(sums, steps, issued);
     } else {
-      run_direct(sums, steps, each_step, issued);
+      run_direct(sums, steps, issued);
     }
   }
 
@@ -63,8 +63,8 @@ class Mainloop {
   }
 
   // One step's instructions stay in flight while the next step's are issued.
-  template <class Sums, class EachStep, class Callback>
-  TT_DEVICE void run_direct(Sums& sums, u32 steps, EachStep each_step, Callback issued) {
+  template <class Sums, class Callback>
+  TT_DEVICE void run_direct(Sums& sums, u32 steps, Callback issued) {
     u32 previous = 0;
     TT_NO_UNROLL
     for (u32 step = 0; step < steps; ++step) {
@@ -87,7 +87,6 @@ class Mainloop {
       wgmma_commit();
       wgmma_wait<1>();
       if (step > 0) ring_.release(previous);
-      each_step(step);
       previous = ring_.slot();
       ring_.advance();
     }
@@ -126,8 +125,8 @@ class Mainloop {
 
   // With two partial sums, one round is added while the next runs. With one, the tensor cores wait for the
   // additions, so the barriers are dealt with while a round runs.
-  template <class EachStep, class Callback>
-  TT_DEVICE void run_promoted(Accumulators& sums, u32 steps, EachStep each_step, Callback issued) {
+  template <class Callback>
+  TT_DEVICE void run_promoted(Accumulators& sums, u32 steps, Callback issued) {
     constexpr int kSets = larger(kPartials, 1);
     Partial partials[kSets] = {};
     TT_UNROLL
@@ -147,7 +146,6 @@ class Mainloop {
         issue_round(partials[round % kSets], a, b, round);
         if (round == kRounds - 1) turns_.pass();
         if (round == 0 && step > 0) ring_.release(previous);
-        if (round == 0) each_step(step);
         if (round == 0) scales_.release_before(step);
         if (kPartials == 2 && round > 0) add_round<1>(sums, partials[(round - 1) % kSets], scales[(round - 1) % kSets], round - 1);
         if (round == kRounds - 1) {

@@ -80,10 +80,6 @@ class Producer {
       item += schedule_.item_stride;
       load_tile(item >= schedule_.items);
       if constexpr (kResidualSteps > 0) load_residual();
-      if constexpr (kLendsStage) {
-        barrier_arrive(empty_stage());
-        cursor_.advance(params_.stages);
-      }
       if (item >= schedule_.items) break;
       tile_ = schedule_.tile(item);
     }

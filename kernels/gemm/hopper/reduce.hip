@@ -1,3 +1,4 @@
+#include "kernels/arch/hopper.cuh"
 #include "kernels/gemm/hopper/output.cuh"
 
 // Adds the parts of a split K in a fixed order, four columns to a thread, and finishes D.
@@ -34,4 +35,11 @@ void hopper_gemm_reduce(const __grid_constant__ tt::hopper::ReduceParams params)
       for (int i = 0; i < kLoadsInFlight * 4; ++i) sums[i % 4] += loaded[i / 4].sums[i % 4];
     }
   });
+
+  // Nobody reads the parts again, so they need not be written to memory. Eight lanes have read each line.
+  const i64 part_sums = rows * params.ld;
+  if (form::kGated || part_sums % 32 != 0) return;
+  __syncwarp();
+  for (int part = lane_index() % 8; part < params.parts; part += 8)
+    discard_line(static_cast<const Sum*>(params.partials) + part * part_sums + quad / 8 * 32);
 }

@@ -90,13 +90,6 @@ int HopperRoute::residual_steps() const {
   return c.fits_tma(layout.c->alignment) && steps < config.stages ? static_cast<int>(steps) : 0;
 }
 
-bool HopperRoute::lends_stage() const {
-  const bool has_next_tile = config.schedule == kPersistentSchedule || config.schedule == kTurnsSchedule;
-  const int64_t warp_chunks =
-      ceil_div(tile.out_columns * size_of(main_type()), kHopperRowBytes) * (tile.out_rows / tile.consumers / 64);
-  return has_next_tile && config.store_buffers != 0 && is_main_aligned() && residual_steps() == 0 && warp_chunks > 2;
-}
-
 bool HopperRoute::is_d_aligned() const {
   return problem.out_columns() * size_of(problem.out_type) % 16 == 0 &&
          output_tensor(problem.out_type, layout.d, problem.g, problem.m, problem.out_columns())

@@ -35,8 +35,6 @@ struct HopperRoute {
   // The stages after a tile's last step of K through which C comes, or 0 if each thread reads its own.
   int residual_steps() const;
   cuda::TiledTensor c_tensor() const;
-  // Whether a tile is stored through a stage, while the next tile starts.
-  bool lends_stage() const;
 
   bool reduces() const { return needs_reduce_kernel(config); }
   bool is_d_aligned() const;

@@ -35,7 +35,6 @@ KernelSource main_source(const HopperRoute& route) {
       .set("kSwapped", route.config.swap_ab != 0)
       .set("kStagedOutput", route.config.store_buffers != 0)
       .set("kResidualSteps", route.residual_steps())
-      .set("kLendsStage", route.lends_stage())
       .set("kScaleBuffers", tile.scale_buffers)
       .set("kScaleLine", tile.scale_line)
       .set("kScaleGranule", tile.scale_granule)

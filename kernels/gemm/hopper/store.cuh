@@ -29,9 +29,6 @@ TT_DEVICE void store_directly(const Output& output, const TileValues& values, co
 
 // Each warp passes its rows through its own buffers, a chunk of columns at a time, so warps never wait
 // for each other. A chunk is laid out as its box of D is.
-//
-// An SM writes about 32 bytes in a cycle, and a warp that must reuse a buffer waits for that while the tensor
-// cores idle. So with kLendsStage the first chunks go through a stage, and leave while the next tile starts.
 class StagedStore {
  public:
   // `first_row` is the warp's own, within a tile.
@@ -39,19 +36,18 @@ class StagedStore {
       : params_(params), ring_(ring), warp_(warp), first_row_(first_row) {}
 
   TT_DEVICE void store(const Output& output, const TileValues& values, const Accumulators& sums, const Tile& tile) {
-    if constexpr (kLendsStage) ring_.wait();
     TT_UNROLL
-    for (int index = 0; index < kWarpChunks; ++index) {
+    for (int index = 0; index < kChunks * kOutRowBlocks; ++index) {
       const int chunk_index = index / kOutRowBlocks;
       const int block = index % kOutRowBlocks;
       const int first = chunk_index * kChunkColumns;
-      const Chunk chunk{buffer_of(index), smaller(kChunkColumns, kOutColumns - first),
+      const Chunk chunk{next_buffer(), smaller(kChunkColumns, kOutColumns - first),
                         tile.row + first_row_ + 64 * block, tile.column + first};
       if (kResidualSteps > 0 && chunk_index % kStageChunks == 0 && block == 0) ring_.wait();
       // The arithmetic comes first, so that it overlaps the wait for the buffer.
       Words words;
       encode(words, chunk, output, values, sums, block, first);
-      wait_for_buffer(index);
+      wait_for_buffer();
       write(words, chunk);
       if constexpr (kAlignedOutput) fence_for_async();
       __syncwarp();
@@ -62,54 +58,25 @@ class StagedStore {
       }
       drain(chunk, output, tile.output_batch);
     }
-    if constexpr (kLendsStage) {
-      borrowed_ = ring_.slot();
-      ring_.advance();
-    }
   }
 
-  // The step of the next tile at which to call `return_stage`. It is late enough for the stores to have left,
-  // and early enough to refill the stage in time.
-  TT_DEVICE u32 step_of_return(u32 steps) const { return smaller(ring_.stages() / 2, steps) - 1; }
-
-  TT_DEVICE void return_stage() {
-    if (!kLendsStage || borrowed_ == kNone) return;
-    wait_for_store_sources<kWarpChunks - kBorrowedChunks>();
-    __syncwarp();
-    ring_.release(borrowed_);
-    borrowed_ = kNone;
-  }
-
-  TT_DEVICE void finish() {
-    return_stage();
+  TT_DEVICE void finish() const {
     if constexpr (kAlignedOutput) wait_for_store_sources<0>();
   }
 
  private:
-  static constexpr int kWarpChunks = kChunks * kOutRowBlocks;
-  static constexpr int kBorrowedChunks =
-      kLendsStage ? smaller(kWarpChunks, kStageBytes / kStagingBufferBytes / (4 * kConsumers)) : 0;
-  static constexpr u32 kNone = kMostStages;
-
   // A lane's share of a chunk: a word for every two accumulators, or for each one.
   using Words = u32[kStagingBufferBytes / 4 / kWaveSize];
 
-  TT_DEVICE u32 buffer_of(int index) {
-    if (index < kBorrowedChunks) return ring_.address() + (warp_ * kBorrowedChunks + index) * kStagingBufferBytes;
+  TT_DEVICE u32 next_buffer() {
     next_ ^= params_.staging_buffers - 1;
     return staging_address(params_, warp_) + next_ * kStagingBufferBytes;
   }
 
-  TT_DEVICE void wait_for_buffer(int index) const {
-    if (kAlignedOutput && index >= kBorrowedChunks) {
-      // Only the borrowed chunks' stores have been issued since the last tile used the buffers.
-      if (kLendsStage && index == kBorrowedChunks) {
-        wait_for_store_sources<kBorrowedChunks>();
-      } else if (params_.staging_buffers == 1) {
-        wait_for_store_sources<0>();
-      } else if (!kLendsStage || index > kBorrowedChunks + 1) {
-        wait_for_store_sources<1>();
-      }
+  TT_DEVICE void wait_for_buffer() const {
+    if constexpr (kAlignedOutput) {
+      wait_for_store_sources<1>();
+      if (params_.staging_buffers == 1) wait_for_store_sources<0>();
     }
     __syncwarp();
   }
@@ -240,7 +207,6 @@ class StagedStore {
   int warp_;
   int first_row_;
   u32 next_ = 0;
-  u32 borrowed_ = kNone;
 };
 
 }  // namespace tt::hopper

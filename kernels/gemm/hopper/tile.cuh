@@ -35,8 +35,6 @@ constexpr int kStageBytes = kSlabs * kSlabBytes;
 constexpr int kChunkColumns = kRowBytes / kOutBytes;
 constexpr int kChunks = (kOutColumns + kChunkColumns - 1) / kChunkColumns;
 constexpr int kStageChunks = kStageBytes / kRowsOperandBytes;
-// In their place the producer can lend the consumers an empty stage, to store the tile through.
-constexpr int kTrailingSteps = kResidualSteps + (kLendsStage ? 1 : 0);
 
 // Named barriers. For turns, each warpgroup has one.
 constexpr int kStagesReadBarrier = 1;

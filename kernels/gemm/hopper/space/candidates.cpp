@@ -60,7 +60,7 @@ std::vector<HopperGemmConfig> compiled_choices(const GemmProblem& problem) {
       {192, 3, kTilePerBlockSchedule, {64, 96, 128, 160, 192}},
       {256, 2, kTilePerBlockSchedule, {64, 96, 112, 128, 160, 192}},
       {64, 2, kPingPongSchedule, {64, 128, 192, 256}},
-      {128, 2, kPingPongSchedule, {64, 96, 128, 160, 192}},
+      {128, 2, kPingPongSchedule, {64, 96, 128, 144, 160, 176, 192}},
       {64, 1, kClusterSplitSchedule, {8, 16, 32, 64, 80, 96, 128, 160}},
       {128, 2, kClusterSplitSchedule, {16, 32, 64, 80, 96, 128, 160, 192, 256}},
       {128, 1, kTilePerBlockSchedule, {8, 16, 32, 48, 64, 96, 128}, true},
