@@ -44,11 +44,13 @@ class StagedStore {
       const Chunk chunk{next_buffer(), smaller(kChunkColumns, kOutColumns - first),
                         tile.row + first_row_ + 64 * block, tile.column + first};
       if (kResidualSteps > 0 && chunk_index % kStageChunks == 0 && block == 0) ring_.wait();
-      // The arithmetic comes first, so that it overlaps the wait for the buffer.
-      Words words;
-      encode(words, chunk, output, values, sums, block, first);
-      wait_for_buffer();
-      write(words, chunk);
+      // Beside the largest tiles there are too few registers for a whole chunk.
+      TT_UNROLL
+      for (int offset = 0; offset < chunk.columns; offset += 16) {
+        const Words words = encoded(chunk, output, values, sums, block, first, offset);
+        if (offset == 0) wait_for_buffer();
+        write(words, chunk, offset);
+      }
       if constexpr (kAlignedOutput) fence_for_async();
       __syncwarp();
       const bool ends_stage = (chunk_index + 1) % kStageChunks == 0 || chunk_index + 1 == kChunks;
@@ -65,8 +67,8 @@ class StagedStore {
   }
 
  private:
-  // A lane's share of a chunk: a word for every two accumulators, or for each one.
-  using Words = u32[kStagingBufferBytes / 4 / kWaveSize];
+  // A lane's share of 16 columns.
+  using Words = Array<u32, 2 * kOutBytes>;
 
   TT_DEVICE u32 next_buffer() {
     next_ ^= params_.staging_buffers - 1;
@@ -116,39 +118,41 @@ class StagedStore {
     return pair;
   }
 
-  TT_DEVICE void encode(Words& words, const Chunk& chunk, const Output& output, const TileValues& values,
-                        const Accumulators& sums, int block, int first) const {
+  TT_DEVICE Words encoded(const Chunk& chunk, const Output& output, const TileValues& values, const Accumulators& sums,
+                          int block, int first, int offset) const {
+    const TileValues::Quad quads[2] = {values.quad(sums, block, first + offset),
+                                       values.quad(sums, block, first + offset + 8)};
+    Words words;
     TT_UNROLL
-    for (int offset = 0; offset < kChunkColumns; offset += 8) {
-      if (offset >= chunk.columns) break;
-      const TileValues::Quad quad = values.quad(sums, block, first + offset);
-      TT_UNROLL
-      for (int i = 0; i < 4; i += 2) {
-        const OutRun<2> c = c_pair(chunk, output, block, first, offset, i);
-        if constexpr (kOutBytes == 2) {
-          words[(offset / 2 + i) / 2] = encode_pair(kOutType, output.epilogue.plus_c(quad[i], c.bits[0]),
-                                                    output.epilogue.plus_c(quad[i + 1], c.bits[1]));
-        } else {
-          words[offset / 2 + i] = output.encoded(quad[i], c.bits[0]);
-          words[offset / 2 + i + 1] = output.encoded(quad[i + 1], c.bits[1]);
-        }
+    for (int i = 0; i < 8; i += 2) {
+      const OutRun<2> c = c_pair(chunk, output, block, first, offset, i);
+      const Value low = quads[i / 4][i % 4];
+      const Value high = quads[i / 4][i % 4 + 1];
+      if constexpr (kOutBytes == 2) {
+        words[i / 2] = encode_pair(kOutType, output.epilogue.plus_c(low, c.bits[0]), output.epilogue.plus_c(high, c.bits[1]));
+      } else if constexpr (kOutBytes == 4) {
+        words[i] = output.encoded(low, c.bits[0]);
+        words[i + 1] = output.encoded(high, c.bits[1]);
       }
     }
+    return words;
   }
 
-  TT_DEVICE static void write(const Words& words, const Chunk& chunk) {
-    const int lane = lane_index();
-    TT_UNROLL
-    for (int word = 0; word < chunk.columns * kOutBytes / 8; word += kOutBytes == 2 ? 4 : 2) {
-      if constexpr (kOutBytes == 2) {
-        store_matrices<kSwapped>(kSwapped ? chunk.address(lane & 8, 4 * word + lane / 16 * 8 + lane % 8)
-                                          : chunk.address(lane % 16, 4 * word + lane / 16 * 8),
-                                 {words[word], words[word + 1], words[word + 2], words[word + 3]});
-      } else if constexpr (kSwapped) {
-        shared_at<u32>(chunk.address(row_of(word), column_of(word))) = words[word];
-        shared_at<u32>(chunk.address(row_of(word), column_of(word + 1))) = words[word + 1];
-      } else {
-        shared_at<uint2>(chunk.address(row_of(word), column_of(word))) = {words[word], words[word + 1]};
+  TT_DEVICE static void write(const Words& words, const Chunk& chunk, int offset) {
+    if constexpr (kOutBytes == 2) {
+      const int lane = lane_index();
+      store_matrices<kSwapped>(kSwapped ? chunk.address(lane & 8, offset + lane / 16 * 8 + lane % 8)
+                                        : chunk.address(lane % 16, offset + lane / 16 * 8),
+                               words.items);
+    } else if constexpr (kOutBytes == 4) {
+      TT_UNROLL
+      for (int i = 0; i < 8; i += kSwapped ? 1 : 2) {
+        const u32 address = chunk.address(row_of(i), offset + column_of(i));
+        if constexpr (kSwapped) {
+          shared_at<u32>(address) = words[i];
+        } else {
+          shared_at<uint2>(address) = {words[i], words[i + 1]};
+        }
       }
     }
   }

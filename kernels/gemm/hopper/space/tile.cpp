@@ -10,6 +10,8 @@ namespace {
 
 constexpr int kRegistersBesideSums = 32;
 constexpr int kProducerRegisters = 40;
+// An activation needs spare registers to work on several elements at once.
+constexpr int kFewestProducerRegisters = 24;
 constexpr int kRegistersForScales = 8;
 
 // Groups are taken to have from 0.4 to 1.6 times their mean length.
@@ -54,9 +56,10 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
 
   const bool has_block_scales = problem.scales == Scales::block;
   const int sums = rows_per_consumer / 64 * columns / 2 + (has_block_scales ? kRegistersForScales : 0);
+  const bool activates = problem.epilogue.activation > Activation::relu;
   const auto registers_with = [&](int more) {
     return share_registers(consumers, sums + more + kRegistersBesideSums, instruction_columns,
-                           kProducerRegisters);
+                           activates && !problem.is_grouped() && !has_block_scales ? kFewestProducerRegisters : kProducerRegisters);
   };
   instruction_columns = config.promoted_columns != 0 ? config.promoted_columns : columns;
   if (promotes(problem)) {
