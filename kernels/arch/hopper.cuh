@@ -103,6 +103,10 @@ TT_DEVICE void barrier_expect(u32 barrier, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
                : "memory");
 }
+// Unlike barrier_expect, it does not arrive.
+TT_DEVICE void barrier_expect_more(u32 barrier, u32 bytes) {
+  asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
 TT_DEVICE void barrier_wait(u32 barrier, u32 parity) {
   asm volatile(
       "{ .reg .pred done;\n"

@@ -44,6 +44,12 @@ TT_DEVICE u32 f32_to_bf16x2(float low, float high) {
   return bits;
 }
 
+TT_DEVICE float tanh(float value) {
+  float result;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(result) : "f"(value));
+  return result;
+}
+
 TT_DEVICE float reciprocal(float value) {
   float result;
   asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));

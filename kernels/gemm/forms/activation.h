@@ -2,11 +2,13 @@
 
 #include "kernels/arch/common.h"
 
-// The activations, each within 3e-7 times the larger of 1 and its argument. NaN stays NaN.
+// The activations, within 3e-7 times the larger of 1 and its argument. NaN stays NaN.
 namespace tt {
 
 // Numbered as the host's Activation is.
 enum class Activation : int { none, relu, gelu, gelu_tanh, silu };
+
+constexpr float kLog2E = 1.44269504F;
 
 TT_DEVICE float relu(float x) { return x < 0 ? 0 : x; }
 
@@ -25,13 +27,22 @@ TT_DEVICE float gelu(float x) {
   return multiply_add(negated, fast_exp2(power), relu(x));
 }
 
-TT_DEVICE float activate(Activation activation, float x) {
-  constexpr float kLog2E = 1.44269504F;
-  constexpr float kTanhSlope = -2 * 0.797884561F * kLog2E;  // (1 + tanh(u)) / 2 is 1 / (1 + e^(-2u)).
+// NVIDIA's tanh instruction halves the work, and is off by about 1e-5. Only a 16-bit output hides that.
+TT_DEVICE float gelu_tanh(float x, [[maybe_unused]] Type out) {
+  const auto argument = [x](float factor) {
+    const float slope = 0.797884561F * factor;
+    return x * multiply_add(x * x, 0.044715F * slope, slope);
+  };
+#if TT_NVIDIA && __CUDA_ARCH__ >= 750
+  if (size_of(out) == 2) return multiply_add(x / 2, ptx::tanh(argument(1)), x / 2);
+#endif
+  return logistic_share(x, argument(-2 * kLog2E));  // (1 + tanh(u)) / 2 is 1 / (1 + e^(-2u)).
+}
+
+TT_DEVICE float activate(Activation activation, float x, Type out) {
   if (activation == Activation::relu) return relu(x);
   if (activation == Activation::gelu) return gelu(x);
-  if (activation == Activation::gelu_tanh)
-    return logistic_share(x, x * multiply_add(x * x, 0.044715F * kTanhSlope, kTanhSlope));
+  if (activation == Activation::gelu_tanh) return gelu_tanh(x, out);
   if (activation == Activation::silu) return logistic_share(x, -kLog2E * x);
   return x;
 }

@@ -48,7 +48,7 @@ class Epilogue {
   // With gating, `gate` is linear() of one of the first N/2 columns, and `value` of the column N/2 further
   // on. Otherwise `value` is not used.
   TT_DEVICE static float activated(float gate, float value) {
-    const float result = activate(Activation(form::kActivation), gate);
+    const float result = activate(Activation(form::kActivation), gate, kOut);
     return form::kGated ? result * value : result;
   }
 

@@ -2,51 +2,91 @@
 
 #include "kernels/gemm/hopper/schedule.cuh"
 
-// Block scales, in a ring of 2 or 4 buffers that a warp of its own fills. For each of kScaleBufferSlabs slabs a
-// buffer has a line: the scale of each of the tile's rows of A, and then of each kScaleGranule of its columns
-// of B.
+// Block scales, in a ring of 2 or 4 buffers that a warp of its own fills. A buffer serves kScaleBufferSlabs slabs. It
+// has the scales of the tile's rows of A, and then those of each kScaleGranule of its columns of B.
 namespace tt::hopper {
 
 constexpr int kScaledRows = kSwapped ? kTileColumns : kTileRows;
 constexpr int kScaleGranules = (kSwapped ? kTileRows : kTileColumns) / kScaleGranule;
-constexpr int kScaleLineBytes = 4 * kScaleLine;
-constexpr int kScaleBufferBytes = kScaleBufferSlabs * kScaleLineBytes;
+constexpr int kScaleLine = kScaledRows + (kSwapped ? kScaleLinePadding : 0);
 constexpr int kScaleBufferSteps = kScaleBufferSlabs / kSlabs;
+
+// Places in a buffer.
+TT_DEVICE constexpr int a_scale_offset(int slab, int row) {
+  return 4 * (kScalesByRow ? row * kScaleBufferSlabs + slab : slab * kScaleLine + row);
+}
+TT_DEVICE constexpr int b_scale_offset(int slab, int granule) {
+  return 4 * ((kScaleLine + granule) * kScaleBufferSlabs + slab);
+}
 
 TT_DEVICE u32 scales_full_barrier(u32 buffer) { return empty_barrier(kMostStages + 2 * buffer); }
 TT_DEVICE u32 scales_empty_barrier(u32 buffer) { return scales_full_barrier(buffer) + 8; }
 
-// Neighbouring lanes copy scales that are neighbours in memory, whichever way the caller stored them.
-TT_DEVICE void load_scale_buffer(const GemmParams& params, const Tile& tile, int first_slab, u32 buffer) {
-  const GemmOutput& output = params.output;
-  const GemmScales& a = output.form.scale_a;
-  const int lane = lane_index();
-  const auto depth = [&](int slab) { return smaller(first_slab + slab, params.last_slab); };
-  const int own_slab = lane % kScaleBufferSlabs;
-  const int own_line = lane / kScaleBufferSlabs;
-  constexpr int kLinesAtOnce = kWaveSize / kScaleBufferSlabs;
-  if (a.depth_stride <= a.line_stride) {
-    const float* slab_scales = scale_address(a, tile.batch, 0, depth(own_slab));
-#pragma unroll 2
-    for (int row = own_line; row < kScaledRows; row += kLinesAtOnce)
-      copy_word(buffer + own_slab * kScaleLineBytes + 4 * row,
-                slab_scales + tile.a_row(output, row) * a.line_stride);
-  } else {
+// Fills one buffer. Copies by lanes take any strides, but they slow a large tile's products by a tenth, so TMA
+// brings A's scales wherever it can.
+class ScaleCopy {
+ public:
+  TT_DEVICE ScaleCopy(const GemmParams& params, const Tile& tile, int first_slab, u32 slot)
+      : params_(params),
+        tile_(tile),
+        first_slab_(first_slab),
+        buffer_(scales_address(params) + slot * kScaleBufferBytes),
+        full_(scales_full_barrier(slot)) {}
+
+  TT_DEVICE void start() const {
+    const GemmScales& a = params_.output.form.scale_a;
+    const Box box = kScalesByRow ? Box{first_slab_, tile_.row} : Box{tile_.row, first_slab_};
+    // A box must start at a multiple of 16 bytes.
+    if (!kSwapped && params_.has_scale_map && box.x % 4 == 0) {
+      if (elect_one_lane()) {
+        barrier_expect_more(full_, 4 * kScaleBufferSlabs * kScaledRows);
+        load_box(buffer_, params_.scale_map, {box.x, box.y, a.batch_stride != 0 ? tile_.batch : 0, 0}, full_);
+      }
+      __syncwarp();
+    } else if (a.depth_stride <= a.line_stride) {
+      copy_along_depth(a);
+    } else {
+      copy_along_rows(a);
+    }
     TT_NO_UNROLL
-    for (int row = lane; row < kScaledRows; row += kWaveSize) {
-      const float* row_scales = scale_address(a, tile.batch, tile.a_row(output, row));
+    for (int granule = own_line(); granule < kScaleGranules; granule += kLinesAtOnce) {
+      const int block = tile_.b_column(params_.output, granule * kScaleGranule) / kScaleBlock;
+      copy_word(buffer_ + b_scale_offset(own_slab(), granule),
+                scale_address(params_.output.form.scale_b, tile_.b_matrix, block, depth(own_slab())));
+    }
+    barrier_arrive_after_copies(full_);
+  }
+
+ private:
+  static constexpr int kLinesAtOnce = kWaveSize / kScaleBufferSlabs;
+
+  TT_DEVICE static int own_slab() { return lane_index() % kScaleBufferSlabs; }
+  TT_DEVICE static int own_line() { return lane_index() / kScaleBufferSlabs; }
+  TT_DEVICE int depth(int slab) const { return smaller(first_slab_ + slab, params_.last_slab); }
+
+  // In both, neighbouring lanes copy scales that are neighbours in memory.
+  TT_DEVICE void copy_along_depth(const GemmScales& a) const {
+    const float* scales = scale_address(a, tile_.batch, 0, depth(own_slab()));
+#pragma unroll 2
+    for (int row = own_line(); row < kScaledRows; row += kLinesAtOnce)
+      copy_word(buffer_ + a_scale_offset(own_slab(), row), scales + tile_.a_row(params_.output, row) * a.line_stride);
+  }
+  TT_DEVICE void copy_along_rows(const GemmScales& a) const {
+    TT_NO_UNROLL
+    for (int row = lane_index(); row < kScaledRows; row += kWaveSize) {
+      const float* scales = scale_address(a, tile_.batch, tile_.a_row(params_.output, row));
 #pragma unroll 2
       for (int slab = 0; slab < kScaleBufferSlabs; ++slab)
-        copy_word(buffer + slab * kScaleLineBytes + 4 * row, row_scales + depth(slab) * a.depth_stride);
+        copy_word(buffer_ + a_scale_offset(slab, row), scales + depth(slab) * a.depth_stride);
     }
   }
-  TT_NO_UNROLL
-  for (int granule = own_line; granule < kScaleGranules; granule += kLinesAtOnce) {
-    const int block = tile.b_column(output, granule * kScaleGranule) / kScaleBlock;
-    copy_word(buffer + own_slab * kScaleLineBytes + 4 * (kScaledRows + granule),
-              scale_address(output.form.scale_b, tile.b_matrix, block, depth(own_slab)));
-  }
-}
+
+  const GemmParams& params_;
+  const Tile& tile_;
+  int first_slab_;
+  u32 buffer_;
+  u32 full_;
+};
 
 TT_DEVICE void load_scales(const GemmParams& params, const Schedule& schedule) {
   wait_for_previous_kernel();
@@ -56,9 +96,7 @@ TT_DEVICE void load_scales(const GemmParams& params, const Schedule& schedule) {
     TT_NO_UNROLL
     for (u32 step = 0; step < tile.steps; step += kScaleBufferSteps, cursor.advance(kScaleBuffers)) {
       barrier_wait(scales_empty_barrier(cursor.slot), cursor.parity ^ 1);
-      load_scale_buffer(params, tile, static_cast<int>((tile.first_step + step) * kSlabs),
-                        scales_address(params) + cursor.slot * kScaleBufferBytes);
-      barrier_arrive_after_copies(scales_full_barrier(cursor.slot));
+      ScaleCopy(params, tile, static_cast<int>((tile.first_step + step) * kSlabs), cursor.slot).start();
     }
   }
   wait_for_word_copies();
@@ -68,24 +106,24 @@ TT_DEVICE void load_scales(const GemmParams& params, const Schedule& schedule) {
 class ScaleReader {
  public:
   // The scales of one instruction's sums: A's for a thread's two rows, and B's for each granule that it touches.
-  // With swap_ab there is one of B, and A's are read from the line as they are needed.
+  // With swap_ab there is one of B, and A's are read as they are needed.
   struct Scales {
     float of_a[2];
     float of_b[kSwapped ? 1 : kInstructionColumns / kScaleGranule + 2];
-    u32 line;
+    u32 of_a_address;
   };
 
   TT_DEVICE ScaleReader(const GemmParams& params, int first_row)
       : buffers_(scales_address(params)),
-        row_offset_(4 * (kSwapped ? kScaledRows + first_row / 64 : first_row + row_of(0))) {}
+        own_offset_(kSwapped ? b_scale_offset(0, first_row / 64) : a_scale_offset(0, first_row + row_of(0))) {}
 
   // For each step of a tile, in order. The last step's scales stay readable until `release_before`.
   TT_DEVICE void move_to(u32 step) {
     if (!form::kBlockScales) return;
-    line_ += kSlabs * kScaleLineBytes;
-    if (step % kScaleBufferSteps != 0) return;
+    first_slab_ = static_cast<int>(step % kScaleBufferSteps) * kSlabs;
+    if (first_slab_ != 0) return;
     barrier_wait(scales_full_barrier(cursor_.slot), cursor_.parity);
-    line_ = buffers_ + cursor_.slot * kScaleBufferBytes;
+    buffer_ = buffers_ + cursor_.slot * kScaleBufferBytes;
     cursor_.advance(kScaleBuffers);
   }
 
@@ -101,18 +139,23 @@ class ScaleReader {
       cursor_.skip((steps + kScaleBufferSteps - 1) / kScaleBufferSteps, kScaleBuffers);
   }
 
-  TT_DEVICE Scales read(int slab, int block, int first_column) const {
-    Scales scales{.line = line_ + slab * kScaleLineBytes};
+  // A row block's first instruction reads A's scales, and its others take them from `previous`.
+  TT_DEVICE Scales read(int slab_in_step, int block, int first_column, const Scales& previous) const {
+    const int slab = first_slab_ + slab_in_step;
+    Scales scales{.of_a_address = buffer_ + a_scale_offset(slab, 0)};
     if constexpr (form::kBlockScales && kSwapped) {
-      scales.of_b[0] = shared_at<float>(scales.line + row_offset_ + 4 * (block_row(block) / 64));
+      scales.of_b[0] = shared_at<float>(buffer_ + own_offset_ + 4 * (slab + block_row(block) / 64 * kScaleBufferSlabs));
     } else if constexpr (form::kBlockScales) {
       TT_UNROLL
-      for (int half = 0; half < 2; ++half)
-        scales.of_a[half] = shared_at<float>(scales.line + row_offset_ + 4 * (block_row(block) + 8 * half));
+      for (int half = 0; half < 2; ++half) {
+        scales.of_a[half] = first_column > 0 ? previous.of_a[half]
+                                             : shared_at<float>(scales.of_a_address + own_offset_ +
+                                                                a_scale_offset(0, block_row(block) + 8 * half));
+      }
       const int first = first_column / kScaleGranule;
       TT_UNROLL
       for (int granule = first; granule * kScaleGranule < first_column + kInstructionColumns; ++granule)
-        scales.of_b[granule - first] = shared_at<float>(scales.line + 4 * (kScaledRows + granule));
+        scales.of_b[granule - first] = shared_at<float>(buffer_ + b_scale_offset(slab, granule));
     }
     return scales;
   }
@@ -124,7 +167,7 @@ class ScaleReader {
     for (int column = 0; column < kInstructionColumns; column += 8) {
       float2 of_columns{};
       if constexpr (form::kBlockScales && kSwapped)
-        of_columns = shared_at<float2>(scales.line + 4 * (first_column + column + column_of(0)));
+        of_columns = shared_at<float2>(scales.of_a_address + a_scale_offset(0, first_column + column + column_of(0)));
       const int granule = kSwapped ? 0 : (first_column + column) / kScaleGranule - first_column / kScaleGranule;
       TT_UNROLL
       for (int i = 0; i < 4; ++i) {
@@ -145,8 +188,9 @@ class ScaleReader {
 
   RingCursor cursor_;
   u32 buffers_;
-  u32 row_offset_;
-  u32 line_ = 0;
+  u32 own_offset_;  // Of the scale of this thread's first row.
+  u32 buffer_ = 0;
+  int first_slab_ = 0;
 };
 
 }  // namespace tt::hopper

@@ -88,10 +88,6 @@ TT_DEVICE void meet_at_start(const GemmParams& params) {
 
 // Nothing hides the time until the first load, so the producer gets ready while the barriers are initialized.
 TT_DEVICE void produce(const GemmParams& params, int warp) {
-  if (warp == kProducerWarp && elect_one_lane()) {
-    prefetch_map(params.rows_map);
-    prefetch_map(params.columns_map);
-  }
   if constexpr (form::kGrouped) meet_at_start(params);
   const Schedule schedule(params);
   Producer producer(params, schedule);
@@ -113,6 +109,10 @@ TT_DEVICE void produce(const GemmParams& params, int warp) {
 TT_KERNEL_AT(kThreads, kBlocksPerSm) void hopper_gemm(const __grid_constant__ tt::hopper::GemmParams params) {
   using namespace tt::hopper;
   const int warp = uniform_warp_index();
+  if (warp == kProducerWarp - 1 && elect_one_lane()) {
+    prefetch_map(params.rows_map);
+    prefetch_map(params.columns_map);
+  }
   if (warp >= kProducerWarp) return produce(params, warp);
 
   init_barriers(params, warp);

@@ -132,7 +132,7 @@ class Mainloop {
     TT_UNROLL
     for (int i = 0; i < kRowBlocks * kTileColumns / 2; ++i) sums[i % kRowBlocks][i / kRowBlocks] = 0;
     u32 previous = 0;
-    ScaleReader::Scales scales[kSets];
+    ScaleReader::Scales scales[kSets] = {};
     scales_.move_to(0);
     ring_.wait();
     TT_NO_UNROLL
@@ -141,7 +141,7 @@ class Mainloop {
       const Descriptor b = columns();
       TT_UNROLL
       for (int round = 0; round < kRounds; ++round) {
-        scales[round % kSets] = scales_.read(slab_of(round), block_of(round), column_of_round(round));
+        scales[round % kSets] = scales_.read(slab_of(round), block_of(round), column_of_round(round), scales[(round + kSets - 1) % kSets]);
         if (round == 0) turns_.wait();
         issue_round(partials[round % kSets], a, b, round);
         if (round == kRounds - 1) turns_.pass();

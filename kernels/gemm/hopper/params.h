@@ -16,6 +16,7 @@ constexpr int kStagingBufferBytes = 2048;
 constexpr int kMostClusterBlocks = 8;
 constexpr int kClusterSumPadding = 4;
 constexpr int kScaleBufferSlabs = 8;  // As many scales of one row as lie in a sector of 32 bytes.
+constexpr int kScaleLinePadding = 4;  // With swap_ab. It starts each slab's scales in another bank.
 constexpr int kGroupEntryBytes = 8;
 
 struct GemmOutput {
@@ -31,12 +32,6 @@ struct GemmOutput {
 };
 
 struct GemmParams {
-  TensorMap rows_map;
-  TensorMap columns_map;
-  TensorMap output_map;
-  TensorMap output_tail_map;  // For the last columns of a tile that staging buffers do not divide.
-  TensorMap c_map;
-  GemmOutput output;
   // A unit is the tiles of one cluster, and an item is a unit of one batch entry and one part of K.
   unsigned items;
   unsigned column_units;
@@ -61,6 +56,14 @@ struct GemmParams {
   Divisor unit_height;  // In rows of A.
   bool rows_batched;
   bool columns_batched;
+  bool has_scale_map;
+  GemmOutput output;
+  TensorMap rows_map;
+  TensorMap columns_map;
+  TensorMap output_map;
+  TensorMap output_tail_map;  // For the last columns of a tile that staging buffers do not divide.
+  TensorMap c_map;
+  TensorMap scale_map;  // Of A's block scales.
 };
 
 // Adds up [parts, batches, m, ld] partial sums.

@@ -55,7 +55,8 @@ hopper::GemmParams fixed_params(const HopperRoute& route) {
   params.last_slab = static_cast<int>((route.problem.k - 1) / kScaleBlock);
   params.k_parts = Divisor::of(config.split_k);
   params.stages = config.stages;
-  params.prefetched_steps = config.prefetch_steps;
+  // The first step's prefetch starts sooner than its load can, which must wait for the barriers.
+  params.prefetched_steps = std::max(config.prefetch_steps, 1);
   // When to let the next launch start. If it has the same config, its prefetch then begins just as this
   // launch's loads end, or immediately if it prefetches every step.
   params.handover_steps = config.prefetch_steps >= ceil_div(tile.k_steps, config.split_k)
@@ -77,13 +78,15 @@ class HopperGemm final : public GemmLauncher {
         main_(device.kernel(main_source(route)).function),
         reduce_(route.reduces() ? device.kernel(reduce_source(route)).function : nullptr),
         params_(fixed_params(route)),
-        stages_c_(route.residual_steps() > 0) {
+        stages_c_(route.residual_steps() > 0),
+ scale_tensor_(route.scale_tensor()) {
     const HopperGemmTile& tile = route.tile;
     shape_ = {.grid_x = static_cast<unsigned>(tile.most_items * tile.cluster_blocks),
               .threads = static_cast<unsigned>(tile.registers.threads),
               .shared_bytes = static_cast<unsigned>(tile.shared_bytes(route.config.stages)),
               .cluster = static_cast<unsigned>(tile.cluster_blocks),
-              .overlaps_previous = true};
+              // Behind a kernel that does not let it start early, an ordinary launch is 0.2 µs quicker.
+              .overlaps_previous = route.config.prefetch_steps > 0 || route.rows.repack || route.columns.repack};
     // The tiles of groups are only counted on the device, so their blocks are always persistent.
     const int schedule = route.config.schedule;
     if (route.problem.is_grouped() ||
@@ -105,6 +108,10 @@ class HopperGemm final : public GemmLauncher {
       if (tail.box[0] * tail.box[1] > 0) tail.encode(params.output_tail_map, params.output.d);
     }
     if (stages_c_) route_.c_tensor().encode(params.c_map, operands.c);
+    if (scale_tensor_ && reinterpret_cast<uintptr_t>(operands.scale_a) % 16 == 0) {
+      params.has_scale_map = true;
+      scale_tensor_->encode(params.scale_map, operands.scale_a);
+    }
     device_.launch(main_, shape_, params, stream);
     if (route_.reduces()) reduce(operands, scratch, stream);
   }
@@ -153,6 +160,7 @@ class HopperGemm final : public GemmLauncher {
   LaunchShape shape_;
   hopper::GemmParams params_;
   bool stages_c_;
+  std::optional<cuda::TiledTensor> scale_tensor_;
 };
 
 std::vector<KernelSource> sources(const Target& /*target*/, const GemmProblem& problem,

@@ -90,6 +90,30 @@ int HopperRoute::residual_steps() const {
   return c.fits_tma(layout.c->alignment) && steps < config.stages ? static_cast<int>(steps) : 0;
 }
 
+bool HopperRoute::keeps_scales_by_row() const {
+  const ScaleLayout scales = scale_a_layout(problem, layout);
+  return problem.scales == Scales::block && config.swap_ab == 0 && scales.depth_stride <= scales.line_stride;
+}
+
+std::optional<cuda::TiledTensor> HopperRoute::scale_tensor() const {
+  if (problem.scales != Scales::block || config.swap_ab != 0) return std::nullopt;
+  const ScaleLayout scales = scale_a_layout(problem, layout);
+  const bool by_row = keeps_scales_by_row();
+  cuda::TiledTensor tensor{
+      .element_bytes = sizeof(float),
+      .sizes = {problem.m, ceil_div(problem.k, kScaleBlock), scales.batch_stride == 0 ? 1 : problem.g, 1},
+      .strides = {by_row ? scales.line_stride : scales.depth_stride, scales.batch_stride, 0},
+      .box = {tile.rows, tt::hopper::kScaleBufferSlabs, 1, 1},
+      .swizzled = false,
+      .is_reread = false};
+  if (by_row) {
+    std::swap(tensor.sizes[0], tensor.sizes[1]);
+    std::swap(tensor.box[0], tensor.box[1]);
+  }
+  const bool is_contiguous = (by_row ? scales.depth_stride : scales.line_stride) == 1;
+  return is_contiguous && tensor.fits_tma(16) ? std::optional(tensor) : std::nullopt;
+}
+
 bool HopperRoute::is_d_aligned() const {
   return problem.out_columns() * size_of(problem.out_type) % 16 == 0 &&
          output_tensor(problem.out_type, layout.d, problem.g, problem.m, problem.out_columns())

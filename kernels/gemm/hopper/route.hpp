@@ -36,6 +36,11 @@ struct HopperRoute {
   int residual_steps() const;
   cuda::TiledTensor c_tensor() const;
 
+  // Whether a buffer of A's block scales has the order of rows whose scales are neighbours in memory.
+  bool keeps_scales_by_row() const;
+  // Those scales, if TMA can copy them from an aligned pointer.
+  std::optional<cuda::TiledTensor> scale_tensor() const;
+
   bool reduces() const { return needs_reduce_kernel(config); }
   bool is_d_aligned() const;
   bool is_main_aligned() const { return reduces() || is_d_aligned(); }

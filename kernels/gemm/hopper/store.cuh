@@ -143,7 +143,7 @@ class StagedStore {
       const int lane = lane_index();
       store_matrices<kSwapped>(kSwapped ? chunk.address(lane & 8, offset + lane / 16 * 8 + lane % 8)
                                         : chunk.address(lane % 16, offset + lane / 16 * 8),
-                               words.items);
+                               {words[0], words[1], words[2], words[3]});
     } else if constexpr (kOutBytes == 4) {
       TT_UNROLL
       for (int i = 0; i < 8; i += kSwapped ? 1 : 2) {

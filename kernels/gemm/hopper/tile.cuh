@@ -67,7 +67,7 @@ TT_DEVICE u32 staging_address(const GemmParams& params, int warp) {
 // A cluster's sums may reach past the stages, but only after the scales have been used.
 TT_DEVICE u32 scales_address(const GemmParams& params) { return staging_address(params, 4 * kConsumers); }
 TT_DEVICE u32 groups_address(const GemmParams& params) {
-  return scales_address(params) + kScaleBuffers * kScaleBufferSlabs * kScaleLine * 4;
+  return scales_address(params) + kScaleBuffers * kScaleBufferBytes;
 }
 
 struct Tile {

@@ -23,6 +23,7 @@ inline unsigned char* dynamic_shared() { return emulator::machine->dynamic_share
 inline unsigned long long global_timer() { return emulator::ticks(); }
 inline void wait_for_previous_grid() {}
 inline void launch_dependent_grids() {}
+inline float tanh(float value) { return __builtin_tanhf(value); }
 inline float reciprocal(float value) { return 1 / value; }
 inline float exp2(float power) { return __builtin_exp2f(power); }
 

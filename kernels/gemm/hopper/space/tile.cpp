@@ -71,8 +71,8 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
     if (registers.consumer == 0) registers.threads += 32;  // The warp that loads them.
     scale_buffers = config.block_m <= 64 ? 4 : 2;
     scale_granule = swapped ? 64 : std::gcd(out_columns, kScaleBlock);
-    // Lines that are an odd multiple of 4 apart start in different banks.
-    scale_line = static_cast<int>(round_up(config.block_m + config.block_n / scale_granule - 4, 8)) + 4;
+    const int slab_scales = config.block_m + (swapped ? tt::hopper::kScaleLinePadding : 0) + config.block_n / scale_granule;
+    scale_buffer_bytes = static_cast<int>(round_up(tt::hopper::kScaleBufferSlabs * slab_scales * 4, 128));
   }
 
   stage_bytes = slabs * (rows + loaded_columns) * kHopperRowBytes;
@@ -102,7 +102,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
 
 int HopperGemmTile::other_shared_bytes() const {
   return tt::hopper::kBarrierBytes + staging_bytes +
-         scale_buffers * tt::hopper::kScaleBufferSlabs * scale_line * 4 + group_table_bytes;
+         scale_buffers * scale_buffer_bytes + group_table_bytes;
 }
 
 int HopperGemmTile::shared_bytes(int stages) const {

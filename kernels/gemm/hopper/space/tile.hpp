@@ -69,7 +69,7 @@ struct HopperGemmTile {
 
   // For block scales (see block_scales.cuh). One of B's scales holds for `scale_granule` of a tile's columns.
   int scale_buffers = 0;
-  int scale_line = 0;
+  int scale_buffer_bytes = 0;
   int scale_granule = kScaleBlock;
 
   // A unit is the tiles of one cluster. An item is one cluster's job: a unit of one batch, and one part of K
