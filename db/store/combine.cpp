@@ -70,27 +70,14 @@ std::optional<double> median(std::vector<double>& values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-// A sweep's correct row has a reason only if it is from a race under load. Such a race's times agree with its
-// winner only among themselves, so they replace the earlier ones.
-int64_t first_counted_stamp(OriginKind kind, Repeats repeats) {
-  int64_t stamp = std::numeric_limits<int64_t>::min();
-  for (const Row& row : repeats) {
-    if (kind == OriginKind::sweep && row.status == Status::ok && row.role != Role::candidate &&
-        row.reason != 0)
-      stamp = std::max(stamp, row.stamp);
-  }
-  return stamp;
-}
-
 // For a sweep, times from the final race override those from screening. For imports, the fastest winners file
 // counts, as it does in the tools that write those files.
 void combine_times(OriginKind kind, Repeats repeats, ConfigResult& result) {
   std::vector<double> screened;
   std::vector<double> finals;
   std::vector<double> spreads;
-  const int64_t first_stamp = first_counted_stamp(kind, repeats);
   for (const Row& row : repeats) {
-    if (row.status != Status::ok || !row.nanoseconds || row.stamp < first_stamp) continue;
+    if (row.status != Status::ok || !row.nanoseconds) continue;
     // Skip duplicates: importing a file again after it has grown stores its old rows twice.
     const auto is_same = [&](const Row& other) {
       return std::tie(other.stamp, other.nanoseconds, other.role) ==

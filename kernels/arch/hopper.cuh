@@ -105,7 +105,8 @@ TT_DEVICE void barrier_expect(u32 barrier, u32 bytes) {
 }
 // Unlike barrier_expect, it does not arrive.
 TT_DEVICE void barrier_expect_more(u32 barrier, u32 bytes) {
-  asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+  asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
 }
 TT_DEVICE void barrier_wait(u32 barrier, u32 parity) {
   asm volatile(

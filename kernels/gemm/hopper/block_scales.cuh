@@ -2,8 +2,8 @@
 
 #include "kernels/gemm/hopper/schedule.cuh"
 
-// Block scales, in a ring of 2 or 4 buffers that a warp of its own fills. A buffer serves kScaleBufferSlabs slabs. It
-// has the scales of the tile's rows of A, and then those of each kScaleGranule of its columns of B.
+// Block scales, in a ring of 2 or 4 buffers that a warp of its own fills. A buffer serves kScaleBufferSlabs
+// slabs. It has the scales of the tile's rows of A, and then those of each kScaleGranule of its columns of B.
 namespace tt::hopper {
 
 constexpr int kScaledRows = kSwapped ? kTileColumns : kTileRows;
@@ -22,8 +22,8 @@ TT_DEVICE constexpr int b_scale_offset(int slab, int granule) {
 TT_DEVICE u32 scales_full_barrier(u32 buffer) { return empty_barrier(kMostStages + 2 * buffer); }
 TT_DEVICE u32 scales_empty_barrier(u32 buffer) { return scales_full_barrier(buffer) + 8; }
 
-// Fills one buffer. Copies by lanes take any strides, but they slow a large tile's products by a tenth, so TMA
-// brings A's scales wherever it can.
+// Fills one buffer. Copies by lanes take any strides, but they slow a large tile's products by a tenth, so
+// TMA brings A's scales wherever it can.
 class ScaleCopy {
  public:
   TT_DEVICE ScaleCopy(const GemmParams& params, const Tile& tile, int first_slab, u32 slot)
@@ -69,7 +69,8 @@ class ScaleCopy {
     const float* scales = scale_address(a, tile_.batch, 0, depth(own_slab()));
 #pragma unroll 2
     for (int row = own_line(); row < kScaledRows; row += kLinesAtOnce)
-      copy_word(buffer_ + a_scale_offset(own_slab(), row), scales + tile_.a_row(params_.output, row) * a.line_stride);
+      copy_word(buffer_ + a_scale_offset(own_slab(), row),
+                scales + tile_.a_row(params_.output, row) * a.line_stride);
   }
   TT_DEVICE void copy_along_rows(const GemmScales& a) const {
     TT_NO_UNROLL
@@ -105,8 +106,8 @@ TT_DEVICE void load_scales(const GemmParams& params, const Schedule& schedule) {
 // A consumer warp's place in the ring. Without block scales it does nothing, and promotion is a plain sum.
 class ScaleReader {
  public:
-  // The scales of one instruction's sums: A's for a thread's two rows, and B's for each granule that it touches.
-  // With swap_ab there is one of B, and A's are read as they are needed.
+  // The scales of one instruction's sums: A's for a thread's two rows, and B's for each granule that it
+  // touches. With swap_ab there is one of B, and A's are read as they are needed.
   struct Scales {
     float of_a[2];
     float of_b[kSwapped ? 1 : kInstructionColumns / kScaleGranule + 2];
@@ -115,7 +116,8 @@ class ScaleReader {
 
   TT_DEVICE ScaleReader(const GemmParams& params, int first_row)
       : buffers_(scales_address(params)),
-        own_offset_(kSwapped ? b_scale_offset(0, first_row / 64) : a_scale_offset(0, first_row + row_of(0))) {}
+        own_offset_(kSwapped ? b_scale_offset(0, first_row / 64) : a_scale_offset(0, first_row + row_of(0))) {
+  }
 
   // For each step of a tile, in order. The last step's scales stay readable until `release_before`.
   TT_DEVICE void move_to(u32 step) {
@@ -144,13 +146,15 @@ class ScaleReader {
     const int slab = first_slab_ + slab_in_step;
     Scales scales{.of_a_address = buffer_ + a_scale_offset(slab, 0)};
     if constexpr (form::kBlockScales && kSwapped) {
-      scales.of_b[0] = shared_at<float>(buffer_ + own_offset_ + 4 * (slab + block_row(block) / 64 * kScaleBufferSlabs));
+      scales.of_b[0] =
+          shared_at<float>(buffer_ + own_offset_ + 4 * (slab + block_row(block) / 64 * kScaleBufferSlabs));
     } else if constexpr (form::kBlockScales) {
       TT_UNROLL
       for (int half = 0; half < 2; ++half) {
-        scales.of_a[half] = first_column > 0 ? previous.of_a[half]
-                                             : shared_at<float>(scales.of_a_address + own_offset_ +
-                                                                a_scale_offset(0, block_row(block) + 8 * half));
+        scales.of_a[half] = first_column > 0
+                                ? previous.of_a[half]
+                                : shared_at<float>(scales.of_a_address + own_offset_ +
+                                                   a_scale_offset(0, block_row(block) + 8 * half));
       }
       const int first = first_column / kScaleGranule;
       TT_UNROLL
@@ -167,8 +171,10 @@ class ScaleReader {
     for (int column = 0; column < kInstructionColumns; column += 8) {
       float2 of_columns{};
       if constexpr (form::kBlockScales && kSwapped)
-        of_columns = shared_at<float2>(scales.of_a_address + a_scale_offset(0, first_column + column + column_of(0)));
-      const int granule = kSwapped ? 0 : (first_column + column) / kScaleGranule - first_column / kScaleGranule;
+        of_columns =
+            shared_at<float2>(scales.of_a_address + a_scale_offset(0, first_column + column + column_of(0)));
+      const int granule =
+          kSwapped ? 0 : (first_column + column) / kScaleGranule - first_column / kScaleGranule;
       TT_UNROLL
       for (int i = 0; i < 4; ++i) {
         const float of_a = !kSwapped ? scales.of_a[i / 2] : i % 2 == 0 ? of_columns.x : of_columns.y;
@@ -183,7 +189,8 @@ class ScaleReader {
   // The buffer that lies so many behind the cursor.
   TT_DEVICE void release(u32 behind) const {
     __syncwarp();
-    if (lane_index() == 0) barrier_arrive(scales_empty_barrier((cursor_.slot - behind) % larger(kScaleBuffers, 1)));
+    if (lane_index() == 0)
+      barrier_arrive(scales_empty_barrier((cursor_.slot - behind) % larger(kScaleBuffers, 1)));
   }
 
   RingCursor cursor_;

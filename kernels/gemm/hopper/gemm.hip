@@ -64,7 +64,8 @@ TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int w
   if constexpr (kStagedOutput) staged.finish();
 }
 
-// A warp initializes one barrier at a time, however many of its lanes ask, so the consumers' warps share the work.
+// A warp initializes one barrier at a time, however many of its lanes ask, so the consumers' warps share the
+// work.
 TT_DEVICE void init_barriers(const GemmParams& params, int warp) {
   if (!elect_one_lane()) return;
   TT_NO_UNROLL

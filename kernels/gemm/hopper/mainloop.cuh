@@ -111,13 +111,15 @@ class Mainloop {
     TT_UNROLL
     for (int i = 0; i < kInstructionsPerSlab; ++i) {
       const int k = k_offset<false>(slab_of(round), i);
-      multiply(partial, a.at(block_row(block_of(round)) * kRowBytes + k), b.at(column_of_round(round) * kRowBytes + k), i > 0);
+      multiply(partial, a.at(block_row(block_of(round)) * kRowBytes + k),
+               b.at(column_of_round(round) * kRowBytes + k), i > 0);
     }
     wgmma_commit();
   }
 
   template <int kPending>
-  TT_DEVICE static void add_round(Accumulators& sums, Partial& partial, const ScaleReader::Scales& scales, int round) {
+  TT_DEVICE static void add_round(Accumulators& sums, Partial& partial, const ScaleReader::Scales& scales,
+                                  int round) {
     wgmma_wait<kPending>();
     pin(partial);
     ScaleReader::promote(sums[block_of(round)], partial, scales, column_of_round(round));
@@ -141,13 +143,15 @@ class Mainloop {
       const Descriptor b = columns();
       TT_UNROLL
       for (int round = 0; round < kRounds; ++round) {
-        scales[round % kSets] = scales_.read(slab_of(round), block_of(round), column_of_round(round), scales[(round + kSets - 1) % kSets]);
+        scales[round % kSets] = scales_.read(slab_of(round), block_of(round), column_of_round(round),
+                                             scales[(round + kSets - 1) % kSets]);
         if (round == 0) turns_.wait();
         issue_round(partials[round % kSets], a, b, round);
         if (round == kRounds - 1) turns_.pass();
         if (round == 0 && step > 0) ring_.release(previous);
         if (round == 0) scales_.release_before(step);
-        if (kPartials == 2 && round > 0) add_round<1>(sums, partials[(round - 1) % kSets], scales[(round - 1) % kSets], round - 1);
+        if (kPartials == 2 && round > 0)
+          add_round<1>(sums, partials[(round - 1) % kSets], scales[(round - 1) % kSets], round - 1);
         if (round == kRounds - 1) {
           previous = ring_.slot();
           ring_.advance();
@@ -156,7 +160,8 @@ class Mainloop {
             ring_.wait();
           }
         }
-        if (kPartials == 1 || round == kRounds - 1) add_round<0>(sums, partials[round % kSets], scales[round % kSets], round);
+        if (kPartials == 1 || round == kRounds - 1)
+          add_round<0>(sums, partials[round % kSets], scales[round % kSets], round);
       }
     }
     issued();

@@ -79,14 +79,15 @@ class HopperGemm final : public GemmLauncher {
         reduce_(route.reduces() ? device.kernel(reduce_source(route)).function : nullptr),
         params_(fixed_params(route)),
         stages_c_(route.residual_steps() > 0),
- scale_tensor_(route.scale_tensor()) {
+        scale_tensor_(route.scale_tensor()) {
     const HopperGemmTile& tile = route.tile;
-    shape_ = {.grid_x = static_cast<unsigned>(tile.most_items * tile.cluster_blocks),
-              .threads = static_cast<unsigned>(tile.registers.threads),
-              .shared_bytes = static_cast<unsigned>(tile.shared_bytes(route.config.stages)),
-              .cluster = static_cast<unsigned>(tile.cluster_blocks),
-              // Behind a kernel that does not let it start early, an ordinary launch is 0.2 µs quicker.
-              .overlaps_previous = route.config.prefetch_steps > 0 || route.rows.repack || route.columns.repack};
+    shape_ = {
+        .grid_x = static_cast<unsigned>(tile.most_items * tile.cluster_blocks),
+        .threads = static_cast<unsigned>(tile.registers.threads),
+        .shared_bytes = static_cast<unsigned>(tile.shared_bytes(route.config.stages)),
+        .cluster = static_cast<unsigned>(tile.cluster_blocks),
+        // Behind a kernel that does not let it start early, an ordinary launch is 0.2 µs quicker.
+        .overlaps_previous = route.config.prefetch_steps > 0 || route.rows.repack || route.columns.repack};
     // The tiles of groups are only counted on the device, so their blocks are always persistent.
     const int schedule = route.config.schedule;
     if (route.problem.is_grouped() ||

@@ -55,7 +55,8 @@ class Producer {
         rows_(params.rows_map, schedule.column_in_cluster * params.rows_slice,
               params.first_cluster_row << schedule.row_in_cluster, params.output.n),
         columns_(params.columns_map, schedule.row_in_cluster * params.columns_slice,
-                 ((1U << params.cluster_rows.value) - 1) << (schedule.column_in_cluster * params.cluster_rows.value),
+                 ((1U << params.cluster_rows.value) - 1)
+                     << (schedule.column_in_cluster * params.cluster_rows.value),
                  params.output.n) {
     if (has_work()) tile_ = schedule.tile(schedule.first_item);
   }
@@ -67,7 +68,8 @@ class Producer {
     const u32 prefetched = smaller(params_.prefetched_steps, tile_.steps);
     TT_NO_UNROLL
     for (u32 slab = tile_.first_step * kSlabs; slab < (tile_.first_step + prefetched) * kSlabs; ++slab) {
-      if (tile_.column < params_.cluster_columns * kOutColumns) rows_.prefetch(tile_.row, slab * kSlabK, rows_matrix());
+      if (tile_.column < params_.cluster_columns * kOutColumns)
+        rows_.prefetch(tile_.row, slab * kSlabK, rows_matrix());
       if (tile_.row < params_.cluster_rows.value * kOutRows)
         columns_.prefetch(tile_.column, slab * kSlabK, columns_matrix());
     }

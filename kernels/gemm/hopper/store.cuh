@@ -35,7 +35,8 @@ class StagedStore {
   TT_DEVICE StagedStore(const GemmParams& params, StageRing& ring, int warp, int first_row)
       : params_(params), ring_(ring), warp_(warp), first_row_(first_row) {}
 
-  TT_DEVICE void store(const Output& output, const TileValues& values, const Accumulators& sums, const Tile& tile) {
+  TT_DEVICE void store(const Output& output, const TileValues& values, const Accumulators& sums,
+                       const Tile& tile) {
     TT_UNROLL
     for (int index = 0; index < kChunks * kOutRowBlocks; ++index) {
       const int chunk_index = index / kOutRowBlocks;
@@ -118,8 +119,8 @@ class StagedStore {
     return pair;
   }
 
-  TT_DEVICE Words encoded(const Chunk& chunk, const Output& output, const TileValues& values, const Accumulators& sums,
-                          int block, int first, int offset) const {
+  TT_DEVICE Words encoded(const Chunk& chunk, const Output& output, const TileValues& values,
+                          const Accumulators& sums, int block, int first, int offset) const {
     const TileValues::Quad quads[2] = {values.quad(sums, block, first + offset),
                                        values.quad(sums, block, first + offset + 8)};
     Words words;
@@ -129,7 +130,8 @@ class StagedStore {
       const Value low = quads[i / 4][i % 4];
       const Value high = quads[i / 4][i % 4 + 1];
       if constexpr (kOutBytes == 2) {
-        words[i / 2] = encode_pair(kOutType, output.epilogue.plus_c(low, c.bits[0]), output.epilogue.plus_c(high, c.bits[1]));
+        words[i / 2] = encode_pair(kOutType, output.epilogue.plus_c(low, c.bits[0]),
+                                   output.epilogue.plus_c(high, c.bits[1]));
       } else if constexpr (kOutBytes == 4) {
         words[i] = output.encoded(low, c.bits[0]);
         words[i + 1] = output.encoded(high, c.bits[1]);

@@ -144,7 +144,8 @@ verify::Tolerance GemmVerifier::tolerance() const {
   if (problem_.epilogue.activation != Activation::none)
     noise = 1.13 * noise + rounding * std::max(linear_rms, 1.0);
   // For 16-bit outputs a kernel may use a tanh that is off by 1e-5, which is multiplied by half its argument.
-  if (problem_.epilogue.activation == Activation::gelu_tanh && size_of(problem_.out_type) == 2) noise += 2e-6 * linear_rms;
+  if (problem_.epilogue.activation == Activation::gelu_tanh && size_of(problem_.out_type) == 2)
+    noise += 2e-6 * linear_rms;
   // A gate's error is multiplied by its value, and the value's by the gate.
   if (problem_.epilogue.gated) noise *= 2 * linear_rms;
   const double added = std::abs(setup_.beta) * c_values(problem_.out_type).spread;

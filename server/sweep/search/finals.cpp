@@ -176,22 +176,15 @@ std::optional<size_t> Finals::race_under_load(size_t cold_winner,
   return result.winner;
 }
 
-// Stored times are compared with cold ones. So the winner keeps its cold time, and each rival is put as far
-// behind that as it was under load.
+// Rows keep their cold times, which are all that other configs have. So the winner's may not be the lowest.
 void Finals::adopt(const SustainedResult& result) {
-  const double winning_time = *row_of(*result.winner).nanoseconds;
   for (const SustainedResult::Entrant& entrant : result.entrants) {
     if (timings_.entries()[entrant.config].status != Status::ok) continue;
-    Measurement& row = row_of(entrant.config);
-    if (entrant.config == result.winner) {
-      row.reason = fmt::format("it won under load, at {:.1f} us", entrant.nanoseconds / 1e3);
-      continue;
-    }
-    row.reason = fmt::format(
-        "scaled from the winner's time: under load it took {:.1f} us against {:.1f}, and cold {:.1f}",
-        entrant.nanoseconds / 1e3, entrant.winner_nanoseconds / 1e3, *row.nanoseconds / 1e3);
-    row.nanoseconds = winning_time * std::max(1.0, entrant.nanoseconds / entrant.winner_nanoseconds);
-    timings_.set_time(entrant.config, *row.nanoseconds, timings_.entries()[*result.winner].slowness);
+    row_of(entrant.config).reason =
+        entrant.config == result.winner
+            ? fmt::format("it won under load, at {:.1f} us", entrant.nanoseconds / 1e3)
+            : fmt::format("under load it took {:.1f} us against the winner's {:.1f}",
+                          entrant.nanoseconds / 1e3, entrant.winner_nanoseconds / 1e3);
   }
 }
 

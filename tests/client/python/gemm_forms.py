@@ -110,11 +110,13 @@ class Bounded(NamedTuple):
         terms = exact(addend)
         return Bounded(self.value + terms, self.error + 2 * _STEP * (self.value.abs() + terms.abs()))
 
-    def activated(self, activation: str | None, gated: bool) -> Bounded:
+    def activated(self, activation: str | None, gated: bool, out_bytes: int) -> Bounded:
         columns = self.value.shape[-1] // (2 if gated else 1)
         gate = self.value[..., :columns]
         # No activation is steeper than 1.13, and the kernels' formulas are good to 3e-7 of 1 or the argument.
         error = 1.13 * self.error[..., :columns] + 1e-6 * gate.abs().clamp(min=1)
+        if activation == "gelu_tanh" and out_bytes == 2:  # A GPU's own tanh is off by about 1e-5.
+            error = error + 1e-5 * gate.abs()
         result = ACTIVATIONS[activation](gate)
         if not gated:
             return Bounded(result, error)

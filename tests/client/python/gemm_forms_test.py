@@ -67,7 +67,9 @@ def check_random_linear(draw: Draw) -> None:
     if "residual" in options and draw.random() < 0.3:
         options["out"] = options["residual"]
     expected = Bounded.product(left, right.mT, form).plus(options.get("bias"))
-    expected = expected.activated(options["activation"], options["gated"]).plus(options.get("residual"))
+    expected = expected.activated(options["activation"], options["gated"], form.out_type.itemsize).plus(
+        options.get("residual")
+    )
 
     got = tiletune.linear(x, weight, out_dtype=form.out_type, **options)
 
@@ -156,7 +158,7 @@ class GroupedCase:
             bias, residual = options.get("bias"), options.get("residual")
             expected = Bounded.product(self.left[rows], self.right[group], self.form)
             expected = expected.plus(bias[group] if bias is not None and bias.dim() == 2 else bias)
-            expected = expected.activated(options["activation"], options["gated"])
+            expected = expected.activated(options["activation"], options["gated"], got.element_size())
             expected = expected.plus(None if residual is None else residual[rows])
             expected.assert_holds(got[rows], f"group {group} of {what}")
         assert before is None or torch.equal(got[first:], before[first:]), f"unused rows changed: {what}"

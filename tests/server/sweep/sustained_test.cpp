@@ -36,22 +36,21 @@ TEST(SustainedRace, ChoosesAmongTheColdLeaders) {
   EXPECT_EQ(std::ranges::count(device.rows, Role::winner, &Measurement::role), 1);
 }
 
-TEST(SustainedRace, StoresTheWinnersColdTimeAndPutsItsRivalsBehind) {
+TEST(SustainedRace, StoresOnlyColdTimesAndNotesThoseUnderLoad) {
   LoadedDevice device(kUpset);
   const TaskOutcome outcome = device.sweep();
   EXPECT_EQ(outcome.nanoseconds, 525e3);
   EXPECT_EQ(device.last_row("v1:1").nanoseconds, 525e3);
-  EXPECT_DOUBLE_EQ(*device.last_row("v1:0").nanoseconds, 525e3 * 1.1);
-  EXPECT_DOUBLE_EQ(*device.last_row("v1:2").nanoseconds, 525e3 * 1.05);
+  EXPECT_EQ(device.last_row("v1:0").nanoseconds, 500e3);
+  EXPECT_EQ(device.last_row("v1:2").nanoseconds, 540e3);
   EXPECT_EQ(device.last_row("v1:3").nanoseconds, 580e3);
   EXPECT_EQ(outcome.default_nanoseconds, device.last_row("v1:0").nanoseconds);
   EXPECT_EQ(device.last_row("v1:1").reason, "it won under load, at 600.0 us");
-  EXPECT_EQ(device.last_row("v1:0").reason,
-            "scaled from the winner's time: under load it took 660.0 us against 600.0, and cold 500.0");
+  EXPECT_EQ(device.last_row("v1:0").reason, "under load it took 660.0 us against the winner's 600.0");
   EXPECT_EQ(device.last_row("v1:3").reason, "");
 }
 
-TEST(SustainedRace, LeavesNoFinalistAheadOfTheWinnerAndTakesAboutASecond) {
+TEST(SustainedRace, LeavesEveryTimeAsMeasuredColdAndTakesAboutASecond) {
   for (int seed = 0; seed < 100; ++seed) {
     std::mt19937 random(seed);
     const double scale = std::exp(std::uniform_real_distribution(std::log(100.0), std::log(15e3))(random));
@@ -63,11 +62,10 @@ TEST(SustainedRace, LeavesNoFinalistAheadOfTheWinnerAndTakesAboutASecond) {
     }
     LoadedDevice device(configs);
     device.noise_per_ask = seed % 2 * 0.002;
-    const TaskOutcome outcome = device.sweep();
-    for (const std::string& config : device.job.space) {
-      const Measurement& row = device.last_row(config);
-      EXPECT_TRUE(row.role == Role::candidate || row.nanoseconds >= outcome.nanoseconds) << seed << config;
-    }
+    device.sweep();
+    for (const Measurement& row : device.rows)
+      EXPECT_NEAR(row.nanoseconds.value_or(0) / device.times.at(row.perfconfig), 1, 0.02)
+          << seed << row.perfconfig;
     EXPECT_GT(device.under_load, Seconds(0.3)) << seed;
     EXPECT_LT(device.under_load, Seconds(1.75)) << seed;
   }
@@ -151,7 +149,7 @@ TEST(SustainedRace, AlsoDecidesARecheckWhichComparesColdTimes) {
   LoadedDevice device(kUpset);
   device.options.stale = true;
   device.job.earlier = {.configs = {{.perfconfig = "v1:1", .role = Role::winner, .nanoseconds = 525e3},
-                                    {.perfconfig = "v1:0", .role = Role::finalist, .nanoseconds = 577e3}},
+                                    {.perfconfig = "v1:0", .role = Role::finalist, .nanoseconds = 500e3}},
                         .published = true};
   const TaskOutcome outcome = device.sweep();
   EXPECT_EQ(outcome.how, "rechecked");

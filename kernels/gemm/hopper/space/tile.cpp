@@ -59,7 +59,8 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
   const bool activates = problem.epilogue.activation > Activation::relu;
   const auto registers_with = [&](int more) {
     return share_registers(consumers, sums + more + kRegistersBesideSums, instruction_columns,
-                           activates && !problem.is_grouped() && !has_block_scales ? kFewestProducerRegisters : kProducerRegisters);
+                           activates && !problem.is_grouped() && !has_block_scales ? kFewestProducerRegisters
+                                                                                   : kProducerRegisters);
   };
   instruction_columns = config.promoted_columns != 0 ? config.promoted_columns : columns;
   if (promotes(problem)) {
@@ -71,7 +72,8 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
     if (registers.consumer == 0) registers.threads += 32;  // The warp that loads them.
     scale_buffers = config.block_m <= 64 ? 4 : 2;
     scale_granule = swapped ? 64 : std::gcd(out_columns, kScaleBlock);
-    const int slab_scales = config.block_m + (swapped ? tt::hopper::kScaleLinePadding : 0) + config.block_n / scale_granule;
+    const int slab_scales =
+        config.block_m + (swapped ? tt::hopper::kScaleLinePadding : 0) + config.block_n / scale_granule;
     scale_buffer_bytes = static_cast<int>(round_up(tt::hopper::kScaleBufferSlabs * slab_scales * 4, 128));
   }
 
@@ -101,8 +103,7 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
 }
 
 int HopperGemmTile::other_shared_bytes() const {
-  return tt::hopper::kBarrierBytes + staging_bytes +
-         scale_buffers * scale_buffer_bytes + group_table_bytes;
+  return tt::hopper::kBarrierBytes + staging_bytes + scale_buffers * scale_buffer_bytes + group_table_bytes;
 }
 
 int HopperGemmTile::shared_bytes(int stages) const {

@@ -90,7 +90,7 @@ class OnlyWhatIsNew(SweepCase):
         self.assertEqual(runner.configs(), {"v1:12", winner_of(1)})
         self.assertEqual(self.best(1)["perfconfig"], "v1:12")
 
-    def test_a_winner_under_load_looks_fastest_in_spite_of_earlier_cold_races(self) -> None:
+    def test_a_winner_under_load_answers_in_spite_of_earlier_cold_races(self) -> None:
         size = 500
         first, second = winner_of(size), winner_of(size, place=1)
         script = {"quirks": {second: 1.08 / 1.12}, "under_load": {first: 1.32, second: 1.2}}
@@ -107,8 +107,9 @@ class OnlyWhatIsNew(SweepCase):
         self.assertEqual((best["perfconfig"], round(best["nanoseconds"])), (second, 540_000))
         query = urllib.parse.urlencode({"kernels": "mine", "arch": "gfx942", "problem": problem(size)})
         configs = self.daemon().call(f"/v1/measurements?{query}")[1]["configs"]
-        self.assertEqual([round(each["nanoseconds"]) for each in configs[:2]], [540_000, 550_000])
-        self.assertIn("under load it took 660.0 us against 648.0, and cold 500.0", configs[1]["reason"])
+        rival = next(each for each in configs if each["perfconfig"] == first)
+        self.assertEqual(round(rival["nanoseconds"]), 500_000)
+        self.assertIn("under load it took 660.0 us against the winner's 648.0", rival["reason"])
 
         runner.change(**script)
         self.assertEqual(winners_in(self.sweep(runner.option, *problems([size]))), {size: second})
