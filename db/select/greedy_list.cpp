@@ -4,6 +4,7 @@
 #include <chrono>
 #include <mutex>
 
+#include "db/store/presence.hpp"
 #include "schemas/operation.hpp"
 
 namespace tiletune {
@@ -127,18 +128,28 @@ std::vector<std::string> EfficiencyTable::choose(const std::set<std::string>& le
   return chosen;
 }
 
-EfficiencyTracker::EfficiencyTracker(Store& store, const Scope& scope)
+EfficiencyTracker::EfficiencyTracker(Store& store, const Scope& scope, size_t most)
     : series_(*scope.series.front()), types_(scope.types), without_variants_(scope.without_variants) {
   table_.known_lists_ = std::make_shared<EfficiencyTable::KnownLists>();
-  for (const DataType type : types_) {
-    store.for_each_problem(
-        series_, type, [&](const Problem& problem, const ProblemResults& results) { set(problem, results); });
+  for (const DataType asked : types_) {
+    const DataType type = on_arch(asked, series_.setup.device.arch);
+    const auto problems = tuned_problem_texts(store, series_, type);
+    one_in_[type] = 1 + problems.size() / most;
+    for (const std::string& text : problems) {
+      const auto problem = is_taken(text, type) ? stored_problem(text, series_.op) : std::nullopt;
+      if (problem) set(*problem, store.results(series_, *problem));
+    }
   }
+}
+
+bool EfficiencyTracker::is_taken(const std::string& problem, DataType type) const {
+  return std::hash<std::string>{}(problem) % one_in_.at(type) == 0;
 }
 
 void EfficiencyTracker::update(Store& store, const Additions& additions) {
   for (const ChangedProblem& changed : additions.problems) {
-    if (const auto problem = problem_in_scope(changed, series_, types_))
+    const auto problem = problem_in_scope(changed, series_, types_);
+    if (problem && is_taken(changed.text, input_type(*problem)))
       set(*problem, store.results(series_, *problem));
   }
 }

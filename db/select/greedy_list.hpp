@@ -53,19 +53,24 @@ class EfficiencyTable {
   std::shared_ptr<KnownLists> known_lists_;  // All versions share them.
 };
 
-class EfficiencyTracker final : public Tracker {
+class EfficiencyTracker : public Tracker {
  public:
   using View = EfficiencyTable;
 
-  EfficiencyTracker(Store& store, const Scope& scope);
+  EfficiencyTracker(Store& store, const Scope& scope) : EfficiencyTracker(store, scope, SIZE_MAX) {}
 
   void update(Store& store, const Additions& additions) override;
   std::shared_ptr<const void> make_view() override;
   size_t rough_bytes() const override;
 
+ protected:
+  // Takes about `most` of each type's present problems, and as large a share of later ones.
+  EfficiencyTracker(Store& store, const Scope& scope, size_t most);
+
  private:
   using Row = EfficiencyTable::Row;
 
+  bool is_taken(const std::string& problem, DataType type) const;
   Row row_of(const ProblemResults& results);
   void set(const Problem& problem, const ProblemResults& results);
   void count(const Row& row, DataType type, int step);
@@ -73,12 +78,22 @@ class EfficiencyTracker final : public Tracker {
   Series series_;
   std::vector<DataType> types_;
   bool without_variants_;
+  std::map<DataType, size_t> one_in_;
   EfficiencyTable table_;
   std::map<size_t, EfficiencyTable::Block> changed_blocks_;
   std::unordered_map<std::string, size_t> row_numbers_;
   std::unordered_map<std::string, uint32_t> config_numbers_;
   std::vector<int64_t> rows_by_config_;
   std::map<DataType, int64_t> rows_by_type_;
+};
+
+// A sample of the problems, which is quick to read however many there are.
+class SampledEfficiencyTracker final : public EfficiencyTracker {
+ public:
+  SampledEfficiencyTracker(Store& store, const Scope& scope) : EfficiencyTracker(store, scope, kProblems) {}
+
+ private:
+  static constexpr size_t kProblems = 500;
 };
 
 }  // namespace tiletune

@@ -100,17 +100,28 @@ std::optional<ConfigList> Selector::ranked(Store* store, const Query& query, con
 
 std::optional<ConfigList> Selector::quick_tune(Store* store, const Query& query, Op op, DataType type,
                                                size_t size) const {
-  return in_snapshot(*cache_, store,
-                     [&](SelectorCache& cache) { return static_list(cache, store, query, op, type, size); });
+  // A caller that holds a snapshot, such as an export, wants the list of exactly that state.
+  const bool is_held = store != nullptr && store->connection().in_transaction();
+  const ListAge age = is_held ? ListAge::current : cache_->list_age();
+  return in_snapshot(*cache_, store, [&](SelectorCache& cache) {
+    return static_list(cache, store, query, op, type, size, age);
+  });
 }
 
 void Selector::read_ahead(Store& store, const Series& series) const {
   in_snapshot(*cache_, &store, [&](SelectorCache& cache) {
     const auto catalog = store.catalog();
     const History* history = catalog->find(series.setup.kernels, series.op, series.setup.device);
-    if (history == nullptr || !stored_rankers(store, series).empty()) return;
-    for (const std::string& type : store.answered_types(*history))
-      cache.shapes(store, series, parse_data_type(type), true);
+    if (history == nullptr) return;
+    // The spaces come from all builds, so reading them ahead would slow the start of a long history.
+    constexpr size_t kMostSources = 2;
+    const SourceList sources = sources_of(*history, "");
+    const bool reads_spaces = history->kernels != kBuiltinKernels && sources.size() <= kMostSources;
+    for (const std::string& name : store.answered_types(*history)) {
+      const DataType type = parse_data_type(name);
+      if (stored_rankers(store, series).empty()) cache.shapes(store, series, type, true);
+      if (reads_spaces) cache.evidence().space_map(store, series_in(sources), type_class(type, true));
+    }
   });
 }
 

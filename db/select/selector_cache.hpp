@@ -20,11 +20,16 @@ class SelectorCache {
   std::shared_ptr<const ShapeIndex> shapes(Store& store, const Series& series, DataType type, bool merge) {
     return evidence_.views().get<NearShapes>(store, {{&series}, type_class(type, merge)});
   }
+  // Reading a large series takes seconds. While another thread does, a list that may lag comes from a sample.
   std::shared_ptr<const EfficiencyTable> efficiencies(Store& store, const Series& series, DataType type,
-                                                      const Query& query) {
-    return evidence_.views().get<EfficiencyTracker>(store, {.series = {&series},
-                                                            .types = type_class(type, query.merge),
-                                                            .without_variants = query.without_variants});
+                                                      const Query& query, ListAge age) {
+    using enum ViewCache::IfBusy;
+    const Scope scope{.series = {&series},
+                      .types = type_class(type, query.merge),
+                      .without_variants = query.without_variants};
+    auto whole =
+        evidence_.views().get<EfficiencyTracker>(store, scope, age == ListAge::may_lag ? give_null : wait);
+    return whole ? whole : evidence_.views().get<SampledEfficiencyTracker>(store, scope);
   }
   Breadth breadth(Store& store, const std::vector<SourceList>& source_lists, DataType type, bool merge) {
     return {evidence_.views(), store, source_lists, type_class(type, merge)};

@@ -13,12 +13,13 @@ namespace {
 
 class ListMaker {
  public:
-  ListMaker(SelectorCache& cache, Store* store, const Query& query, Op op, DataType type)
+  ListMaker(SelectorCache& cache, Store* store, const Query& query, Op op, DataType type, ListAge age)
       : cache_(cache),
         store_(store),
         query_(query),
         op_(op),
         type_(type),
+        age_(age),
         target_(query.kernels == kBuiltinKernels ? target_for(query.device) : std::nullopt),
         universal_(target_ ? universal_config(*target_, op, type) : std::nullopt),
         embedded_(cache.advisor().embedded(query, op, type, nullptr).value_or(TableList())),
@@ -49,13 +50,13 @@ class ListMaker {
     const Series& series = *source.series;
     Proposal proposal{provenance_of(source, is_fallback ? Match::fallback : Match::exact), &series};
     const std::set<std::string> wrong = rule_.wrong_configs(proposal);
-    const auto table = cache_.efficiencies(*store_, series, type_, query_);
+    const auto table = cache_.efficiencies(*store_, series, type_, query_, age_);
     const auto is_own_type = [&](DataType type) { return type == on_arch(type_, series.setup.device.arch); };
     if (table->measured_types().empty()) return;
     if (!is_fallback && std::ranges::none_of(table->measured_types(), is_own_type))
       proposal.from.match = Match::merged;
     std::vector<std::string> ranked = cache_.advisor().list(*store_, series, type_, query_.merge);
-    if (ranked.empty() || query_.without_variants) ranked = table->greedy_list(wrong, cache_.list_age());
+    if (ranked.empty() || query_.without_variants) ranked = table->greedy_list(wrong, age_);
 
     // If `ranked` has configs that may be left out, appends a list built without them as replacements.
     const auto add_stand_ins = [&](const std::function<bool(const std::string&)>& may_be_lost) {
@@ -64,7 +65,7 @@ class ListMaker {
       for (const std::string& perfconfig : table->working()) {
         if (may_be_lost(perfconfig)) left_out.insert(perfconfig);
       }
-      std::ranges::move(table->greedy_list(left_out, cache_.list_age()), std::back_inserter(ranked));
+      std::ranges::move(table->greedy_list(left_out, age_), std::back_inserter(ranked));
     };
     add_stand_ins(
         [&](const std::string& perfconfig) { return query_.accepts && !query_.accepts(perfconfig); });
@@ -139,6 +140,7 @@ class ListMaker {
   const Query& query_;
   Op op_;
   DataType type_;
+  ListAge age_;
   std::optional<Target> target_;
   std::optional<std::string> universal_;
   TableList embedded_;
@@ -150,8 +152,8 @@ class ListMaker {
 }  // namespace
 
 std::optional<ConfigList> static_list(SelectorCache& cache, Store* store, const Query& query, Op op,
-                                      DataType type, size_t size) {
-  return ListMaker(cache, store, query, op, type).run(size);
+                                      DataType type, size_t size, ListAge age) {
+  return ListMaker(cache, store, query, op, type, age).run(size);
 }
 
 }  // namespace tiletune

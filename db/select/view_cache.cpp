@@ -1,7 +1,9 @@
 #include "db/select/view_cache.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <thread>
 
 namespace tiletune {
 namespace {
@@ -39,10 +41,26 @@ struct ViewCache::Entry {
   std::shared_ptr<const void> view;
   std::shared_ptr<const Revision> revision;
   std::chrono::steady_clock::time_point revised_at;
+  std::atomic<std::chrono::steady_clock::time_point> locked_at = std::chrono::steady_clock::now();
+
+  // The lock is not taken if it gives up.
+  std::unique_lock<std::mutex> lock(IfBusy if_busy) {
+    using namespace std::chrono_literals;
+    constexpr auto kLongUpdate = 100ms;
+    std::unique_lock taken(mutex, std::defer_lock);
+    if (if_busy == IfBusy::wait) taken.lock();
+    // The first try may come before the holder has noted its time.
+    for (int tries = 0; !taken && !taken.try_lock(); ++tries) {
+      if (tries > 0 && std::chrono::steady_clock::now() - locked_at.load() > kLongUpdate) return taken;
+      std::this_thread::sleep_for(1ms);
+    }
+    locked_at = std::chrono::steady_clock::now();
+    return taken;
+  }
 };
 
-std::shared_ptr<const void> ViewCache::get(Store& store, const Scope& scope, std::type_index kind,
-                                           Make make) {
+std::shared_ptr<const void> ViewCache::get(Store& store, const Scope& scope, IfBusy if_busy,
+                                           std::type_index kind, Make make) {
   const sql::Snapshot snapshot(store.connection());
   std::vector<int64_t> series(scope.series.size());
   std::ranges::transform(scope.series, series.begin(), &Series::id);
@@ -50,7 +68,8 @@ std::shared_ptr<const void> ViewCache::get(Store& store, const Scope& scope, std
   const std::shared_ptr<const Revision> now = store.revision();
   const auto read_at = std::chrono::steady_clock::now();
   const std::shared_ptr<Entry> entry = entry_of(key);
-  const std::lock_guard lock(entry->mutex);
+  const std::unique_lock lock = entry->lock(if_busy);
+  if (!lock) return nullptr;
 
   std::optional<Additions> additions;
   if (entry->tracker) {

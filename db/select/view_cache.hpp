@@ -50,13 +50,18 @@ struct ViewIsNewer : std::exception {
 // that want the same view wait while one of them updates it.
 class ViewCache {
  public:
+  // What to do if another thread has been updating the view for long.
+  enum class IfBusy { wait, give_null };
+
   // The view of exactly the state that the store reads. Throws ViewIsNewer.
   template <class Kind>
-  std::shared_ptr<const typename Kind::View> get(Store& store, const Scope& scope) {
+  std::shared_ptr<const typename Kind::View> get(Store& store, const Scope& scope,
+                                                 IfBusy if_busy = IfBusy::wait) {
     const auto make = [](Store& from, const Scope& of) -> std::unique_ptr<Tracker> {
       return std::make_unique<Kind>(from, of);
     };
-    return std::static_pointer_cast<const typename Kind::View>(get(store, scope, typeid(Kind), make));
+    return std::static_pointer_cast<const typename Kind::View>(
+        get(store, scope, if_busy, typeid(Kind), make));
   }
 
  private:
@@ -69,7 +74,8 @@ class ViewCache {
     size_t bytes = 0;
   };
 
-  std::shared_ptr<const void> get(Store& store, const Scope& scope, std::type_index kind, Make make);
+  std::shared_ptr<const void> get(Store& store, const Scope& scope, IfBusy if_busy, std::type_index kind,
+                                  Make make);
   std::shared_ptr<Entry> entry_of(const Key& key);
   void weigh(const Key& key, size_t bytes);
 

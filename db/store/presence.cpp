@@ -22,4 +22,18 @@ bool has_measurements(Store& store, const Series& series, int64_t problem) {
       .has_value();
 }
 
+std::vector<std::pair<int64_t, std::string>> measured_problems(Store& store, const Series& series,
+                                                               DataType type) {
+  return rows::problems_of(store.connection(), series, type);
+}
+
+std::vector<std::string> tuned_problem_texts(Store& store, const Series& series, DataType type) {
+  auto row = store.connection().query(
+      "SELECT text FROM winners w CROSS JOIN problems p ON p.id = w.problem WHERE series = ? AND type = ?",
+      series.id, to_string(on_arch(type, series.setup.device.arch)));
+  std::vector<std::string> texts;
+  while (row.next()) texts.push_back(row.text(0));
+  return texts;
+}
+
 }  // namespace tiletune

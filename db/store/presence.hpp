@@ -27,4 +27,10 @@ class Presence {
 
 bool has_measurements(Store& store, const Series& series, int64_t problem);
 
+// The IDs and texts of the series' problems of this input type.
+std::vector<std::pair<int64_t, std::string>> measured_problems(Store& store, const Series& series,
+                                                               DataType type);
+// The texts of those that have a winner, in no order. This is several times quicker.
+std::vector<std::string> tuned_problem_texts(Store& store, const Series& series, DataType type);
+
 }  // namespace tiletune

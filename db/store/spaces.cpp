@@ -86,11 +86,6 @@ std::optional<SpaceIds> shown_spaces(Store& store, const Series& series, int64_t
   return is_shown ? std::optional(std::move(spaces)) : std::nullopt;
 }
 
-std::vector<std::pair<int64_t, std::string>> measured_problems(Store& store, const Series& series,
-                                                               DataType type) {
-  return rows::problems_of(store.connection(), series, type);
-}
-
 bool has_inapplicable(Store& store, const Series& series, const Problem& problem) {
   sql::Connection& db = store.connection();
   return db

@@ -24,10 +24,6 @@ std::vector<int64_t> members_of(Store& store, const SpaceIds& spaces);
 // nothing. It is given by its ID.
 std::optional<SpaceIds> shown_spaces(Store& store, const Series& series, int64_t problem);
 
-// The IDs and texts of the series' problems of this input type.
-std::vector<std::pair<int64_t, std::string>> measured_problems(Store& store, const Series& series,
-                                                               DataType type);
-
 // Whether any of the problem's measurements is `inapplicable`.
 bool has_inapplicable(Store& store, const Series& series, const Problem& problem);
 

@@ -75,24 +75,14 @@ def start_sweep(daemon: Daemon, sizes: range) -> str:
     return "/v1/sweeps/" + str(daemon.send("POST", "/v1/sweeps", body).json["id"])
 
 
-def start_wrk(
-    daemon: Daemon, name: Path, targets: list[str], clients: int, seconds: int, pause: str
-) -> subprocess.Popen[str]:
-    name.write_text("\n".join(targets))
-    script = name.with_suffix(".lua")
-    script.write_text(WRK_SCRIPT + pause)
-    command = [
-        "wrk",
-        "-t1",
-        f"-c{clients}",
-        f"-d{seconds}s",
-        "--timeout=60s",
-        f"-s{script}",
-        daemon.url,
-        "--",
-        str(name),
-    ]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+def prepare_wrk(folder: Path, kind: str, make: Callable[[int], str]) -> None:
+    (folder / kind).write_text("\n".join(map(make, range(50_000))))
+    (folder / f"{kind}.lua").write_text(WRK_SCRIPT + (WRK_PAUSE if kind == "exact" else ""))
+
+
+def start_wrk(daemon: Daemon, targets: Path, clients: int, seconds: int) -> subprocess.Popen[str]:
+    options = ["-t1", f"-c{clients}", f"-d{seconds}s", "--timeout=60s", f"-s{targets}.lua"]
+    return subprocess.Popen(["wrk", *options, daemon.url, "--", targets], stdout=subprocess.PIPE, text=True)
 
 
 def crowd(folder: Path, arguments: argparse.Namespace) -> bool:
@@ -102,6 +92,8 @@ def crowd(folder: Path, arguments: argparse.Namespace) -> bool:
         tiletune("train", "--db", database)
     kinds = kinds_of_query(arguments.problems)
     clients = {"exact": 4, "prediction": 100, "ranked list": 50, "static list": 50}
+    for kind in clients:
+        prepare_wrk(folder, kind, kinds[kind])
     with serving(database, "--runner", runner) as daemon:
         for kind in () if arguments.cold else clients:
             started = time.monotonic()
@@ -111,14 +103,7 @@ def crowd(folder: Path, arguments: argparse.Namespace) -> bool:
         wait_until(lambda: daemon.get(sweep).json["done"] > 0)
         done, cpu = daemon.get(sweep).json["done"], cpu_seconds(daemon)
         loads = {
-            kind: start_wrk(
-                daemon,
-                folder / kind,
-                [kinds[kind](index) for index in range(50_000)],
-                count,
-                arguments.seconds,
-                WRK_PAUSE if kind == "exact" else "",
-            )
+            kind: start_wrk(daemon, folder / kind, count, arguments.seconds)
             for kind, count in clients.items()
         }
         is_met = True

@@ -1,9 +1,11 @@
 // What a selector keeps between queries must never change an answer.
 
 #include <algorithm>
+#include <future>
 #include <random>
 #include <thread>
 
+#include "db/select/greedy_list.hpp"
 #include "db/select/select.hpp"
 #include "db/select/shape_index.hpp"
 #include "db/store/forget.hpp"
@@ -175,6 +177,49 @@ TEST_F(Views, NeverOfferFromALaggingListWhatIsWrongOrForgotten) {
   for (int turn = 0; turn < 6000 && !offers("v1:new"); ++turn)
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   EXPECT_TRUE(offers("v1:new"));
+}
+
+// Its first reading blocks until it is told to go on.
+struct SlowTracker final : Tracker {
+  using View = int;
+  static inline std::promise<void> has_begun;
+  static inline std::promise<void> may_go_on;
+
+  SlowTracker(Store& /*store*/, const Scope& /*scope*/) {
+    has_begun.set_value();
+    may_go_on.get_future().wait();
+  }
+  void update(Store& /*store*/, const Additions& /*additions*/) override {}
+  std::shared_ptr<const void> make_view() override { return std::make_shared<View>(7); }
+  size_t rough_bytes() const override { return 0; }
+};
+
+TEST_F(Views, NeedNotBeAwaited) {
+  ViewCache views;
+  std::jthread first([&] {
+    Store own(folder / "test.db");
+    EXPECT_EQ(*views.get<SlowTracker>(own, {}, ViewCache::IfBusy::give_null), 7);
+  });
+  SlowTracker::has_begun.get_future().wait();
+  EXPECT_EQ(views.get<SlowTracker>(store, {}, ViewCache::IfBusy::give_null), nullptr);
+  SlowTracker::may_go_on.set_value();
+  EXPECT_EQ(*views.get<SlowTracker>(store, {}), 7);
+}
+
+TEST_F(Views, OfASampleKeepRareTypesAndDropForgottenResults) {
+  std::vector<Measurement> rows{won(gemm(1, 64, DataType::bf16), "v1:rare", 100)};
+  for (int m = 1; m <= 2000; ++m) rows.push_back(won(gemm(m), fmt::format("v1:{}", m), 100));
+  add(on_build("one"), sweep_origin("s1"), rows);
+  add(on_build("one"), sweep_origin("s2"), {won(gemm(2, 64, DataType::bf16), "v1:gone", 100)});
+  const auto catalog = store.catalog();
+  const Scope scope{{catalog->find(on_build("one"), gemm_op(), OriginKind::sweep)},
+                    {DataType::f16, DataType::bf16}};
+  ViewCache views;
+  const std::set<std::string> sampled = views.get<SampledEfficiencyTracker>(store, scope)->working();
+  EXPECT_NEAR(sampled.size(), 400, 100);
+  EXPECT_TRUE(sampled.contains("v1:rare") && sampled.contains("v1:gone"));
+  forget(store, ForgetBy::sweep, "s2", false);
+  EXPECT_FALSE(views.get<SampledEfficiencyTracker>(store, scope)->working().contains("v1:gone"));
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ def test_covers_are_bounded_and_end_with_their_clients(large: Daemon) -> None:
         assert large.metric(COMPUTATIONS) == MOST_COMPUTATIONS
         assert is_exact(large)
         assert large.get("/v1/best", **MINE, problem=gemm(5, k=65)).json["match"] == "predicted"
-    # Run to their end, these ten would take five minutes.
+    # Run to their end, these ten would take minutes.
     wait_until(lambda: large.metric(COMPUTATIONS) == 0)
     assert not children(large)
     assert len(large.get("/v1/quick-tune", **MINE, op="gemm", dtype="f16", cover=1).json["perfconfigs"]) == 60
