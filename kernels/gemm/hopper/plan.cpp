@@ -2,6 +2,7 @@
 
 #include "kernels/gemm/hopper/family.hpp"
 #include "kernels/gemm/hopper/route.hpp"
+#include "kernels/runtime/cuda/capture.hpp"
 #include "kernels/runtime/cuda/driver.hpp"
 
 namespace tiletune {
@@ -86,8 +87,7 @@ class HopperGemm final : public GemmLauncher {
         .threads = static_cast<unsigned>(tile.registers.threads),
         .shared_bytes = static_cast<unsigned>(tile.shared_bytes(route.config.stages)),
         .cluster = static_cast<unsigned>(tile.cluster_blocks),
-        // Behind a kernel that does not let it start early, an ordinary launch is 0.2 µs quicker.
-        .overlaps_previous = route.config.prefetch_steps > 0 || route.rows.repack || route.columns.repack};
+        .overlaps_previous = true};
     // The tiles of groups are only counted on the device, so their blocks are always persistent.
     const int schedule = route.config.schedule;
     if (route.problem.is_grouped() ||
@@ -113,7 +113,14 @@ class HopperGemm final : public GemmLauncher {
       params.has_scale_map = true;
       scale_tensor_->encode(params.scale_map, operands.scale_a);
     }
-    device_.launch(main_, shape_, params, stream);
+    // Few other kernels let the next one start early. In a graph, an ordinary launch behind them is 0.2 µs
+    // quicker, and has no time to prefetch in. On a stream, overlapping gains a microsecond even so.
+    LaunchShape shape = shape_;
+    if (cuda::is_capturing_behind_others(stream)) {
+      shape.overlaps_previous = false;
+      params.prefetched_steps = 1;
+    }
+    device_.launch(main_, shape, params, stream);
     if (route_.reduces()) reduce(operands, scratch, stream);
   }
 

@@ -45,10 +45,12 @@ HopperRoute::HopperRoute(const GemmProblem& gemm, const HopperGemmConfig& gemm_c
   if (config.swap_ab != 0) std::swap(first, second);
   rows = route_operand(first, problem, tile.out_rows, tile.cluster_columns, scratch_bytes);
   columns = route_operand(second, problem, tile.out_columns, tile.cluster_rows, scratch_bytes);
+  // With one slab in a step, fetching the next slab too only delays the first step.
+  const bool has_wide_steps = tile.slabs > 1;
   // Each group has its own B, which only that group's tiles read.
   const bool rereads_b = tile.m_units > std::max<int64_t>(problem.groups, 1);
-  (config.swap_ab != 0 ? rows : columns).tensor.is_reread = rereads_b;
-  (config.swap_ab != 0 ? columns : rows).tensor.is_reread = tile.n_units > 1;
+  (config.swap_ab != 0 ? rows : columns).tensor.is_reread = has_wide_steps && rereads_b;
+  (config.swap_ab != 0 ? columns : rows).tensor.is_reread = has_wide_steps && tile.n_units > 1;
 }
 
 DataType HopperRoute::main_type() const {

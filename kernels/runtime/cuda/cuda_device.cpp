@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "kernels/runtime/cuda/capture.hpp"
 #include "kernels/runtime/cuda/driver.hpp"
 #include "kernels/runtime/runtimes.hpp"
 
@@ -167,6 +168,7 @@ class CudaDevice final : public Device {
                                     count};
     void* argument = const_cast<void*>(params);
     check(api_.launch(&config, function, &argument, nullptr), "launch a kernel");
+    if (can_overlap_) cuda::note_own_launch(stream);
   }
 
   const cuda::Driver& api_ = cuda::driver();

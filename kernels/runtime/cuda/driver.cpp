@@ -44,6 +44,7 @@ Driver load_driver() try {
   library.bind(api.destroy_stream, "cuStreamDestroy_v2");
   library.bind(api.synchronize_stream, "cuStreamSynchronize");
   library.bind(api.stream_is_capturing, "cuStreamIsCapturing");
+  library.bind(api.capture_info, "cuStreamGetCaptureInfo_v2");
   library.bind(api.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
   library.bind(api.create_event, "cuEventCreate");
   library.bind(api.destroy_event, "cuEventDestroy_v2");
