@@ -55,7 +55,7 @@ const gapOf = (config, winner) =>
  * Marks the winner, and the configs of which one might ask why they are not.
  * @param {Config} config
  * @param {Measurements} reply
- * @returns {"winner" | "tie" | "not offered" | "not confirmed" | ""}
+ * @returns {"winner" | "tie" | "not offered" | "not confirmed" | "lost under load" | ""}
  */
 function standingOf(config, reply) {
   const winner = winnerOf(reply);
@@ -64,6 +64,7 @@ function standingOf(config, reply) {
   if (reply.configs.indexOf(config) < reply.configs.indexOf(winner)) return "not offered";
   const gap = gapOf(config, winner);
   if (gap === null || gap > LOOKS_EQUAL) return "";
+  if (config.reason?.startsWith("under load")) return "lost under load";
   return gap < 0 && (gap < -WIDEST_TIE || !(config.finalist || reply.imported)) ? "not confirmed" : "tie";
 }
 
@@ -74,6 +75,8 @@ function standingOf(config, reply) {
 function explanationOf(standing, imported) {
   if (standing === "not offered")
     return "A result that is not shown here rules it out, such as a wrong one in another file.";
+  if (standing === "lost under load")
+    return "These times are of short bursts. In a race at the GPU's power limit, it did not beat the winner.";
   if (standing === "not confirmed")
     return "Its time is shorter than the winner's, but it has not beaten the winner in a race, side by side.";
   return imported

@@ -225,6 +225,15 @@ def test_a_faster_config_that_is_not_the_answer_is_explained(page: Page, tuned: 
             assert dict(standings) == {A: standing, B: "winner"}
 
 
+def test_a_config_that_lost_under_load_is_explained(page: Page, tuned: Tuned) -> None:
+    tuned.sweep({A: [500e3, 700e3], B: [530e3, 600e3]}, [1], "--space", "full")
+    with serving(tuned.path) as daemon:
+        page.driver.get(f"{daemon.url}/#results?search=-m+1")
+        page.wait_for("#problem h2", gemm(1))
+        standings = zip(page.each("#leaders a"), page.each("#leaders td .badge"), strict=True)
+        assert dict(standings) == {A: "lost under load", B: "winner"}
+
+
 def test_a_clicked_cell_stays_chosen(page: Page, stocked: Daemon) -> None:
     page.open(f"{stocked.url}/#results?search=-m+5")
     page.click('.heat [aria-label^="block_m 64, block_n 16"]')

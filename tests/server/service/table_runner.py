@@ -1,7 +1,7 @@
 """A runner that reads its invented results from its argument, a JSON object of `build`, `device` and `table`.
 
 The table maps each config to a time or a status, or to such values by -m or by type, with "*" for the rest. A
-config whose value is null is outside the problem's space.
+config whose value is null is outside the problem's space. A pair of times is the cold one and that under load.
 """
 
 import json
@@ -24,6 +24,7 @@ def reply_to(ask: dict[str, Any], script: dict[str, Any]) -> dict[str, Any]:
             "build": script["build"],
             "device": script["device"],
             "fields": ["block", "warps"],
+            "sustains": any(isinstance(entry, list) for entry in script["table"].values()),
         }
     if ask["ask"] not in ("space", "measure"):
         return {"status": "unknown"}
@@ -31,6 +32,8 @@ def reply_to(ask: dict[str, Any], script: dict[str, Any]) -> dict[str, Any]:
     if ask["ask"] == "space":
         return {"perfconfigs": [config for config, value in values.items() if value is not None]}
     value = values[ask["perfconfig"]]
+    if isinstance(value, list):
+        value = value["sustain" in ask]
     if isinstance(value, str):
         return {"status": value, "reason": "scripted"}
     return {"status": "ok", "nanoseconds": [value] * ask["samples"]}
