@@ -153,7 +153,7 @@ std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem,
   const auto steps_for = [&](double wanted) {
     return static_cast<int>(std::clamp<int64_t>(std::lround(wanted / bytes * rounds * steps), 1, most));
   };
-  return {0, steps_for(7e6)};
+  return {steps_for(7e6), steps_for(16e6)};
 }
 
 // Adds the config with each choice of stages, prefetch_steps and group_m that is worth timing.
