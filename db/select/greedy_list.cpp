@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <mutex>
+#include <utility>
 
 #include "db/store/presence.hpp"
 #include "schemas/operation.hpp"

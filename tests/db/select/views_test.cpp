@@ -39,7 +39,7 @@ std::vector<std::string> nearest_by_scan(const std::set<Problem>& problems, cons
 }
 
 TEST(ShapeIndex, FindsWhatAScanFindsInEveryVersion) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   ShapeIndexWriter writer;
   std::set<Problem> problems;
   std::vector<std::pair<ShapeIndex, std::set<Problem>>> versions;
@@ -107,7 +107,7 @@ class Views : public WithStore {
     return all;
   }
 
-  std::mt19937 random{2};
+  std::mt19937 random{2};  // NOLINT(bugprone-random-generator-seed)
   const Query query{.kernels = "mine", .device = big_gpu()};
   const Selector kept;
 };
