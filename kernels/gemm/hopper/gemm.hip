@@ -9,8 +9,6 @@ namespace tt::hopper {
 
 constexpr int kConsumerThreads = kConsumers * kWarpgroupThreads;
 constexpr int kProducerWarp = 4 * kConsumers;
-// The last tile of a group is often half empty.
-constexpr bool kMayIdle = form::kGrouped && !kSwapped && !kPingPong && !kTakesTurns;
 
 TT_DEVICE void consume(const GemmParams& params, const Schedule& schedule, int warp) {
   const int warpgroup = warp / 4;

@@ -6,6 +6,33 @@
 // A consumer warpgroup's products. The prelude defines `multiply`, a wgmma of kInstructionColumns.
 namespace tt::hopper {
 
+// An SM stores only about 32 bytes in a cycle, which takes as long as two steps of K. So the second warpgroup
+// lets the first run ahead through a tile's last steps, and then each stores while the other multiplies.
+class Stagger {
+ public:
+  // The first warpgroup must be able to finish while the second still holds a stage. And it must not get a
+  // whole tile ahead, as it could in tiles of fewer steps than stages.
+  TT_DEVICE Stagger(u32 stages, u32 steps, int warpgroup) {
+    const int lead = smaller(3, static_cast<int>(stages) - 2 - kResidualSteps);
+    if (!kApplies || lead < 2 || steps < stages) return;
+    leads_ = warpgroup == 0;
+    if (!leads_) yielding_step_ = steps - lead;
+  }
+
+  TT_DEVICE void before_step(u32 step) const {
+    if (kApplies && step == yielding_step_) named_sync(kStaggerBarrier, 2 * kWarpgroupThreads);
+  }
+  TT_DEVICE void after_last_step() const {
+    if (kApplies && leads_) named_arrive(kStaggerBarrier, 2 * kWarpgroupThreads);
+  }
+
+ private:
+  static constexpr bool kApplies = kTileWarpgroups == 2 && kSlabs == 1 && kStagedOutput && !kMayIdle;
+
+  u32 yielding_step_ = ~0U;
+  bool leads_ = false;
+};
+
 class Mainloop {
  public:
   // `first_row` is the warp's own.
@@ -13,7 +40,7 @@ class Mainloop {
       : turns_(warpgroup_in_tile),
         ring_(ring),
         scales_(params, first_row),
-        rows_offset_(warpgroup_in_tile * kOutRowBlocks * kRowBlockBytes) {}
+        warpgroup_in_tile_(warpgroup_in_tile) {}
 
   // Passes over another warpgroup's tile.
   TT_DEVICE void skip(u32 steps) {
@@ -56,7 +83,8 @@ class Mainloop {
   }
 
   TT_DEVICE Descriptor rows() const {
-    return Descriptor(ring_.address() + rows_offset_, kRowsTransposed ? kRowBlockBytes : 16);
+    return Descriptor(ring_.address() + warpgroup_in_tile_ * kOutRowBlocks * kRowBlockBytes,
+                      kRowsTransposed ? kRowBlockBytes : 16);
   }
   TT_DEVICE Descriptor columns() const {
     return Descriptor(ring_.address() + kRowsOperandBytes, kColumnsTransposed ? kRowBlockBytes : 16);
@@ -65,9 +93,11 @@ class Mainloop {
   // One step's instructions stay in flight while the next step's are issued.
   template <class Sums, class Callback>
   TT_DEVICE void run_direct(Sums& sums, u32 steps, Callback issued) {
+    const Stagger stagger(ring_.stages(), steps, warpgroup_in_tile_);
     u32 previous = 0;
     TT_NO_UNROLL
     for (u32 step = 0; step < steps; ++step) {
+      stagger.before_step(step);
       ring_.wait();
       const Descriptor a = rows();
       const Descriptor b = columns();
@@ -90,6 +120,7 @@ class Mainloop {
       previous = ring_.slot();
       ring_.advance();
     }
+    stagger.after_last_step();
     issued();
     wgmma_wait<0>();
     pin(sums);
@@ -172,7 +203,7 @@ class Mainloop {
   Turns<kTakesTurns ? kConsumers : 1, kFirstTurnBarrier> turns_;
   StageRing& ring_;
   ScaleReader scales_;
-  u32 rows_offset_;
+  int warpgroup_in_tile_;
 };
 
 }  // namespace tt::hopper

@@ -13,6 +13,7 @@ class StageRing {
         empty_barriers_(
             in_block(empty_barrier(0), releases_ && !kClusterSplit ? lane_index() : schedule.rank)) {}
 
+  TT_DEVICE u32 stages() const { return stages_; }
   TT_DEVICE u32 slot() const { return cursor_.slot; }
   TT_DEVICE u32 address() const { return stage_address(cursor_.slot); }
   TT_DEVICE void wait() const { barrier_wait(full_barrier(cursor_.slot), cursor_.parity); }

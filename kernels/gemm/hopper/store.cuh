@@ -101,40 +101,48 @@ class StagedStore {
     }
   };
 
-  // C for accumulators i and i + 1 of those that start at the chunk's column `offset`.
-  TT_DEVICE OutRun<2> c_pair(const Chunk& chunk, const Output& output, int block, int first, int offset,
-                             int i) const {
-    if constexpr (kResidualSteps > 0) {
-      return shared_at<OutRun<2>>(
-          ring_.address() + first / kChunkColumns % kStageChunks * kRowsOperandBytes +
-          swizzled(first_row_ + 64 * block + row_of(i), (offset + column_of(i)) * kOutBytes));
-    }
-    OutRun<2> pair;
+  // C for the 16 columns that start at the chunk's column `offset`.
+  TT_DEVICE Array<u32, 8> c_bits(const Chunk& chunk, const Output& output, int block, int first,
+                                 int offset) const {
+    const auto staged = [&](int row, int column) {
+      return ring_.address() + first / kChunkColumns % kStageChunks * kRowsOperandBytes +
+             (first_row_ + 64 * block) * kRowBytes + swizzled(row, (offset + column) * kOutBytes);
+    };
+    u32 pairs[4] = {};
+    if constexpr (kResidualSteps > 0 && kOutBytes == 2)
+      load_matrices<false>(pairs, staged(lane_index() % 16, lane_index() / 16 * 8));
+    Array<u32, 8> bits;
     TT_UNROLL
-    for (int next = 0; next < 2; ++next) {
-      const Position at =
-          in_output(chunk.first_row + row_of(i), chunk.first_column + offset + column_of(i + next));
-      pair.bits[next] = output.c_bits(at.row, at.column);
+    for (int i = 0; i < 8; ++i) {
+      if constexpr (kResidualSteps == 0) {
+        const Position at =
+            in_output(chunk.first_row + row_of(i), chunk.first_column + offset + column_of(i));
+        bits[i] = output.c_bits(at.row, at.column);
+      } else if constexpr (kOutBytes == 2) {
+        bits[i] = i % 2 == 0 ? pairs[i / 2] & 0xffff : pairs[i / 2] >> 16;
+      } else {
+        bits[i] = shared_at<u32>(staged(row_of(i), column_of(i)));
+      }
     }
-    return pair;
+    return bits;
   }
 
   TT_DEVICE Words encoded(const Chunk& chunk, const Output& output, const TileValues& values,
                           const Accumulators& sums, int block, int first, int offset) const {
     const TileValues::Quad quads[2] = {values.quad(sums, block, first + offset),
                                        values.quad(sums, block, first + offset + 8)};
+    const Array<u32, 8> c = c_bits(chunk, output, block, first, offset);
     Words words;
     TT_UNROLL
     for (int i = 0; i < 8; i += 2) {
-      const OutRun<2> c = c_pair(chunk, output, block, first, offset, i);
       const Value low = quads[i / 4][i % 4];
       const Value high = quads[i / 4][i % 4 + 1];
       if constexpr (kOutBytes == 2) {
-        words[i / 2] = encode_pair(kOutType, output.epilogue.plus_c(low, c.bits[0]),
-                                   output.epilogue.plus_c(high, c.bits[1]));
+        words[i / 2] =
+            encode_pair(kOutType, output.epilogue.plus_c(low, c[i]), output.epilogue.plus_c(high, c[i + 1]));
       } else if constexpr (kOutBytes == 4) {
-        words[i] = output.encoded(low, c.bits[0]);
-        words[i + 1] = output.encoded(high, c.bits[1]);
+        words[i] = output.encoded(low, c[i]);
+        words[i + 1] = output.encoded(high, c[i + 1]);
       }
     }
     return words;

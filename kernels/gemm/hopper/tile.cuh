@@ -12,6 +12,9 @@ constexpr int kTileWarpgroups = kPingPong ? 1 : kConsumers;
 constexpr int kRowBlocks = kTileRows / kTileWarpgroups / 64;
 constexpr int kRowBlockBytes = 64 * kRowBytes;
 
+// The last tile of a group is often half empty, and then a warpgroup skips it.
+constexpr bool kMayIdle = form::kGrouped && !kSwapped && !kPingPong && !kTakesTurns;
+
 // With gating, the first half of B's tile is gates, and the second half their values. A thread holds both.
 constexpr bool kGatedRows = form::kGated && kSwapped;
 constexpr bool kGatedColumns = form::kGated && !kSwapped;
@@ -38,6 +41,7 @@ constexpr int kStageChunks = kStageBytes / kRowsOperandBytes;
 
 // Named barriers. For turns, each warpgroup has one.
 constexpr int kStagesReadBarrier = 1;
+constexpr int kStaggerBarrier = 1;  // A kernel has only one of the two.
 constexpr int kStartBarrier = 2;
 constexpr int kFirstTurnBarrier = 3;
 

@@ -120,6 +120,23 @@ def check_that_it_carries_its_libraries(prefix: Path, packages: Path, work: Path
         assert daemon.send("POST", "/v1/train").status == 200
         assert daemon.get("/v1/quick-tune", **MINE, op="gemm", dtype="f16", cover=0.8).status == 200
         loaded = libraries_of(daemon.process.pid)
+    # Covers are solved in a child process, so the dynamic loader is asked what one opens.
+    trace = work / "loader"
+    cover = ("list", "--db", work / "carried.db", "--kernels", "mine", "--arch", "gfx942", "--op", "gemm")
+    run(
+        prefix / "bin/tiletune",
+        *cover,
+        "--dtype",
+        "f16",
+        "--cover",
+        "0.8",
+        LD_DEBUG="libs",
+        LD_DEBUG_OUTPUT=str(trace),
+    )
+    for log in work.glob("loader.*"):
+        loaded |= {
+            Path(path).resolve() for path in re.findall(r"calling init: (/\S+\.so\S*)", log.read_text())
+        }
     assert {"libxgboost", "libCbcSolver"} <= {path.name.split(".")[0] for path in loaded}
     assert [path for path in foreign(loaded) if not re.match("lib(cuda|amdhip)", path.name)] == []
 

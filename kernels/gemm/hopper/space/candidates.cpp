@@ -73,6 +73,8 @@ std::vector<HopperGemmConfig> compiled_choices(const GemmProblem& problem) {
       for (const int swapped : {0, 1}) {
         // A tile wider than the narrowest one that covers the problem only adds waste.
         const int64_t extent = swapped != 0 ? long_run(problem) : problem.n;
+        // With swap_ab each thread reads its own elements of C, which is slow unless there are few.
+        if (problem.epilogue.residual && swapped != 0 && columns > 64) continue;
         if (shape.is_for_gating && (!problem.epilogue.gated || swapped == 0)) continue;
         if (std::ranges::any_of(shape.columns, [&](int other) { return other < columns && other >= extent; }))
           continue;

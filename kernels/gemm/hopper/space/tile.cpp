@@ -13,6 +13,7 @@ constexpr int kProducerRegisters = 40;
 // An activation needs spare registers to work on several elements at once.
 constexpr int kFewestProducerRegisters = 24;
 constexpr int kRegistersForScales = 8;
+constexpr int kRegistersForTerms = 16;  // Of an epilogue, where they can be had.
 
 // Groups are taken to have from 0.4 to 1.6 times their mean length.
 int64_t expected_group_units(const GemmProblem& problem, int64_t unit_height) {
@@ -67,7 +68,9 @@ HopperGemmTile::HopperGemmTile(const GemmProblem& problem, const HopperGemmConfi
     const int rounds = slabs * rows_per_consumer / 64 * columns / instruction_columns;
     partials = rounds % 2 == 0 && registers_with(instruction_columns).fits ? 2 : 1;
   }
-  registers = registers_with(partials * instruction_columns / 2);
+  const bool has_terms = problem.epilogue != Epilogue{} || problem.scales == Scales::row;
+  registers = registers_with(partials * instruction_columns / 2 + (has_terms ? kRegistersForTerms : 0));
+  if (!registers.fits) registers = registers_with(partials * instruction_columns / 2);
   if (has_block_scales) {
     if (registers.consumer == 0) registers.threads += 32;  // The warp that loads them.
     scale_buffers = config.block_m <= 64 ? 4 : 2;
