@@ -82,12 +82,11 @@ class HopperGemm final : public GemmLauncher {
         stages_c_(route.residual_steps() > 0),
         scale_tensor_(route.scale_tensor()) {
     const HopperGemmTile& tile = route.tile;
-    shape_ = {
-        .grid_x = static_cast<unsigned>(tile.most_items * tile.cluster_blocks),
-        .threads = static_cast<unsigned>(tile.registers.threads),
-        .shared_bytes = static_cast<unsigned>(tile.shared_bytes(route.config.stages)),
-        .cluster = static_cast<unsigned>(tile.cluster_blocks),
-        .overlaps_previous = true};
+    shape_ = {.grid_x = static_cast<unsigned>(tile.most_items * tile.cluster_blocks),
+              .threads = static_cast<unsigned>(tile.registers.threads),
+              .shared_bytes = static_cast<unsigned>(tile.shared_bytes(route.config.stages)),
+              .cluster = static_cast<unsigned>(tile.cluster_blocks),
+              .overlaps_previous = true};
     // The tiles of groups are only counted on the device, so their blocks are always persistent.
     const int schedule = route.config.schedule;
     if (route.problem.is_grouped() ||

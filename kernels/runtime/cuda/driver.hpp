@@ -73,7 +73,8 @@ struct Driver {
   Status (*destroy_stream)(Stream);
   Status (*synchronize_stream)(Stream);
   Status (*stream_is_capturing)(Stream, int*);
-  Status (*capture_info)(Stream, int* status, uint64_t* id, void** graph, void* const** last_nodes, size_t* count);
+  Status (*capture_info)(Stream, int* status, uint64_t* id, void** graph, void* const** last_nodes,
+                         size_t* count);
   Status (*exchange_capture_mode)(int*);
   Status (*create_event)(Event*, unsigned);
   Status (*destroy_event)(Event);
