@@ -9,6 +9,7 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <thread>
 #include <utility>
 
@@ -204,7 +205,11 @@ Response fetch_short_reply(const std::string& url, const Request& request, const
 
 Response call_daemon(const std::string& url, const std::string& token, const Request& request,
                      const Sink& sink) {
+  HangUp hang_up;
+  const std::stop_callback on_abandoned(request.abandoned, [&] { hang_up.now(); });
   return send_request(url, request, sink, std::chrono::hours(1), [&](httplib::Client& client) {
+    if (request.abandoned.stop_possible())
+      client.set_socket_options([&hang_up](int socket) { hang_up.watch(socket); });
     if (!token.empty()) client.set_bearer_token_auth(token);
   });
 }

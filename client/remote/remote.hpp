@@ -10,7 +10,7 @@ namespace tiletune {
 
 // Sends one request to a daemon, and returns its reply whatever the status. With a sink, the body of a
 // successful reply is streamed to it instead. Throws InputError for a malformed URL, and ServiceError (503)
-// if no reply comes.
+// if no reply comes, or once `request.abandoned` is stopped.
 Response call_daemon(const std::string& url, const std::string& token, const Request& request,
                      const Sink& sink = {});
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <stop_token>
+#include <thread>
 
 #include "base/files.hpp"
 #include "client/cli/sweep/display.hpp"
@@ -27,6 +29,21 @@ namespace fs = std::filesystem;
 constexpr auto kBetweenSends = 2s;
 // The pause after a send is at least this many times as long as it took.
 constexpr int kPausePerSend = 10;
+// How long the daemon has to answer after a signal. Kubernetes and Slurm kill a process 30 s after SIGTERM.
+constexpr auto kLastChance = 15s;
+
+// A daemon that hangs would otherwise hold a stopped tuner until it is killed, with its results unsent.
+std::jthread give_up_after_signal(std::stop_source give_up) {
+  return std::jthread([give_up = std::move(give_up)](const std::stop_token& finished) mutable {
+    try {
+      for (Backoff backoff(100ms, 100ms); interruption() == 0;) backoff.pause(finished);
+      Backoff(kLastChance, kLastChance).pause(finished);
+      give_up.request_stop();
+    } catch (const Stopped&) {
+      return;
+    }
+  });
+}
 
 std::vector<RemoteDevice> describe_devices(const Invocation& invocation, const SweepOptions& options) {
   std::vector<DeviceRunner> device_runners;
@@ -43,6 +60,7 @@ std::vector<RemoteDevice> describe_devices(const Invocation& invocation, const S
     devices.push_back({one.info->kernels, one.info->device, {one.info->usual.build}});
     for (const auto& [op, entry] : one.info->ops) devices.back().builds.insert(entry.build);
   }
+  if (device_runners.empty()) throw InputError("--here needs a device to measure on");
   if (devices.empty())
     throw std::runtime_error(fmt::format("no device here can run the sweep: {}", fmt::join(others, "; ")));
   return devices;
@@ -59,6 +77,7 @@ class SweepHere {
     invocation_.call({.path = "/healthz"});  // Later calls wait for the daemon, but a wrong URL should not.
     devices_ = describe_devices(invocation_, options_);
     catch_interruptions();
+    const std::jthread watchdog = give_up_after_signal(give_up_);
     status_["sweeps"] = json::array();
     bool goes_on = true;
     if (!options_.problems.empty() || options_.from_database) goes_on = run_round();
@@ -79,15 +98,19 @@ class SweepHere {
   }
 
  private:
+  Response post_claims(const json& body) {
+    return invocation_.call(
+        {.method = "POST", .path = "/v1/claims", .body = body.dump(), .abandoned = give_up_.get_token()});
+  }
+
   std::vector<std::string> claim(size_t limit) {
     const json body{{"devices", devices_json(devices_)},
                     {"limit", limit},
                     {"tried", tried_},
                     {"given_up", given_up_},
                     {"retry_failed", options_.retry_failed || options_.remeasure}};
-    const Request request{.method = "POST", .path = "/v1/claims", .body = body.dump()};
     json reply;
-    when_back([&] { reply = json::parse(invocation_.call(request).body); });
+    when_back([&] { reply = json::parse(post_claims(body).body); });
     return reply.at("problems");
   }
 
@@ -96,8 +119,8 @@ class SweepHere {
     renewed_at_ = Clock::now();
     const json body{{"devices", devices_json(devices_)}, {"limit", 0}, {"renewed", options_.problems}};
     try {
-      invocation_.call({.method = "POST", .path = "/v1/claims", .body = body.dump()});
-    } catch (const ServiceError&) {
+      post_claims(body);
+    } catch (const std::exception&) {
       return;  // At worst, another tuner measures the same problems.
     }
   }
@@ -105,7 +128,9 @@ class SweepHere {
   // Returns whether the devices can take more.
   bool run_round() {
     const TemporaryFolder folder(fs::temp_directory_path() / "tiletune-here");
-    when_back([&] { fetch_seed(invocation_, options_, devices_json(devices_), folder / "tiletune.db"); });
+    when_back([&] {
+      fetch_seed(invocation_, options_, devices_json(devices_), folder / "tiletune.db", give_up_.get_token());
+    });
     Invocation local({{"--db", {folder / "tiletune.db"}},
                       {"--device", invocation_.values("--device")},
                       {"--runner", invocation_.values("--runner")}});
@@ -138,9 +163,10 @@ class SweepHere {
         now.at("done") != sent_.at("done") || now.at("measurements") != sent_.at("measurements");
     if (!is_due || !is_new || start < next_send_) return;
     try {
-      sender.send(store, [&](const fs::path& file) { upload_results(invocation_, file); });
+      sender.send(store,
+                  [&](const fs::path& file) { upload_results(invocation_, file, give_up_.get_token()); });
       sent_ = now;
-    } catch (const ServiceError& error) {
+    } catch (const std::exception& error) {  // Such as a token file that is being replaced.
       display_.say(fmt::format("{}; the sweep goes on, and its results will be sent later", error.what()));
     }
     sent_at_ = Clock::now();
@@ -155,7 +181,7 @@ class SweepHere {
     }
     const auto upload = [&](const fs::path& file) {
       try {
-        when_back([&] { upload_results(invocation_, file); });
+        when_back([&] { upload_results(invocation_, file, give_up_.get_token()); });
       } catch (const std::exception& error) {
         const fs::path kept = fs::temp_directory_path() / fmt::format("tiletune-{}.db", end.value("id", ""));
         fs::copy_file(file, kept);
@@ -189,6 +215,7 @@ class SweepHere {
   Clock::time_point sent_at_ = Clock::now();
   Clock::time_point next_send_;
   Clock::time_point renewed_at_ = Clock::now();
+  std::stop_source give_up_;  // Ends the calls to the daemon.
   ProgressDisplay display_;
 };
 

@@ -48,13 +48,15 @@ void settle(json& whole, bool is_shard) {
 }
 
 void fetch_seed(Invocation& invocation, const SweepOptions& options, const json& devices,
-                const std::filesystem::path& path) {
+                const std::filesystem::path& path, const std::stop_token& give_up) {
   const json body{{"sweep", json::parse(to_stored(options))}, {"devices", devices}};
-  invocation.download({.method = "POST", .path = "/v1/seed", .body = body.dump()}, path);
+  invocation.download({.method = "POST", .path = "/v1/seed", .body = body.dump(), .abandoned = give_up},
+                      path);
 }
 
-void upload_results(Invocation& invocation, const std::filesystem::path& database) {
-  invocation.call({.method = "POST", .path = "/v1/results", .body_file = database});
+void upload_results(Invocation& invocation, const std::filesystem::path& database,
+                    const std::stop_token& give_up) {
+  invocation.call({.method = "POST", .path = "/v1/results", .body_file = database, .abandoned = give_up});
 }
 
 void wait_for_daemon(Seconds longest, ProgressDisplay& display, const std::function<void()>& call) {

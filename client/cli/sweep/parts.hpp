@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
+#include <stop_token>
 #include <string>
 
 #include "client/cli/command.hpp"
@@ -21,8 +22,9 @@ void settle(nlohmann::json& whole, bool is_shard = false);
 
 // Writes the database that a part starts from. `devices` is as for POST /v1/seed.
 void fetch_seed(Invocation& invocation, const SweepOptions& options, const nlohmann::json& devices,
-                const std::filesystem::path& path);
-void upload_results(Invocation& invocation, const std::filesystem::path& database);
+                const std::filesystem::path& path, const std::stop_token& give_up = {});
+void upload_results(Invocation& invocation, const std::filesystem::path& database,
+                    const std::stop_token& give_up = {});
 
 // Repeats the call while the daemon is away or busy, until the time is up or a signal is caught.
 void wait_for_daemon(Seconds longest, ProgressDisplay& display, const std::function<void()>& call);

@@ -7,7 +7,17 @@ import subprocess
 from collections import Counter
 from typing import Any
 
-from harness import Daemon, Runner, SweepCase, problem, problems, true_winners, wait_until, winners_in
+from harness import (
+    PATIENCE_SECONDS,
+    Daemon,
+    Runner,
+    SweepCase,
+    problem,
+    problems,
+    true_winners,
+    wait_until,
+    winners_in,
+)
 from scripted_runner import size_of, winner_of
 
 
@@ -145,6 +155,29 @@ class Here(SweepCase):
         self.tiletune("import", kept, self.served.option)
         self.assertEqual(self.exact(range(1, 3)), true_winners([1, 2]))
 
+    def test_a_stopped_tuner_keeps_its_results_if_the_daemon_hangs(self) -> None:
+        runner = self.runner(seconds=0.02, quirks={"2 v1:7": "hang"})
+        process = self.start_here(runner, *problems([1, 2]))
+        runner.wait_for_a_measurement()
+        self.served.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: runner.asks("hang"))
+        process.send_signal(signal.SIGTERM)
+        self.assertEqual(process.wait(PATIENCE_SECONDS), 1)
+        [kept] = re.findall(r"the unsent results are in (.*\.db), ", (self.folder / "errors").read_text())
+        self.served.kill()
+        self.restart_daemon()
+        self.tiletune("import", kept, self.served.option)
+        self.assertEqual(self.exact(range(1, 3)), true_winners([1]))
+
+    def test_a_token_file_that_is_briefly_empty_loses_nothing(self) -> None:
+        runner = self.runner(quirks={"2 v1:7": "hang"})
+        process = self.start_here(runner, *problems([1, 2]), "--timeout=4")
+        runner.wait_for_a_measurement()
+        (self.folder / "token").write_text("")
+        wait_until(lambda: "a token file holds" in (self.folder / "errors").read_text())
+        (self.folder / "token").write_text("for-this-test\n")
+        self.assertEqual((process.wait(), list(self.exact(range(1, 3)))), (0, [1, 2]))
+
     def test_a_stopped_tuner_sends_all_and_gives_back_its_claim(self) -> None:
         for size in range(1, 7):
             self.ask(size, times=10 - size)
@@ -167,6 +200,7 @@ class Here(SweepCase):
             (("--here", runner.option), 2, "--server"),
             ((*here, "--detach"), 2, "--detach"),
             ((*here, "--misses=1", "--shard=0/2"), 2, "--shard"),
+            (("--here", self.served.option, "--device=none"), 2, "needs a device"),
             ((*here, "--token-file=wrong"), 1, "not the daemon's token"),
             ((*here, "--arch=sm_90"), 1, "gfx942"),
             (("--here", self.served.option, "--runner=no-such-program"), 1, "not found"),
