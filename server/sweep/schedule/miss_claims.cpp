@@ -7,7 +7,7 @@
 
 namespace tiletune::sweep {
 
-std::vector<std::string> MissClaims::claim(const ClaimRequest& request) {
+std::vector<std::string> MissClaims::claim(const ClaimRequest& request, Clock::time_point now) {
   std::set<std::string> missed;
   std::vector<std::string> wanted;
   std::set<std::string> seen = request.tried;
@@ -21,7 +21,6 @@ std::vector<std::string> MissClaims::claim(const ClaimRequest& request) {
   }
 
   const std::lock_guard lock(mutex_);
-  const auto now = Clock::now();
   auto& own = claims_[{request.devices.begin(), request.devices.end()}];
   for (const std::string& problem : request.tried)
     own[problem] = {.is_given_up = request.given_up.contains(problem)};

@@ -27,14 +27,14 @@ struct ClaimRequest {
 // Shares the misses among tuners on other machines.
 //
 // A claim only puts a problem behind the unclaimed ones. Once none of those is left, claimed problems are
-// handed out again, so a tuner that dies holds up nothing. For the same reason claims
-// are kept only in memory.
+// handed out again, so a tuner that dies holds up nothing. For the same reason claims are kept only in
+// memory.
 class MissClaims final : public ServicePart {
  public:
   explicit MissClaims(Service& service) : service_(service) {}
 
   // The next problems to tune. There are none only if nothing is left for this tuner, or its limit is 0.
-  std::vector<std::string> claim(const ClaimRequest& request);
+  std::vector<std::string> claim(const ClaimRequest& request, Clock::time_point now = Clock::now());
 
  private:
   struct Claim {

@@ -1,11 +1,23 @@
 """Backups, seeds and claims over HTTP. The sweep tests have the tuners that use them."""
 
+import os
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import MINE, Daemon, gemm, runner, serving, tiletune, tiletune_json
+from harness import (
+    MINE,
+    PROGRAM,
+    Daemon,
+    gemm,
+    runner,
+    serving,
+    tiletune,
+    tiletune_json,
+    wait_until,
+)
 
 DEVICE = {**MINE, "cus": 304, "name": "scripted", "builds": ["one"]}
 
@@ -62,6 +74,30 @@ def test_claims_go_to_unclaimed_misses_first(database: Path) -> None:
         assert claim() == [2]
         assert claim(devices=[DEVICE | {"builds": ["two"]}], limit=1) == [1]
         assert claim(devices=[DEVICE | {"builds": ["two"]}], limit=1, renewed=[gemm(2)]) == [3]
+
+
+def test_a_tuner_renews_its_claim(database: Path, tmp_path: Path) -> None:
+    endless = gemm(1, k=1)
+    with serving(database, "--device", "none") as daemon:
+        daemon.send("POST", "/v1/best", {**MINE, "problems": [endless, endless, gemm(2)]})
+
+        def claim(**fields: object) -> object:
+            return daemon.send("POST", "/v1/claims", {"devices": [DEVICE], **fields}).json["problems"]
+
+        def wait_for_claims(count: int) -> None:
+            metric = 'tiletune_http_requests_total{method="POST",route="/v1/claims",status="200"}'
+            wait_until(lambda: daemon.metric(metric) >= count)
+
+        options = ("--here", "--misses=1", "--timeout=3600", "--runner", runner("one"))
+        environment = os.environ | {"TMPDIR": str(tmp_path), "TILETUNE_LOCK_DIR": str(tmp_path)}
+        with subprocess.Popen([PROGRAM, "sweep", "--server", daemon.url, *options], env=environment) as tuner:
+            try:
+                wait_for_claims(1)
+                claim(limit=0, tried=[endless])  # This ends the tuner's claim, as a lapse would.
+                wait_for_claims(3)
+                assert claim(limit=1) == [gemm(2)]
+            finally:
+                tuner.terminate()
 
 
 @pytest.mark.parametrize(
