@@ -78,23 +78,9 @@ TT_DEVICE void init_barriers(const GemmParams& params, int warp) {
   publish_barriers();
 }
 
-// After this the barriers and the table of groups are ready.
-TT_DEVICE void meet_at_start(const GemmParams& params) {
-  __syncwarp();
-  named_sync(kStartBarrier, kThreads);
-  if (Schedule::multicast_blocks_of(params) > 1) cluster_meet();
-}
-
-// Nothing hides the time until the first load, so the producer gets ready while the barriers are initialized.
-TT_DEVICE void produce(const GemmParams& params, int warp) {
-  if constexpr (form::kGrouped) meet_at_start(params);
-  const Schedule schedule(params);
-  Producer producer(params, schedule);
-  if (warp == kProducerWarp && elect_one_lane()) producer.prefetch();
-  if constexpr (!form::kGrouped) meet_at_start(params);
-
+TT_DEVICE void produce(const GemmParams& params, const Schedule& schedule, int warp) {
   if constexpr (kConsumerRegisters > 0) shrink_registers<kProducerRegisters>();
-  if (warp == kProducerWarp && elect_one_lane()) producer.run();
+  if (warp == kProducerWarp && elect_one_lane()) Producer(params, schedule).run();
   if (form::kBlockScales && warp == kProducerWarp + 1) load_scales(params, schedule);
   if constexpr (kClusterSplit) {
     __syncwarp();
@@ -112,19 +98,26 @@ TT_KERNEL_AT(kThreads, kBlocksPerSm) void hopper_gemm(const __grid_constant__ tt
     prefetch_map(params.rows_map);
     prefetch_map(params.columns_map);
   }
-  if (warp >= kProducerWarp) return produce(params, warp);
-
-  init_barriers(params, warp);
-  if (form::kGrouped && warp == 1) {
-    __syncwarp();
-    tt::wait_for_previous_kernel();
-    GroupTable(params).fill();
+  if (warp < kProducerWarp) init_barriers(params, warp);
+  __syncwarp();
+  if constexpr (form::kGrouped) {
+    if (warp == 1) {
+      tt::wait_for_previous_kernel();
+      GroupTable(params).fill();
+    }
+  } else if (warp == kProducerWarp && elect_one_lane()) {
+    // Nothing hides the wait for the first stage, so its fetch starts before the barriers are ready.
+    Producer(params, Schedule(params)).prefetch();
   }
-  meet_at_start(params);
+  tt::barrier();
+  const Schedule schedule(params);
+  if (schedule.multicast_blocks > 1) cluster_meet();
+  if (warp >= kProducerWarp) return produce(params, schedule, warp);
+
   if (warp == 0 && elect_one_lane()) {
     if constexpr (kStagedOutput && kAlignedOutput) prefetch_map(params.output_map);
     if constexpr (kResidualSteps > 0) prefetch_map(params.c_map);
   }
   if constexpr (kConsumerRegisters > 0) grow_registers<kConsumerRegisters>();
-  consume(params, Schedule(params), warp);
+  consume(params, schedule, warp);
 }

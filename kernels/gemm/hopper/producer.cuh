@@ -64,7 +64,6 @@ class Producer {
   // Memory idles between two kernels. L2 is coherent, so it may be filled while the previous one can still
   // write. One block fetches each tile.
   TT_DEVICE void prefetch() const {
-    if (!has_work()) return;
     const u32 prefetched = smaller(params_.prefetched_steps, tile_.steps);
     TT_NO_UNROLL
     for (u32 slab = tile_.first_step * kSlabs; slab < (tile_.first_step + prefetched) * kSlabs; ++slab) {

@@ -42,8 +42,7 @@ constexpr int kStageChunks = kStageBytes / kRowsOperandBytes;
 // Named barriers. For turns, each warpgroup has one.
 constexpr int kStagesReadBarrier = 1;
 constexpr int kStaggerBarrier = 1;  // A kernel has only one of the two.
-constexpr int kStartBarrier = 2;
-constexpr int kFirstTurnBarrier = 3;
+constexpr int kFirstTurnBarrier = 2;
 
 using Accumulators = Sum[kRowBlocks][kTileColumns / 2];
 

@@ -1,7 +1,7 @@
 """A runner that reads its invented results from its argument, a JSON object of `build`, `device` and `table`.
 
 The table maps each config to a time or a status, or to such values by -m or by type, with "*" for the rest. A
-config whose value is null is outside the problem's space. A pair of times is the cold one and that under load.
+config whose value is null is outside the problem's space. Two times are cold and under load.
 """
 
 import json
