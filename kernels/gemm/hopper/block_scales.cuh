@@ -31,7 +31,10 @@ class ScaleCopy {
         tile_(tile),
         first_slab_(first_slab),
         buffer_(scales_address(params) + slot * kScaleBufferBytes),
-        full_(scales_full_barrier(slot)) {}
+        full_(scales_full_barrier(slot)) {
+    // This warp has few registers, too few to keep each lane's addresses from one buffer to the next.
+    pin(lane_);
+  }
 
   TT_DEVICE void start() const {
     const GemmScales& a = params_.output.form.scale_a;
@@ -60,23 +63,23 @@ class ScaleCopy {
  private:
   static constexpr int kLinesAtOnce = kWaveSize / kScaleBufferSlabs;
 
-  TT_DEVICE static int own_slab() { return lane_index() % kScaleBufferSlabs; }
-  TT_DEVICE static int own_line() { return lane_index() / kScaleBufferSlabs; }
+  TT_DEVICE int own_slab() const { return lane_ % kScaleBufferSlabs; }
+  TT_DEVICE int own_line() const { return lane_ / kScaleBufferSlabs; }
   TT_DEVICE int depth(int slab) const { return smaller(first_slab_ + slab, params_.last_slab); }
 
   // In both, neighbouring lanes copy scales that are neighbours in memory.
   TT_DEVICE void copy_along_depth(const GemmScales& a) const {
     const float* scales = scale_address(a, tile_.batch, 0, depth(own_slab()));
-#pragma unroll 2
+    TT_NO_UNROLL
     for (int row = own_line(); row < kScaledRows; row += kLinesAtOnce)
       copy_word(buffer_ + a_scale_offset(own_slab(), row),
                 scales + tile_.a_row(params_.output, row) * a.line_stride);
   }
   TT_DEVICE void copy_along_rows(const GemmScales& a) const {
     TT_NO_UNROLL
-    for (int row = lane_index(); row < kScaledRows; row += kWaveSize) {
+    for (int row = static_cast<int>(lane_); row < kScaledRows; row += kWaveSize) {
       const float* scales = scale_address(a, tile_.batch, tile_.a_row(params_.output, row));
-#pragma unroll 2
+      TT_NO_UNROLL
       for (int slab = 0; slab < kScaleBufferSlabs; ++slab)
         copy_word(buffer_ + a_scale_offset(slab, row), scales + depth(slab) * a.depth_stride);
     }
@@ -87,6 +90,7 @@ class ScaleCopy {
   int first_slab_;
   u32 buffer_;
   u32 full_;
+  u32 lane_ = lane_index();
 };
 
 TT_DEVICE void load_scales(const GemmParams& params, const Schedule& schedule) {

@@ -40,6 +40,7 @@ INSTANTIATE_TEST_SUITE_P(
         "-t e4m3 -out_datatype bf16 -transB true -scales row -g 1 -m 4096 -n 4096 -k 4096",
         "-t bf16 -transB true -g 1 -m 4096 -n 4096 -k 1024 -bias true -activation gelu -residual true",
         "-t f16 -transB true -g 1 -m 8192 -n 4096 -k 1024 -bias true -residual true",
+        "-t e4m3 -out_datatype bf16 -transB true -scales block -g 1 -m 8192 -n 4096 -k 4096",
         "-t bf16 -transB true -g 1 -m 16 -n 8192 -k 4096 -activation silu -gated true",
         "-t e4m3 -out_datatype bf16 -transB true -scales block -g 1 -m 8192 -n 4096 -k 4096 -groups 8",
         "-t bf16 -causal true -g 32 -seq_len_q 4096 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128",

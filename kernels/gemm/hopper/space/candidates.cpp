@@ -166,7 +166,7 @@ void add_variants(const Target& target, const GemmProblem& problem, HopperGemmCo
   if (config.schedule == kPingPongSchedule && waves == 1) return;
   // Clusters of more than two blocks leave some SMs idle. At the power limit the busy SMs then run faster, so
   // a short timing run does not show the loss. Such clusters are therefore not offered for long problems.
-  const bool reaches_power_limit = problem.flops() * size_of(problem.a_type) > 1.5e11;
+  const bool reaches_power_limit = problem.flops() * size_of(problem.a_type) > 1.2e11;
   if (tile.cluster_blocks > 2 && waves > 3 && reaches_power_limit) return;
   if (config.schedule == kTilePerBlockSchedule && waves > 1 && config.split_k == 1)
     config.schedule = kPersistentSchedule;
