@@ -137,4 +137,6 @@ def test_popular_misses_outlast_any_number_of_rare_ones(database: Path) -> None:
                 assert daemon.send("POST", "/v1/best", {**MINE, "problems": problems}).status == 200
     with serving(database, "--read-only") as daemon:
         misses = daemon.get("/v1/misses", limit=300).json["misses"]
-    assert {miss["problem"]: miss["count"] for miss in misses} == dict.fromkeys(popular, 4)
+    assert {miss["problem"] for miss in misses} == set(popular)
+    # Right after a periodic save, a single request is as rare as the others, and counts only with the next.
+    assert {miss["count"] for miss in misses} <= {3, 4}

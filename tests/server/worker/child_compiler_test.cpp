@@ -26,7 +26,7 @@ for output; do :; done
 cat >"$output"
 case $(cat "$output") in
   refuse) echo 'error: no such thing' >&2; exit 1 ;;
-  crash) kill -SEGV $PPID ;;
+  crash) kill -ABRT $PPID ;;
   'get killed') kill -KILL $PPID ;;
   sleep) echo $$ >"$here/new" && mv "$here/new" "$here/sleeper" && exec sleep 900 ;;
   spin) while :; do :; done ;;
