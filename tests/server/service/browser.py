@@ -73,7 +73,7 @@ class Page:
             self.find(selector).send_keys(*then)
 
     def choose(self, selector: str, text: str) -> None:
-        wait_until(lambda: text in self.each(selector, "[...node.options].map((one) => one.text)")[0])
+        wait_until(lambda: text in self.each(f"{selector} option", "node.text"))
         self.find(selector).find_element("xpath", f"option[.='{text}']").click()
 
     def pasted_into(self, selector: str) -> str:
