@@ -73,7 +73,8 @@ class Page:
             self.find(selector).send_keys(*then)
 
     def choose(self, selector: str, text: str) -> None:
-        wait_until(lambda: text in self.each(f"{selector} option", "node.text"))
+        options = "[...node.options].map((one) => one.text)"
+        wait_until(lambda: any(text in texts for texts in self.each(selector, options)))
         self.find(selector).find_element("xpath", f"option[.='{text}']").click()
 
     def pasted_into(self, selector: str) -> str:
