@@ -21,7 +21,6 @@ class GemmForm {
 
   bool has_bias() const { return epilogue_.bias || c_is_bias_; }
   bool reads_c() const { return reads_c_; }
-  bool is_gated() const { return epilogue_.gated; }
   bool has(Scales scales) const { return scales_ == scales; }
 
  private:

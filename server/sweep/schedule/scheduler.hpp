@@ -56,6 +56,7 @@ class Scheduler : public ServicePart {
   std::vector<DeviceRunner> described_runners(Seconds timeout, AskAgain ask_again);
   void announce(const std::vector<DeviceRunner>& device_runners);
   void remember(const std::vector<DeviceRunner>& device_runners);
+  static bool can_run(const std::vector<DeviceRunner>& device_runners, const SweepRow& sweep);
   std::vector<DeviceRunner> chosen_runners(const SweepOptions& options);
   std::optional<std::string> take_over_equal(const std::string& request, const SweepRow& sweep);
   bool claim(const std::string& id);
