@@ -40,6 +40,7 @@ SWEEP_ID = (r"\bs[0-9a-f]{11}\b", "ID")
 def commands() -> list[Json]:
     mine = "--db stored.db --arch gfx90a --kernels mine"
     tune = "sweep --db new.db --runner '$runner mine one' --space full --problem"
+    here = "sweep --server $url --token-file token --here --runner '$runner mine two' --space full --json"
     one_tile = "v1:1,32,32,64,2,2,16,1,2,1,8,0,0,1,0,0,0,0,0"
     both_ways = [
         (f"best {mine} --problem", gemm(256)),
@@ -123,6 +124,10 @@ def commands() -> list[Json]:
         serve("--db stored.db --runner '$runner mine two' --token-file token"),
         command("best --server $url --arch gfx942 --problem", gemm(16)),
         command("best --arch gfx942 --problem", gemm(16), env={"TILETUNE_SERVER": "$url"}),
+        command(f"{here} --problem", gemm(400), mask=(*BY_RUN, "sweeps", "measurements")),
+        command("best --server $url --arch gfx90a --kernels mine --json --problem", gemm(400)),
+        command(f"{here} --misses 2", mask=(*BY_RUN, "sweeps", "measurements")),
+        command("best --server $url --arch gfx90a --kernels mine --json --problem", gemm(99)),
         status_of("builds --server $url --unpin"),
         status_of("builds --server $url --unpin --token-file token"),
         command(

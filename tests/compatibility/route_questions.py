@@ -36,8 +36,10 @@ def routes() -> list[Json]:
         "op": "conv",
     }
     sweep = {"problems": [gemm(200)], "space": "full", "evals": 99, "seed": 1, "timeout": 200, "wait": 0}
-    sweep |= dict.fromkeys(("retry_failed", "remeasure", "no_merge", "stale", "cross"), False)
+    sweep |= dict.fromkeys(("retry_failed", "remeasure", "no_merge", "stale", "cross", "no_sustain"), False)
     sweep |= {"shard": "0/1", "device": ["runner:1"], **MINE}
+    tuners = [{**MINE, "cus": 110, "chiplets": 0, "name": "made-up", "builds": ["two"]}]
+    claim = {"devices": tuners, "limit": 2, "tried": [], "given_up": [], "renewed": [], "retry_failed": False}
 
     def write(
         method: str, path: str, params: Json | None = None, mask: tuple[str, ...] = (), **more: object
@@ -54,6 +56,8 @@ def routes() -> list[Json]:
         ),
         *(get(path, view="nothing") for path in ("/", "/web/main.js", "/web/style.css", "/web/icon.svg")),
         get("/v1/misses", limit=1),
+        get("/v1/misses", search="mine", sort="problem", offset=1),
+        get("/v1/winners", search="sm_90 -activation", sort="-nanoseconds", offset=1),
         get("/v1/sources"),
         get("/v1/best", **lookup, **limits, problem=gemm(16)),
         http(
@@ -115,8 +119,14 @@ def routes() -> list[Json]:
         http("POST", "/v1/prune", body={}),
         serve("--db stored.db --runner '$runner mine two' --token-file token --log-level debug"),
         http("POST", "/v1/prune", body={}),
+        write("POST", "/v1/claims", body=claim),
+        write(
+            "POST", "/v1/seed", body={"sweep": {"problems": [gemm(16)]}, "devices": tuners}, view="nothing"
+        ),
+        write("GET", "/v1/backup", view="nothing"),
         write("POST", "/v1/sweeps", mask=BY_RUN, body=sweep, remember="id"),
         http("GET", "/v1/sweeps/$id", {"results": True}, (*BY_RUN, "measurements"), until={"state": "done"}),
+        get("/v1/sweeps/$id/problems", (*BY_RUN, "measurements"), outcome="tuned", offset=0, limit=1),
         get("/v1/best", **MINE, problem=gemm(200)),
         get("/v1/devices", ("unusable",), view="attached"),
         get("/metrics", view="metrics"),

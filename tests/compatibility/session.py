@@ -183,7 +183,7 @@ class Session:
             with closing(http.client.HTTPConnection(address, timeout=PATIENCE_SECONDS)) as connection:
                 connection.request(method, target, data, headers or {})
                 response = connection.getresponse()
-                content = response.read().decode()
+                content = response.read().decode(errors="surrogateescape")  # A seed is a database.
             media = response.getheader("Content-Type", "").split(";")[0]
             reply = parsed(content) if media.endswith("json") else content
             if not until or reply.get("state") not in ("queued", "running") or time.monotonic() > deadline:

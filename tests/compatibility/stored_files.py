@@ -55,13 +55,24 @@ def attention(q: int, k: int = 256, dim: int = 64, dtype: str = "f16", more: str
 MANY_GEMMS = [gemm(*shape) for shape in SHAPES]
 FEW_GEMMS = MANY_GEMMS[::5]
 MANY_ATTENTIONS = [attention(q, k) for q in (1, 64, 512, 2048) for k in (77, 256, 1024, 4096)]
+GEMM_VARIANTS = [
+    gemm(128, more="-bias true -activation gelu -residual true"),
+    gemm(128, more="-activation silu -gated true -groups 4"),
+    gemm(128, 256, dtype="e4m3", more="-out_datatype bf16 -scales block"),
+    gemm(128, dtype="i8", more="-scales row"),
+]
 # The arch and CUs of a device, and its problems. Sixteen of a kind give a model; fewer leave near shapes.
 BUILT_IN = {
     ("cpu", 4): [*FEW_GEMMS, gemm(48, dtype="f32"), attention(32), attention(128, more="-causal true")],
     ("gfx942", 304): [*MANY_GEMMS, gemm(128, dtype="fp8"), gemm(128, dtype="i8"), *MANY_ATTENTIONS],
     ("gfx1100", 48): [*FEW_GEMMS, attention(64)],
-    ("sm_80", 108): [*FEW_GEMMS, attention(64)],
-    ("sm_90", 132): [*MANY_GEMMS, gemm(128, dtype="e4m3", more="-scales row"), attention(512, dim=128)],
+    ("sm_80", 108): [*FEW_GEMMS, attention(64), *GEMM_VARIANTS[:2], GEMM_VARIANTS[3]],
+    ("sm_90", 132): [
+        *MANY_GEMMS,
+        gemm(128, dtype="e4m3", more="-scales row"),
+        attention(512, dim=128),
+        *GEMM_VARIANTS[:3],
+    ],
 }
 FUSED_GEMMS = [
     gemm(96, dtype="f32", more="-inputFusions=add,mul -outputFusions=relu"),

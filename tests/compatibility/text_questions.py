@@ -7,7 +7,7 @@ from pathlib import Path
 
 from question_forms import SERVE_EMPTY, command, get, http, status_of
 from session import Json, Session
-from stored_files import ROCMLIR_FUSED, ROCMLIR_GEMMS, attention, gemm, output_of
+from stored_files import GEMM_VARIANTS, ROCMLIR_FUSED, ROCMLIR_GEMMS, attention, gemm, output_of
 
 ARCHES = [
     "cpu",
@@ -109,6 +109,16 @@ def accepted_lines() -> list[str]:
         *with_each(WHOLE[4], *map(on, ("-transC", "-transO")), "-p 1 -q 2 -u 3 -v 4 -l 5 -j 6 -g 2"),
         *with_each(WHOLE[0], "-x-New_Mode 2 -x-also", "-perf_priority 1"),
         *with_each(WHOLE[1], "-sliding_window_look_back 3", "-last_valid_kv_index 3,4"),
+        *with_each(
+            "-t f16 -g 1 -m 3 -n 6 -k 7",
+            *map(on, ("-bias", "-gated", "-residual")),
+            *(f"-activation {name}" for name in ("relu", "gelu", "gelu_tanh", "silu")),
+            "-groups 3",
+            "-groups 3 -residual 1 -gated 1 -activation SILU -bias 1 -out_datatype f32",
+            "-bias false -gated false -residual false",
+        ),
+        f"-t e4m3 {GEMM} -scales block",
+        *with_each(f"-t i8 {GEMM}", "-scales row", "-scales row -out_datatype bf16 -bias true"),
     ]
 
 
@@ -142,6 +152,8 @@ def problems() -> list[Json]:
     # Behind a compiler's key, a line is read as a query is. Repeats are dropped, so each line is asked alone.
     questions = [listed([f"gfx942:xnack-\t304\t{line.split('#')[0]}", line]) for line in lines]
     questions += [listed([line]) for line in (*OPEN, f"{GEMM} -fast_accum true", f"{CONV_SIZES} -F 2")]
+    variants = with_each("-g 1 -m 3 -n 6 -k 7", "-bias true", "-groups 3", "-scales row", "-scales block")
+    questions += [listed([line]) for line in variants]
     fixed = [f"{GEMM} -transA 0 -transB 0", f"{ATTENTION} -transQ 0 -transK 1 -transV 0 -transO 0"]
     fixed += [
         f"{fixed[0]} -scaledGemm",
@@ -290,6 +302,12 @@ def applicability(session: Session) -> list[Json]:
             tries.append((arch, problem, ",".join(fields)))
         questions += [
             get("/v1/explain", view="applies", arch=a, problem=p, perfconfig=c) for a, p, c in tries
+        ]
+    for arch, problem in itertools.product(("cpu", "gfx942", "sm_90"), GEMM_VARIANTS):
+        configs = output_of(session, "list", "--arch", arch, "--size", "10000", "--problem", problem).split()
+        questions += [
+            get("/v1/explain", view="applies", arch=arch, problem=problem, perfconfig=config)
+            for config in configs[:: len(configs) // 4 + 1]
         ]
     return questions
 
