@@ -3,7 +3,7 @@
 
     tiletune sweep problems.txt --device all --runner 'python3 examples/runners/triton_gemm.py'
 
-For a kernel of your own, replace `gemm_kernel`, CHOICES and `Operands`.
+Its problems are tiletune's own gemms. For a Triton kernel in a program, tiletune.triton.autotune is simpler.
 """
 
 import functools
@@ -14,7 +14,7 @@ import math
 import torch
 import triton
 import triton.language as tl
-from runner import Message, flags_of, serve
+from runner import Message, describe_gpu, flags_of, serve
 from triton.runtime.errors import OutOfResources
 
 TYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
@@ -104,19 +104,13 @@ operands_of = functools.lru_cache(maxsize=1)(Operands)
 
 
 def describe(_: Message) -> Message:
-    gpu = torch.cuda.get_device_properties(0)
     source = hashlib.sha256(gemm_kernel.src.encode()).hexdigest()[:8]
     return {
         "kernels": "triton-gemm",
         "build": f"{source}+triton-{triton.__version__}",
         "method": "flushed-events",
         "fields": list(CHOICES),
-        "device": {
-            "arch": gpu.gcnArchName if torch.version.hip else f"sm_{gpu.major}{gpu.minor}",
-            "cus": gpu.multi_processor_count,
-            "name": gpu.name,
-            "uuid": f"GPU-{gpu.uuid}" if hasattr(gpu, "uuid") else "",
-        },
+        "device": describe_gpu(),
     }
 
 
