@@ -20,6 +20,8 @@ struct Attribute {
     kCompiledIn = 2,
     // The ranker needs no input for it, because `Work` or another attribute says the same.
     kNotRanked = 4,
+    // A label that says which sizes the problem has. Where it differs, sizes mean different things.
+    kNamesSizes = 8,
   };
 
   std::string_view name;

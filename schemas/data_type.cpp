@@ -32,7 +32,13 @@ constexpr auto kAliases = std::to_array<std::pair<std::string_view, DataType>>({
 
 }  // namespace
 
-std::string_view to_string(DataType type) { return kNames.at(static_cast<size_t>(type)); }
+std::string_view to_string(DataType type) {
+  return type == DataType::other ? "other" : kNames.at(static_cast<size_t>(type));
+}
+
+std::optional<DataType> find_stored_type(std::string_view text) {
+  return text == to_string(DataType::other) ? DataType::other : find_data_type(text);
+}
 
 std::optional<DataType> find_data_type(std::string_view text) {
   text = trimmed(text);

@@ -6,12 +6,14 @@
 namespace tiletune {
 
 // `fp8` and `bf8` stand for a device's own E4M3 and E5M2 encodings. Kernels never see them: see `on_arch`.
-enum class DataType { f32, f16, bf16, i8, i32, e4m3, e5m2, e4m3fnuz, e5m2fnuz, fp8, bf8, f4, e8m0 };
+// `other` is the input type of a named problem that has none of these. Only `find_stored_type` reads it.
+enum class DataType { f32, f16, bf16, i8, i32, e4m3, e5m2, e4m3fnuz, e5m2fnuz, fp8, bf8, f4, e8m0, other };
 
 std::string_view to_string(DataType type);
 std::optional<DataType> find_data_type(std::string_view text);
 // Throws InputError where that finds none.
 DataType parse_data_type(std::string_view text);
+std::optional<DataType> find_stored_type(std::string_view text);
 
 // Bytes per element, rounded up.
 constexpr int size_of(DataType type) {

@@ -39,6 +39,7 @@ struct OperationFacts {
   std::vector<std::string_view> typical_sizes;
   std::vector<std::string_view> extreme_sizes;
   std::optional<RocmlirKernel> rocmlir;
+  bool is_named = false;
 };
 
 // Pure functions of one operation's problems. Derive from OperationOf.
@@ -109,7 +110,7 @@ class OperationOf : public Operation {
 // no such variant. A variant borrows its results, and is left out of rocMLIR's and MIGraphX's files.
 std::optional<Problem> plain_form_of(const Problem& problem);
 
-// A line belongs to the last operation that recognizes it.
+// All but the named operations. A line without `-op` belongs to the last one that recognizes it.
 std::span<const Op> operations();
 
 // For a program that links tiletune with an operation of its own. Call it before any thread starts.

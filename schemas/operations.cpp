@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <stdexcept>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -14,9 +15,12 @@
 #include "schemas/ops/attention.hpp"
 #include "schemas/ops/carried.hpp"
 #include "schemas/ops/gemm.hpp"
+#include "schemas/ops/named.hpp"
 
 namespace tiletune {
 namespace {
+
+constexpr std::string_view kStoredNamePrefix = "named:";
 
 // Exports are sorted in this order, so a new operation goes last.
 std::vector<Op>& operation_list() {
@@ -61,18 +65,25 @@ void add_operation(Op op) {
   operation_list().push_back(op);
 }
 
-Op::Op() : operation_(&no_operation()) {}
+Op::Op() : Op(no_operation()) {}
+
+bool Op::has_same_name(const Op& other) const {
+  return is_named(*this) && is_named(other) && to_string(*this) == to_string(other);
+}
 
 std::strong_ordering Op::operator<=>(const Op& other) const {
-  const auto key = [](Op op) {
-    return std::pair(std::ranges::find(operations(), op) - operations().begin(), op->facts.name);
+  const auto key = [](const Op& op) {
+    return std::tuple(std::ranges::find(operations(), op) - operations().begin(), op->facts.name,
+                      is_named(op));
   };
   return key(*this) <=> key(other);
 }
 
-std::string_view to_string(Op op) { return op->facts.name; }
+std::string_view to_string(const Op& op) { return op->facts.name; }
 
-bool is_known(Op op) { return std::ranges::count(operations(), op) > 0; }
+bool is_named(const Op& op) { return op->facts.is_named; }
+
+bool is_known(const Op& op) { return is_named(op) || std::ranges::count(operations(), op) > 0; }
 
 std::string operation_names() {
   std::vector<std::string_view> names(operations().size());
@@ -84,11 +95,20 @@ Op parse_op(std::string_view text) {
   std::string name = lower_case(trimmed(text));
   std::ranges::replace(name, '-', '_');
   if (const auto op = find_op(name)) return *op;
+  if (is_identifier(trimmed(text))) return named_op(trimmed(text));
   throw InputError(fmt::format("{} is not an operation; use one of {}", excerpt(text), operation_names()));
+}
+
+std::string stored_name(const Op& op) {
+  return std::string(is_named(op) ? kStoredNamePrefix : "").append(to_string(op));
 }
 
 Op stored_op(std::string_view name) {
   if (const auto op = find_op(name)) return *op;
+  if (name.starts_with(kStoredNamePrefix)) {
+    const std::string_view bare = name.substr(kStoredNamePrefix.size());
+    if (is_identifier(bare) && !find_op(lower_case(bare))) return named_op(bare);
+  }
   static std::mutex mutex;
   static std::map<std::string, std::optional<UnknownOperation>> unknown;
   const std::lock_guard lock(mutex);

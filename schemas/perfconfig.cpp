@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "schemas/config_field.hpp"
 
 namespace tiletune {
 
@@ -64,9 +65,17 @@ int64_t split_factor(const Perfconfig& config, std::span<const std::string> runn
   for (size_t index = 0; config.fields != nullptr && index < config.values.size(); ++index) {
     if ((*config.fields)[index].role == FieldRole::split) return std::max<int64_t>(config.values[index], 1);
   }
+  const std::vector<ConfigField> own =
+      config.fields == nullptr ? user_config_fields(config.text, runner_fields) : std::vector<ConfigField>();
   for (const std::string_view field : {"splitK", "splitKFactor", "split_k", "split_kv"}) {
     if (const auto value = config.value_of(field)) return std::max<int64_t>(*value, 1);
     if (config.fields != nullptr) continue;
+    for (const ConfigField& each : own) {
+      const auto* whole = std::get_if<int64_t>(&each.value);
+      if (whole != nullptr && same_letters(each.name, field)) return std::max<int64_t>(*whole, 1);
+    }
+    // A runner may name only the first of a config's numbers.
+    if (own.size() != config.values.size()) continue;
     for (size_t index = 0; index < std::min(runner_fields.size(), config.values.size()); ++index) {
       if (same_letters(runner_fields[index], field)) return std::max<int64_t>(config.values[index], 1);
     }

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "schemas/operation.hpp"
+#include "schemas/ops/named.hpp"
 #include "schemas/ops/problem_line.hpp"
 
 namespace tiletune {
@@ -57,9 +58,13 @@ std::strong_ordering Problem::operator<=>(const Problem& other) const {
   return std::pair(is_known(*this), value_->text) <=> std::pair(is_known(other), other.value_->text);
 }
 
-Problem parse_problem(std::string_view line) { return problems_of_line({line, false, {}}).front(); }
+Problem parse_problem(std::string_view line) {
+  if (is_named_line(line)) return parse_named_line(line);
+  return problems_of_line({line, false, {}}).front();
+}
 
 std::vector<Problem> expand_problem(std::string_view line, std::string_view arch) {
+  if (is_named_line(line)) return {parse_named_line(line)};
   return problems_of_line({line, true, arch});
 }
 

@@ -21,29 +21,40 @@ namespace tiletune {
 
 class Operation;
 
-// Refers to an operation. They sort in the order of `operations()`.
+// Refers to an operation. They sort in the order of `operations()`, and then by name.
 class Op {
  public:
   Op();  // No operation.
-  explicit Op(const Operation& operation) : operation_(&operation) {}
+  explicit Op(const Operation& operation) : operation_(std::shared_ptr<void>(), &operation) {}
+  // A named operation lives only as long as something refers to it, since clients can make up any number.
+  explicit Op(std::shared_ptr<const Operation> operation) : operation_(std::move(operation)) {}
 
-  const Operation* operator->() const { return operation_; }
+  const Operation* operator->() const { return operation_.get(); }
 
-  bool operator==(const Op&) const = default;
+  bool operator==(const Op& other) const { return operation_ == other.operation_ || has_same_name(other); }
   std::strong_ordering operator<=>(const Op& other) const;
 
  private:
-  const Operation* operation_;
+  bool has_same_name(const Op& other) const;
+
+  std::shared_ptr<const Operation> operation_;
 };
 
-std::string_view to_string(Op op);
+std::string_view to_string(const Op& op);
+// One of `operations()`, or else the named operation.
 Op parse_op(std::string_view text);
 // "gemm, attention, ...", for messages and help.
 std::string operation_names();
 
+// Whether it is a user's. See schemas/ops/named.hpp.
+bool is_named(const Op& op);
+
+// An operation's name in a database. A named one's has a prefix, which no later release's operation will
+// have.
+std::string stored_name(const Op& op);
 // For a name in a database, which a later release may have written. An unknown one keeps only its name.
 Op stored_op(std::string_view name);
-bool is_known(Op op);
+bool is_known(const Op& op);
 
 // A problem of any operation. It never changes, and copies share one value.
 class Problem {
@@ -119,6 +130,14 @@ struct Work {
   // The depth of a first product that makes the left operand on the fly, as Q K does. 0 is none.
   double inner_depth = 0;
   double batches_sharing_operands = 1;  // Query heads for each key head.
+};
+
+// What a runner says of a named problem's work, for showing rates. 0 is unknown.
+struct StatedWork {
+  double flops = 0;
+  double bytes = 0;
+
+  bool operator==(const StatedWork&) const = default;
 };
 
 Work work_of(const Problem& problem);

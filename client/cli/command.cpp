@@ -39,7 +39,7 @@ std::vector<Command>& command_list() {
 }  // namespace
 
 Option op_option() {
-  static const std::string help = "one of " + operation_names();
+  static const std::string help = "one of " + operation_names() + ", or a named problem's name";
   return {"--op", "OP", help};
 }
 

@@ -27,21 +27,29 @@ constexpr size_t kMostKeyBytes = size_t{64} << 20;  // A key holds all of a quer
 // Answers from a daemon or database expire, since those gain results over time. Embedded tables never change.
 constexpr auto kLifeOfOutsideAnswer = std::chrono::seconds(10);
 
+int32_t kind_of(const ConfigField& field) {
+  if (std::holds_alternative<int64_t>(field.value)) return TILETUNE_FIELD_WHOLE;
+  if (std::holds_alternative<double>(field.value)) return TILETUNE_FIELD_DECIMAL;
+  return std::holds_alternative<bool>(field.value) ? TILETUNE_FIELD_BOOLEAN : TILETUNE_FIELD_WORD;
+}
+
 struct Remembered {
   Choice choice;
   std::vector<std::string> field_texts;
   std::vector<tiletune_field> fields;
+  std::vector<int32_t> field_kinds;
   tiletune_answer answer{};  // It points into the members above.
   Clock::time_point expiry = Clock::time_point::max();
   FileState database;  // From before the lookup.
 
   void make_answer() {
     field_texts.reserve(choice.fields.size());
-    for (const auto& [name, value] : choice.fields) {
-      const std::string& text =
-          field_texts.emplace_back(std::visit([](const auto& each) { return fmt::to_string(each); }, value));
-      const auto* number = std::get_if<int64_t>(&value);
-      fields.push_back({name.c_str(), text.c_str(), number != nullptr ? *number : 0, number != nullptr});
+    for (const ConfigField& field : choice.fields) {
+      const std::string& text = field_texts.emplace_back(field.text());
+      const auto* number = std::get_if<int64_t>(&field.value);
+      fields.push_back(
+          {field.name.c_str(), text.c_str(), number != nullptr ? *number : 0, number != nullptr});
+      field_kinds.push_back(kind_of(field));
     }
     answer = {.perfconfig = choice.perfconfig.c_str(),
               .match = choice.match.c_str(),
@@ -50,7 +58,8 @@ struct Remembered {
               .build = choice.build.c_str(),
               .applies = choice.applies ? "known" : "unknown",
               .fields = fields.data(),
-              .field_count = fields.size()};
+              .field_count = fields.size(),
+              .field_kinds = field_kinds.data()};
   }
 };
 
@@ -154,6 +163,9 @@ std::shared_ptr<const Remembered> look_up_anew(const tiletune_query& given, cons
   }
   found->make_answer();
   if (!places.server.empty() || !places.database.empty()) found->expiry = Clock::now() + kLifeOfOutsideAnswer;
+  // Its caller may tune the problem next, and must then see the winner.
+  if (is_named(op_of(problem)) && (choice.match != to_string(Match::exact) || choice.stale))
+    found->expiry = Clock::time_point::min();
   return found;
 }
 

@@ -17,14 +17,22 @@ constexpr auto kDaemonTimeout = std::chrono::seconds(2);
 // How long to skip a daemon that did not answer, so that a model's hundreds of shapes do not each time out.
 constexpr auto kDaemonRest = std::chrono::seconds(30);
 
-std::vector<ConfigField> fields_in(const Json& config) {
+// JSON does not keep the spelling of a decimal or a boolean, so those are found again in the perfconfig.
+std::vector<ConfigField> fields_in(const Json& config, const std::string& perfconfig) {
+  const std::vector<ConfigField> spelled = user_config_fields(perfconfig);
   std::vector<ConfigField> fields;
   for (const auto& [name, value] : config.items()) {
+    ConfigField field{.name = name};
     if (value.is_number_integer()) {
-      fields.push_back({name, value.get<int64_t>()});
+      field.value = value.get<int64_t>();
+    } else if (spelled.size() == config.size() && !spelled[fields.size()].spelling.empty() &&
+               !value.is_string()) {
+      field.value = spelled[fields.size()].value;
+      field.spelling = spelled[fields.size()].spelling;
     } else {
-      fields.push_back({name, value.is_string() ? value.get<std::string>() : value.dump()});
+      field.value = value.is_string() ? value.get<std::string>() : value.dump();
     }
+    fields.push_back(std::move(field));
   }
   return fields;
 }
@@ -55,7 +63,7 @@ class DaemonLookup {
       choice.applies = reply->contains("applies") ? reply->at("applies") == "known"
                                                   : choice.applies || choice.match == to_string(Match::exact);
       if (const Json config = reply->value("config", Json()); config.is_object())
-        choice.fields = fields_in(config);
+        choice.fields = fields_in(config, *perfconfig);
       return choice;
     }
     params_["size"] = "10000";  // The most that a daemon takes.

@@ -13,6 +13,7 @@ namespace {
 bool fits(const History& history, const SeriesFilter& filter) {
   DeviceKey wanted = filter.device;
   if (wanted.arch.empty()) wanted.arch = history.device.arch;
+  if (filter.without_named_problems && is_named(history.op)) return false;
   return history.kernels == filter.kernels && history.op == filter.op.value_or(history.op) &&
          tiletune::fits(wanted, history.device);
 }
@@ -60,6 +61,7 @@ Omissions export_results(Store& store, const FileFormat& format, const ExportOpt
   const sql::Snapshot one_state(store.connection());
   ExportOptions own = options;
   own.without_variants = !format.holds_variants(options.filter.kernels);
+  own.filter.without_named_problems = !format.holds_named_problems;
   return format.write(store, own, sink);
 }
 

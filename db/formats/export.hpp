@@ -18,6 +18,7 @@ struct SeriesFilter {
   DeviceKey device;
   std::optional<Op> op;
   std::string build;  // Empty means the pinned one, or else the newest.
+  bool without_named_problems = false;
 };
 
 // The matching series, grouped by operation and device in a fixed order. Within a group, they are in the

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "schemas/flag_line.hpp"
+#include "schemas/ops/named.hpp"
 
 namespace tiletune {
 namespace {
@@ -30,6 +31,8 @@ bool UnknownNames::carries(std::string_view name) const { return carried_.contai
 
 std::string UnknownNames::applied_to(std::string_view line) const {
   if (skipped_.empty() && carried_.empty()) return std::string(line);
+  // No key of a named problem is unknown.
+  if (is_named_line(line) && !skips("op") && !carries("op")) return std::string(line);
   const std::vector<std::string_view> words = split_words(line);
   std::string applied;
   for (size_t index = 0; index < words.size() && words[index][0] != '#'; ++index) {

@@ -118,7 +118,7 @@ void Selector::read_ahead(Store& store, const Series& series) const {
     const SourceList sources = sources_of(*history, "");
     const bool reads_spaces = history->kernels != kBuiltinKernels && sources.size() <= kMostSources;
     for (const std::string& name : store.answered_types(*history)) {
-      const DataType type = parse_data_type(name);
+      const DataType type = find_stored_type(name).value();
       if (stored_rankers(store, series).empty()) cache.shapes(store, series, type, true);
       if (reads_spaces) cache.evidence().space_map(store, series_in(sources), type_class(type, true));
     }

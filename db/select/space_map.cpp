@@ -10,6 +10,13 @@
 namespace tiletune {
 namespace {
 
+bool names_sizes(const Attribute& attribute) { return (attribute.traits & Attribute::kNamesSizes) != 0; }
+
+double size_names_of(const Attributes& attributes) {
+  const auto found = std::ranges::find_if(attributes, names_sizes);
+  return found != attributes.end() ? found->value : 0;
+}
+
 // A side of a problem: those with a size that is at least its own (direction 1), or at most (-1). Without an
 // attribute, all sizes that have a weight must be.
 struct Side {
@@ -21,7 +28,7 @@ struct Side {
     std::vector<ShapeIndex::Bound> all(own.size(), any);
     for (size_t index = 0; index < own.size(); ++index) {
       if (own[index].kind == Attribute::Kind::label) {
-        all[index] = with_same_labels ? equal : any;
+        all[index] = with_same_labels || names_sizes(own[index]) ? equal : any;
       } else if (attribute ? attribute == index : own[index].weight > 0) {
         all[index] = direction > 0 ? at_least : at_most;
       }
@@ -43,14 +50,18 @@ std::vector<Side> sides_of(const Attributes& attributes) {
 
 }  // namespace
 
-bool SpaceExtents::narrows(Store& store, size_t attribute, double direction) const {
+bool SpaceExtents::narrows(Store& store, double size_names, size_t attribute, double direction) const {
+  // Clients can make up any number of names, so those that no problem has are not remembered.
+  if (std::ranges::none_of(ranges_, [&](const auto& each) { return each.first.second == size_names; }))
+    return false;
   const std::lock_guard lock(mutex_);
-  const std::pair side(attribute, direction);
-  if (!narrows_.contains(side)) narrows_.emplace(side, find_narrowing(store, attribute, direction));
+  const std::tuple side(size_names, attribute, direction);
+  if (!narrows_.contains(side))
+    narrows_.emplace(side, find_narrowing(store, size_names, attribute, direction));
   return narrows_.at(side);
 }
 
-bool SpaceExtents::find_narrowing(Store& store, size_t attribute, double direction) const {
+bool SpaceExtents::find_narrowing(Store& store, double size_names, size_t attribute, double direction) const {
   struct Extent {
     const SpaceIds* spaces;
     double least;
@@ -58,10 +69,11 @@ bool SpaceExtents::find_narrowing(Store& store, size_t attribute, double directi
     std::vector<int64_t> members;  // Read when first needed.
   };
   std::vector<Extent> extents;
-  for (const auto& [spaces, ranges] : ranges_) {
+  for (const auto& [group, ranges] : ranges_) {
+    const auto& [spaces, names] = group;
     const double one_end = direction * ranges[attribute].least;
     const double other_end = direction * ranges[attribute].most;
-    if (!spaces.empty())
+    if (!spaces.empty() && names == size_names)
       extents.push_back({&spaces, std::min(one_end, other_end), std::max(one_end, other_end)});
   }
   if (extents.size() < 2) return false;
@@ -87,7 +99,8 @@ bool SpaceExtents::find_narrowing(Store& store, size_t attribute, double directi
 
 bool SpaceExtents::may_hold(Store& store, const std::string& perfconfig) const {
   return ranges_.empty() || std::ranges::any_of(ranges_, [&](const auto& space) {
-           return space.first.empty() || spaces_hold(store, space.first, perfconfig);
+           const SpaceIds& spaces = space.first.first;
+           return spaces.empty() || spaces_hold(store, spaces, perfconfig);
          });
 }
 
@@ -107,7 +120,7 @@ std::optional<std::vector<const SpaceMap::Entry*>> SpaceMap::around(Store& store
     if (nearest.back() != nullptr || !side.attribute) continue;
     if (nearest_on(side, false) != nullptr) {
       do_alike_suffice = false;
-    } else if (extents_->narrows(store, *side.attribute, side.direction)) {
+    } else if (extents_->narrows(store, size_names_of(own), *side.attribute, side.direction)) {
       return std::nullopt;
     }
   }
@@ -176,7 +189,8 @@ void SpaceTracker::set(const Problem& problem, Evidence evidence) {
 }
 
 void SpaceTracker::count_sizes(const SpaceIds& spaces, const Attributes& attributes, int step) {
-  std::vector<std::map<double, int>>& sizes = sizes_[spaces];
+  const SpaceExtents::Group group(spaces, size_names_of(attributes));
+  std::vector<std::map<double, int>>& sizes = sizes_[group];
   sizes.resize(attributes.size());
   for (size_t index = 0; index < sizes.size(); ++index) {
     std::map<double, int>& counts = sizes[index];
@@ -187,14 +201,14 @@ void SpaceTracker::count_sizes(const SpaceIds& spaces, const Attributes& attribu
     if (is_extreme && (is_new || count->second == 0)) extents_.reset();
     if (count->second == 0) counts.erase(count);
   }
-  if (sizes.empty() || sizes.front().empty()) sizes_.erase(spaces);
+  if (sizes.empty() || sizes.front().empty()) sizes_.erase(group);
 }
 
 std::shared_ptr<const void> SpaceTracker::make_view() {
   if (!extents_) {
     SpaceExtents::Ranges ranges;
-    for (const auto& [spaces, sizes] : sizes_) {
-      std::vector<SpaceExtents::Range>& own = ranges[spaces];
+    for (const auto& [group, sizes] : sizes_) {
+      std::vector<SpaceExtents::Range>& own = ranges[group];
       for (const auto& counts : sizes) own.push_back({counts.begin()->first, counts.rbegin()->first});
     }
     extents_ = std::make_shared<const SpaceExtents>(std::move(ranges));

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "db/select/shape_index.hpp"
@@ -20,20 +21,22 @@ class SpaceExtents {
     double least = 0;
     double most = 0;
   };
-  using Ranges = std::map<SpaceIds, std::vector<Range>>;  // With one for each attribute.
+  // Some spaces, and the label that names their problems' sizes. See Attribute::kNamesSizes.
+  using Group = std::pair<SpaceIds, double>;
+  using Ranges = std::map<Group, std::vector<Range>>;  // With one for each attribute.
 
   explicit SpaceExtents(Ranges ranges) : ranges_(std::move(ranges)) {}
 
   // Whether some config is in the stored spaces up to a value of this size, and in none past it.
-  bool narrows(Store& store, size_t attribute, double direction) const;
+  bool narrows(Store& store, double size_names, size_t attribute, double direction) const;
   bool may_hold(Store& store, const std::string& perfconfig) const;
 
  private:
-  bool find_narrowing(Store& store, size_t attribute, double direction) const;
+  bool find_narrowing(Store& store, double size_names, size_t attribute, double direction) const;
 
   Ranges ranges_;
   mutable std::mutex mutex_;
-  mutable std::map<std::pair<size_t, double>, bool> narrows_;
+  mutable std::map<std::tuple<double, size_t, double>, bool> narrows_;
 };
 
 // The measured problems that show which configs a runner allows, and where they lie around an unswept one.
@@ -90,7 +93,7 @@ class SpaceTracker final : public Tracker {
   std::vector<DataType> types_;
   ShapeIndexWriter index_;
   // For each space and attribute, how many entries have each value.
-  std::map<SpaceIds, std::vector<std::map<double, int>>> sizes_;
+  std::map<SpaceExtents::Group, std::vector<std::map<double, int>>> sizes_;
   std::shared_ptr<const SpaceExtents> extents_;  // Null once they have changed.
 };
 

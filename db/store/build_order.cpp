@@ -189,13 +189,13 @@ int64_t make_present(sql::Connection& db, const StoredBuild& build) {
 }  // namespace
 
 int64_t intern_build(sql::Connection& db, const Setup& setup, Op op) {
-  const StoredBuild build = find_or_add_build(db, setup, to_string(op), BuildState::forgotten);
+  const StoredBuild build = find_or_add_build(db, setup, stored_name(op), BuildState::forgotten);
   if (build.state == BuildState::forgotten) make_newest(db, build.id);
   return make_present(db, build);
 }
 
 int64_t restore_build(sql::Connection& db, const Setup& setup, Op op) {
-  return make_present(db, find_or_add_build(db, setup, to_string(op), BuildState::pruned));
+  return make_present(db, find_or_add_build(db, setup, stored_name(op), BuildState::pruned));
 }
 
 void merge_build_order(sql::Connection& into, sql::Connection& from) {

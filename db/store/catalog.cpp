@@ -63,11 +63,14 @@ const Series* Catalog::find(const Setup& setup, Op op, OriginKind kind) const {
   return nullptr;
 }
 
-std::vector<std::string> Catalog::runner_fields(const ConfigContext& context) const {
+std::vector<std::string> Catalog::runner_fields(const ConfigContext& context,
+                                                std::string_view build_name) const {
   for (const History& history : histories) {
     if (history.kernels != context.kernels || history.op != context.op ||
         canonical_arch(history.device.arch) != canonical_arch(context.arch))
       continue;
+    if (const Build* asked = history.find(build_name); asked != nullptr && !build_name.empty())
+      return asked->fields;
     for (const Build& build : history.builds) {
       if (!build.fields.empty()) return build.fields;
     }

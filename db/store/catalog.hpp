@@ -47,8 +47,9 @@ struct Catalog {
 
   const History* find(std::string_view kernels, Op op, const DeviceKey& device) const;
   const Series* find(const Setup& setup, Op op, OriginKind kind) const;
-  // The names that a user's runner gave its fields, in its newest build that has any.
-  std::vector<std::string> runner_fields(const ConfigContext& context) const;
+  // The names that a user's runner gave its fields, in this build or else in the newest that has any.
+  std::vector<std::string> runner_fields(const ConfigContext& context,
+                                         std::string_view build_name = {}) const;
 };
 
 }  // namespace tiletune

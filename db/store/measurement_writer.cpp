@@ -89,7 +89,7 @@ class MeasurementWriter::State {
   }
 
   void add_space(const Setup& setup, const Origin& origin, const Problem& problem,
-                 std::vector<std::string> perfconfigs, const Arrival* arrival) {
+                 std::vector<std::string> perfconfigs, const StatedWork& work, const Arrival* arrival) {
     if (setup.kernels == kBuiltinKernels) return;
     const auto series = rows::find_series(db_, setup, op_of(problem), origin.kind);
     const auto id = rows::find_problem(db_, to_string(on_arch(problem, setup.device.arch)));
@@ -97,6 +97,7 @@ class MeasurementWriter::State {
     const int64_t space = rows::intern_space(db_, std::move(perfconfigs));
     // A sweep that measured nothing and found nothing new leaves no trace.
     if (arrival == nullptr && rows::current_spaces(db_, *series, *id) == std::vector{space} &&
+        rows::current_work(db_, *series, *id) == work &&
         !db_.integer("SELECT 1 FROM measurements WHERE series = ? AND problem = ? AND origin = ?", series, id,
                      rows::find_origin(db_, origin))) {
       return;
@@ -105,11 +106,13 @@ class MeasurementWriter::State {
     if (place.is_retracted) return;
     const int64_t added = db_.run(
         R"(INSERT INTO problem_spaces VALUES (?1, ?2, ?3, coalesce(
-             ?4, (SELECT max(generation) + 1 FROM problem_spaces WHERE series = ?1 AND problem = ?2), 1), ?5)
-           ON CONFLICT DO UPDATE SET generation = excluded.generation, space = excluded.space
+             ?4, (SELECT max(generation) + 1 FROM problem_spaces WHERE series = ?1 AND problem = ?2), 1), ?5, ?6, ?7)
+           ON CONFLICT DO UPDATE SET generation = excluded.generation, space = excluded.space,
+             flops = excluded.flops, bytes = excluded.bytes
            WHERE excluded.generation > generation)",
         series, id, place.origin,
-        arrival != nullptr ? std::optional(arrival->space_generation) : std::nullopt, space);
+        arrival != nullptr ? std::optional(arrival->space_generation) : std::nullopt, space, work.flops,
+        work.bytes);
     if (added == 0) return;
     db_.run("UPDATE series SET answers_version = answers_version + 1 WHERE id = ?", series);
     touched_.try_emplace({*series, origin.kind, *id});
@@ -229,7 +232,7 @@ class MeasurementWriter::State {
     const std::string text = to_string(resolved);
     auto id = rows::find_problem(db_, text);
     if (!id) {
-      db_.run("INSERT INTO problems (text, op, type) VALUES (?, ?, ?)", text, to_string(op_of(resolved)),
+      db_.run("INSERT INTO problems (text, op, type) VALUES (?, ?, ?)", text, stored_name(op_of(resolved)),
               to_string(input_type(resolved)));
       id = db_.last_insert_id();
     }
@@ -265,8 +268,9 @@ void MeasurementWriter::add(const Setup& setup, const Origin& origin, const Meas
 }
 
 void MeasurementWriter::add_space(const Setup& setup, const Origin& origin, const Problem& problem,
-                                  std::vector<std::string> perfconfigs, const Arrival* arrival) {
-  state_->add_space(setup, origin, problem, std::move(perfconfigs), arrival);
+                                  std::vector<std::string> perfconfigs, const StatedWork& work,
+                                  const Arrival* arrival) {
+  state_->add_space(setup, origin, problem, std::move(perfconfigs), work, arrival);
 }
 
 void MeasurementWriter::describe_source(const Origin& origin, const std::string& description) {

@@ -40,7 +40,8 @@ class MeasurementWriter {
   // measurements: without any, it does nothing. The built-in kernels' spaces follow from rules, and are not
   // stored.
   void add_space(const Setup& setup, const Origin& origin, const Problem& problem,
-                 std::vector<std::string> perfconfigs, const Arrival* arrival = nullptr);
+                 std::vector<std::string> perfconfigs, const StatedWork& work = {},
+                 const Arrival* arrival = nullptr);
 
   // Sets the description shown beside the source's ID in listings, such as a file name.
   void describe_source(const Origin& origin, const std::string& description);

@@ -147,7 +147,7 @@ class Merger {
 
   void copy_spaces(const Series& series) {
     auto row = from_.query(R"(
-        SELECT space, text, origin, generation FROM problem_spaces s JOIN problems p ON p.id = s.problem
+        SELECT space, text, origin, generation, flops, bytes FROM problem_spaces s JOIN problems p ON p.id = s.problem
         WHERE series = ? ORDER BY space)",
                            series.id);
     std::vector<std::string> perfconfigs;
@@ -158,8 +158,9 @@ class Merger {
       arrival.space_generation = row.integer(3);
       const Problem problem =
           stored_problem(row.view(1), series.op).value_or(Problem::unknown(series.op, row.text(1)));
-      if (filter_.takes_problem(series, problem))
-        writer_.add_space(series.setup, origin, problem, perfconfigs, &arrival);
+      if (!filter_.takes_problem(series, problem)) continue;
+      writer_.add_space(series.setup, origin, problem, perfconfigs,
+                        {row.optional_real(4).value_or(0), row.optional_real(5).value_or(0)}, &arrival);
     }
   }
 

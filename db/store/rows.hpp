@@ -38,6 +38,7 @@ std::vector<std::pair<int64_t, std::string>> problems_of(sql::Connection& db, co
 int64_t intern_space(sql::Connection& db, std::vector<std::string> perfconfigs);
 std::vector<std::string> space_texts(sql::Connection& db, int64_t space);
 std::vector<int64_t> current_spaces(sql::Connection& db, int64_t series, int64_t problem);
+StatedWork current_work(sql::Connection& db, int64_t series, int64_t problem);
 
 // Stores a runner's names for a build's fields, unless there are none.
 void name_fields(sql::Connection& db, int64_t build, const std::vector<std::string>& fields);

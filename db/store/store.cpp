@@ -95,7 +95,7 @@ std::optional<int64_t> rows::find_series(sql::Connection& db, const Setup& setup
       SELECT s.id FROM devices d JOIN builds b ON b.device = d.id JOIN series s ON s.build = b.id
       WHERE (arch, cus, chiplets, d.name, kernels, op, b.name, method, kind) = (?, ?, ?, ?, ?, ?, ?, ?, ?))",
                     setup.device.arch, setup.device.cus, setup.device.chiplets, setup.device.name,
-                    setup.kernels, to_string(op), setup.build, setup.method, kind);
+                    setup.kernels, stored_name(op), setup.build, setup.method, kind);
 }
 
 std::optional<int64_t> rows::find_origin(sql::Connection& db, const Origin& origin) {
@@ -218,7 +218,7 @@ std::vector<std::string> Store::problems(const History& history) {
         SELECT 1 FROM builds one CROSS JOIN builds b USING (kernels, op, device) CROSS JOIN series s ON s.build = b.id
         CROSS JOIN measurements m ON m.series = s.id AND m.problem = p.id WHERE one.id = ?)
       ORDER BY id DESC)",
-                               to_string(history.op), history.builds.front().id);
+                               stored_name(history.op), history.builds.front().id);
   std::vector<std::string> problems;
   while (row.next()) problems.push_back(row.text(0));
   return problems;
@@ -230,10 +230,10 @@ std::vector<std::string> Store::answered_types(const History& history) {
         SELECT 1 FROM builds one CROSS JOIN builds b USING (kernels, op, device) CROSS JOIN series s ON s.build = b.id
         CROSS JOIN winners w ON w.series = s.id AND w.problem = p.id WHERE one.id = ?)
       ORDER BY type)",
-                               to_string(history.op), history.builds.front().id);
+                               stored_name(history.op), history.builds.front().id);
   std::vector<std::string> types;
   while (row.next()) {
-    if (find_data_type(row.view(0))) types.push_back(row.text(0));
+    if (find_stored_type(row.view(0))) types.push_back(row.text(0));
   }
   return types;
 }

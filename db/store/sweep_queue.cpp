@@ -21,7 +21,7 @@ constexpr std::string_view kSelectSweeps =
 
 constexpr std::string_view kSelectTasks =
     "SELECT id, lane, problem, is_cross_pass, device, quick_list, state, how, perfconfig, nanoseconds, "
-    "default_nanoseconds, tried, wrong, failed, seconds, reason, config FROM sweep_tasks ";
+    "default_nanoseconds, tried, wrong, failed, seconds, reason, config, flops, bytes FROM sweep_tasks ";
 
 template <class State, size_t kCount>
 State state_named(const std::array<std::string_view, kCount>& names, std::string_view name) {
@@ -61,7 +61,8 @@ SweepTask task_in(const sql::Rows& row) {
           lines_of(row.view(5)),
           TaskOutcome{state_named<TaskState>(kTaskStates, row.view(6)), row.text(7), row.text(8),
                       row.optional_real(9), row.optional_real(10), row.integer(11), row.integer(12),
-                      row.integer(13), row.real(14), row.text(15), row.text(16)}};
+                      row.integer(13), row.real(14), row.text(15), row.text(16),
+                      StatedWork{row.optional_real(17).value_or(0), row.optional_real(18).value_or(0)}}};
 }
 
 }  // namespace
@@ -155,11 +156,11 @@ void SweepQueue::finish_task(const std::string& id, int64_t task, const TaskOutc
   sql::Transaction transaction(db_);
   db_.run(
       "UPDATE sweep_tasks SET quick_list = '', state = ?, how = ?, perfconfig = ?, nanoseconds = ?, "
-      "default_nanoseconds = ?, tried = ?, wrong = ?, failed = ?, seconds = ?, reason = ?, config = ? "
-      "WHERE id = ?",
+      "default_nanoseconds = ?, tried = ?, wrong = ?, failed = ?, seconds = ?, reason = ?, config = ?, "
+      "flops = ?, bytes = ? WHERE id = ?",
       to_string(outcome.state), outcome.how, outcome.perfconfig, outcome.nanoseconds,
       outcome.default_nanoseconds, outcome.tried, outcome.wrong, outcome.failed, outcome.seconds,
-      outcome.reason, outcome.config, task);
+      outcome.reason, outcome.config, outcome.work.flops, outcome.work.bytes, task);
   db_.run("UPDATE sweeps SET done = done + 1 WHERE id = ?", id);
   transaction.commit();
 }

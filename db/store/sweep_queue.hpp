@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "db/store/sqlite.hpp"
+#include "schemas/problem.hpp"
 
 namespace tiletune {
 
@@ -47,6 +48,7 @@ struct TaskOutcome {
   double seconds = 0;
   std::string reason;
   std::string config;  // The winner's fields as a JSON object, if they are known.
+  StatedWork work;
 };
 
 struct SweepTask {

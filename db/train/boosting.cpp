@@ -63,16 +63,18 @@ Examples examples_of(const EfficiencyMatrix& matrix) {
   }
   const size_t count = std::min(rows.size(), kMostProblems);
   std::map<uint32_t, ConfigTraits> traits;
+  const InputNames names = input_names_of(matrix);
   Examples examples;
   for (size_t index = 0; index < count; ++index) {
     throw_if_interrupted();
     const EfficiencyRow& row = *rows[index * rows.size() / count];
-    const ProblemFeatures features(matrix.dataset->setup, row.problem());
+    const ProblemFeatures features(matrix.dataset->setup, row.problem(), names);
     for (const auto& [config, efficiency] : sample_of(row, kMostExamples / count)) {
       // Whether a built-in config applies can be computed, so the trees need not learn it.
       if (efficiency == 0 && matrix.dataset->setup.kernels == kBuiltinKernels) continue;
       const auto [known, is_new] = traits.try_emplace(config);
-      if (is_new) known->second = traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields);
+      if (is_new)
+        known->second = traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields, names);
       const Features example = features.with(matrix.text_of(config), known->second);
       examples.features.push_back(example);
       examples.labels.push_back(efficiency * efficiency);

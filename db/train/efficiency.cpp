@@ -58,6 +58,22 @@ EfficiencyMatrix with_related_types(EfficiencyMatrix matrix) {
   return matrix;
 }
 
+InputNames input_names_of(const EfficiencyMatrix& matrix) {
+  const Dataset& dataset = *matrix.dataset;
+  if (has_version_tables(dataset.setup.kernels) && !is_named(dataset.op)) return {};
+  std::vector<Problem> problems;
+  std::set<uint32_t> measured;
+  for (const EfficiencyRow& row : matrix.rows) {
+    problems.push_back(row.problem());
+    for (const Efficiency& cell : row.cells) measured.insert(cell.config);
+  }
+  std::vector<std::vector<ConfigField>> configs;
+  configs.reserve(measured.size());
+  for (const uint32_t config : measured)
+    configs.push_back(user_config_fields(matrix.text_of(config), dataset.fields));
+  return input_names(problems, configs);
+}
+
 std::vector<TypeGroup> type_groups(const Dataset& dataset, bool merge) {
   std::set<DataType> types;
   for (const MeasuredProblem& measured : dataset.problems) {

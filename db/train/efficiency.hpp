@@ -42,6 +42,9 @@ EfficiencyMatrix efficiency_matrix(const Dataset& dataset, const TypeGroup& type
 // is not added.
 EfficiencyMatrix with_related_types(EfficiencyMatrix matrix);
 
+// What the features of the matrix's model stand for.
+InputNames input_names_of(const EfficiencyMatrix& matrix);
+
 // The input types that have winners, with f16 and bf16 in one group if `merge`.
 std::vector<TypeGroup> type_groups(const Dataset& dataset, bool merge);
 

@@ -31,7 +31,7 @@ IncKey key_of(const ConfigContext& context, std::string_view kind) {
 }
 
 ConfigContext context_of(const IncKey& key, std::string_view kernels) {
-  for (const Op op : operations()) {
+  for (const Op& op : operations()) {
     if (op->facts.rocmlir && op->facts.rocmlir->table_key == key.op)
       return {std::string(kernels), key.arch, op, parse_data_type(key.dtype)};
   }

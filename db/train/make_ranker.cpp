@@ -64,14 +64,16 @@ std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix) {
 // Fills in the efficiency of every candidate on a problem.
 class Estimator {
  public:
-  Estimator(const EfficiencyMatrix& matrix, const Forest& forest, const std::vector<uint32_t>& candidates)
+  Estimator(const EfficiencyMatrix& matrix, const Forest& forest, const InputNames& names,
+            const std::vector<uint32_t>& candidates)
       : matrix_(matrix),
         forest_(forest),
+        names_(names),
         candidates_(candidates),
         setup_(matrix.dataset->setup),
         target_(setup_.kernels == kBuiltinKernels ? target_for(setup_.device) : std::nullopt) {
     for (const uint32_t config : candidates)
-      traits_.push_back(traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields));
+      traits_.push_back(traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields, names));
     if (!forest.empty()) return;
     for (const EfficiencyRow& row : matrix.rows) coordinates_.push_back(coordinates_of(row.problem()));
   }
@@ -100,7 +102,7 @@ class Estimator {
 
  private:
   std::vector<double> predicted(const EfficiencyRow& row, const std::vector<size_t>& unknown) const {
-    const ProblemFeatures features(setup_, row.problem());
+    const ProblemFeatures features(setup_, row.problem(), names_);
     std::vector<Features> examples;
     examples.reserve(unknown.size());
     for (const size_t index : unknown)
@@ -137,6 +139,7 @@ class Estimator {
 
   const EfficiencyMatrix& matrix_;
   const Forest& forest_;
+  const InputNames& names_;
   const std::vector<uint32_t>& candidates_;
   const Setup& setup_;
   std::optional<Target> target_;
@@ -178,7 +181,8 @@ TypeGroup measured_types(const EfficiencyMatrix& matrix, uint32_t config) {
 
 Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest) {
   const std::vector<uint32_t> candidates = choose_candidates(matrix);
-  const Estimator estimator(matrix, forest, candidates);
+  const InputNames names = input_names_of(matrix);
+  const Estimator estimator(matrix, forest, names, candidates);
   const size_t count = std::min(matrix.rows.size(), kMostListedProblems);
   std::vector<std::vector<int32_t>> losses;
   losses.reserve(count);
@@ -191,6 +195,7 @@ Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest) {
                 .op = dataset.op,
                 .types = matrix.types,
                 .fields = dataset.fields,
+                .inputs = names,
                 .list_size = order.size()};
   for (size_t index = 0; index < candidates.size(); ++index) {
     if (std::ranges::count(order, index) == 0) order.push_back(index);

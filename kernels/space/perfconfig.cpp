@@ -32,34 +32,25 @@ Perfconfig builtin_perfconfig(std::string_view text, Op op) {
           .fields = &fields_in_version(config, version)};
 }
 
-std::vector<ConfigField> users_fields(std::string_view text, std::span<const std::string> names) {
-  std::vector<ConfigField> fields;
-  for (const std::string_view item : split(PerfconfigSyntax(text).body, ',')) {
-    const size_t label_end = item.find_last_of("=:");
-    const bool has_label = label_end != std::string_view::npos;
-    const std::string_view value = trimmed(has_label ? item.substr(label_end + 1) : item);
-    ConfigField field{.value = std::string(value)};
-    if (has_label && item[label_end] == '=') field.name = trimmed(item.substr(0, label_end));
-    if (const auto number = to_integer(value)) field.value = *number;
-    fields.push_back(std::move(field));
+std::vector<ConfigField> users_fields(std::string_view text, const Op& op,
+                                      std::span<const std::string> names) {
+  std::vector<ConfigField> fields = user_config_fields(text, names);
+  const auto is_listed = [&](const ConfigField& field) { return std::ranges::count(names, field.name) > 0; };
+  // A runner may rename all of a config's fields. For a named operation the names may be another kernel's.
+  if (!is_named(op) && names.size() == fields.size() && std::ranges::none_of(fields, is_listed)) {
+    for (size_t index = 0; index < fields.size(); ++index) fields[index].name = names[index];
   }
-  const auto is_unnamed = [](const ConfigField& field) { return field.name.empty(); };
-  if (names.size() != fields.size()) {
-    if (std::ranges::none_of(fields, is_unnamed)) return fields;
-    // A runner may name only the numbers.
-    std::erase_if(fields,
-                  [](const ConfigField& field) { return !std::holds_alternative<int64_t>(field.value); });
-    if (names.size() != fields.size()) return {};
-  }
-  for (size_t index = 0; index < fields.size(); ++index) fields[index].name = names[index];
-  return fields;
+  const bool has_names = std::ranges::any_of(fields, is_listed);
+  // Where a runner names only the numbers, the rest is left out.
+  const size_t unnamed = std::erase_if(fields, [](const ConfigField& field) { return field.name.empty(); });
+  return unnamed == 0 || has_names ? fields : std::vector<ConfigField>();
 }
 
 }  // namespace
 
 std::vector<ConfigField> config_fields(std::string_view text, const ConfigContext& context,
                                        std::span<const std::string> runner_fields) {
-  if (!has_version_tables(context.kernels)) return users_fields(text, runner_fields);
+  if (!has_version_tables(context.kernels)) return users_fields(text, context.op, runner_fields);
   std::vector<ConfigField> fields;
   try {
     if (context.kernels == kBuiltinKernels) {

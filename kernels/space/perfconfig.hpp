@@ -4,9 +4,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
+#include "schemas/config_field.hpp"
 #include "schemas/perfconfig.hpp"
 
 // Reads the perfconfigs of any kernel set: the built-in one, rocMLIR's two, and users' own.
@@ -37,15 +37,8 @@ std::optional<std::string> spelling_up_to(int highest, std::string_view text, co
 // Such configs add partial results in the output type, so a result says nothing of other types.
 bool adds_with_atomics(std::string_view text, const ConfigContext& context);
 
-struct ConfigField {
-  std::string name;
-  std::variant<int64_t, std::string> value;  // Only a user's config has values that are not whole numbers.
-
-  bool operator==(const ConfigField&) const = default;
-};
-
 // A config's fields by name, in order. A built-in config has its family's own, and rocMLIR's those of the
-// newest version. A user's are named by `runner_fields`, or by the text itself, as in "block=64,warps=4". The
+// newest version. A user's are named by the text itself, as in "block=64,warps=4", or by `runner_fields`. The
 // result is empty where the names are unknown.
 std::vector<ConfigField> config_fields(std::string_view text, const ConfigContext& context,
                                        std::span<const std::string> runner_fields = {});

@@ -6,9 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "db/select/sources.hpp"
+#include "db/store/stated_work.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
-#include "server/routes/listing.hpp"
+#include "server/routes/asked_op.hpp"
+#include "server/routes/rates.hpp"
 #include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
@@ -36,6 +38,15 @@ std::vector<std::string> field_names(const Catalog& catalog, const Series& serie
   const auto config = parse_if_readable(sample, context_of(setup.kernels, setup.device.arch, problem));
   if (names.empty() && config && config->fields != nullptr) {
     for (const PerfconfigField& field : *config->fields) names.emplace_back(field.name);
+  }
+  // They go with `values`, which has only the whole numbers.
+  if (!has_version_tables(setup.kernels)) {
+    std::vector<std::string> own;
+    for (const ConfigField& field :
+         config_fields(sample, context_of(setup.kernels, setup.device.arch, problem), names)) {
+      if (std::holds_alternative<int64_t>(field.value)) own.push_back(field.name);
+    }
+    if (!own.empty()) names = std::move(own);
   }
   for (size_t index = names.size(); index < perfconfig_integers(sample).size(); ++index)
     names.push_back(fmt::format("field {}", index + 1));
@@ -70,19 +81,20 @@ Response get_measurements(Service& service, const Request& request) {
     if (results.configs.empty()) return false;
     const bool aligns = needs_aligning(*source.series, results);
     const std::string& first = results.configs.front().perfconfig;
+    const StatedWork work = stated_work(*store, source.series->setup, problem);
     json configs = json::array();
     for (const ConfigResult& result : results.configs) {
       configs.push_back(with_config(
-          {{"perfconfig", result.perfconfig},
-           {"spelling", store->spelling_of(*source.series, result.perfconfig)},
-           {"finalist", result.role != Role::candidate},
-           {"values", aligns ? aligned_values(result.perfconfig, query.kernels, op_of(problem))
-                             : perfconfig_integers(result.perfconfig)},
-           {"status", to_string(result.status)},
-           {"nanoseconds", or_null(result.nanoseconds)},
-           {"tflops", tflops_json(problem, result.nanoseconds)},
-           {"reason", result.reason},
-           {"repeats", result.repeats}},
+          Rates(problem, work, result.nanoseconds)
+              .added_to({{"perfconfig", result.perfconfig},
+                         {"spelling", store->spelling_of(*source.series, result.perfconfig)},
+                         {"finalist", result.role != Role::candidate},
+                         {"values", aligns ? aligned_values(result.perfconfig, query.kernels, op_of(problem))
+                                           : perfconfig_integers(result.perfconfig)},
+                         {"status", to_string(result.status)},
+                         {"nanoseconds", or_null(result.nanoseconds)},
+                         {"reason", result.reason},
+                         {"repeats", result.repeats}}),
           *store, source.series->setup, op_of(problem), input_type(problem), result.status == Status::ok));
     }
     const Setup& setup = source.series->setup;
@@ -131,9 +143,9 @@ void add_problem(const std::vector<std::string>& list, const ProblemResults& res
 
 Response get_efficiency(Service& service, const Request& request) {
   const Query query = read_query(request.params);
-  const Op op = parse_op(request.params.required("op"));
-  const DataType type = parse_data_type(request.params.required("dtype"));
+  const Op op = read_op(request.params, query.kernels);
   const StoreLease store = service.store_if_any();
+  const DataType type = read_input_type(request.params, op, store.get(), query);
   auto list = service.selector().quick_tune(store.get(), query, op, type);
   if (!store || !list)
     throw ServiceError(404, "there is no measured list of this operation and type on this device");

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/text.hpp"
 #include "db/formats/file_format.hpp"
@@ -13,6 +14,7 @@
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
+#include "server/routes/asked_op.hpp"
 #include "server/routes/cover_solver.hpp"
 #include "server/routes/series_filter.hpp"
 #include "server/service/costly_reads.hpp"
@@ -81,7 +83,26 @@ std::optional<CacheForm> read_cache_form(const Params& params, const FileFormat&
   throw InputError(fmt::format("form: {} is not flat or by-device", excerpt(*form)));
 }
 
-ExportOptions read_export_options(Store* store, const Params& params,
+// The names of the named operations that the filter takes, if the format must leave them out.
+std::set<std::string> named_left_out(Store& store, const FileFormat& format, const SeriesFilter& filter) {
+  std::set<std::string> names;
+  if (format.holds_named_problems) return names;
+  for (const auto& series : find_series(store, filter)) {
+    if (is_named(series.front().op)) names.emplace(to_string(series.front().op));
+  }
+  return names;
+}
+
+void check_holds_any(Store& store, const FileFormat& format, SeriesFilter filter) {
+  const std::set<std::string> names = named_left_out(store, format, filter);
+  filter.without_named_problems = true;
+  if (names.empty() || !find_series(store, filter).empty()) return;
+  throw InputError(
+      fmt::format("format: {} cannot hold named problems, such as those of {}; a snapshot holds them",
+                  format.description, *names.begin()));
+}
+
+ExportOptions read_export_options(Store* store, const FileFormat& format, const Params& params,
                                   const std::vector<std::string_view>& usual_kernels) {
   const auto max_version = params.integer("max_version", 1, kNamedVersion);
   ExportOptions options{
@@ -89,10 +110,12 @@ ExportOptions read_export_options(Store* store, const Params& params,
       .max_version = max_version ? std::optional(static_cast<int>(*max_version)) : std::nullopt,
       .target_name = params.text("target_name").value_or(""),
       .with_earlier_builds = params.flag("with_earlier_builds")};
-  const auto is_named = [&](const std::vector<Series>& series) {
+  check_holds_any(*store, format, options.filter);
+  const auto is_the_target = [&](const std::vector<Series>& series) {
     return series.front().setup.device.arch == bare_arch(options.target_name);
   };
-  if (!options.target_name.empty() && std::ranges::none_of(find_series(*store, options.filter), is_named))
+  if (!options.target_name.empty() &&
+      std::ranges::none_of(find_series(*store, options.filter), is_the_target))
     throw InputError(fmt::format("target_name: nothing that is exported was measured on {}",
                                  excerpt(options.target_name)));
   return options;
@@ -109,7 +132,8 @@ Response omissions_response(Store& store, const FileFormat& format, const Export
   return json_response({{"omitted", omissions.perfconfigs},
                         {"problems_with_other_winner", omissions.problems_with_other_winner},
                         {"problems_left_out", omissions.problems_left_out},
-                        {"variants_left_out", variants}});
+                        {"variants_left_out", variants},
+                        {"named_left_out", named_left_out(store, format, options.filter)}});
 }
 
 // A POST's body is the file to update.
@@ -121,7 +145,7 @@ Response export_inc(Service& service, const Request& request, const FileFormat& 
   const auto usual_kernels = file ? std::vector{kernels_of(*file)} : usual_kernels_of(format);
   const StoreLease store = service.store_if_any();
   const IncOptions options{
-      .exported = read_export_options(store.get(), params, usual_kernels),
+      .exported = read_export_options(store.get(), format, params, usual_kernels),
       .size = static_cast<size_t>(params.integer("size", 1, kLongestList).value_or(kDefaultListSize)),
       .cover = params.real("cover", 0.01, 1),
       .merge = !params.flag("no_merge"),
@@ -152,8 +176,9 @@ Response export_file(Service& service, const Request& request) {
   const StoreLease store = service.store_if_any();
   const bool is_all_foreign = format.holds_foreign_entries && store && store->catalog()->histories.empty() &&
                               !foreign_entries(*store, "").empty();
-  ExportOptions options =
-      is_all_foreign ? ExportOptions() : read_export_options(store.get(), params, usual_kernels_of(format));
+  ExportOptions options = is_all_foreign
+                              ? ExportOptions()
+                              : read_export_options(store.get(), format, params, usual_kernels_of(format));
   options.cache_form = cache_form;
   if (params.flag("omissions")) {
     return omissions_response(*store, format, options, [&] {
@@ -171,16 +196,32 @@ Response export_file(Service& service, const Request& request) {
           }};
 }
 
-// `names` are a runner's, for a user's config.
-json fields_json(const Perfconfig& config, const std::vector<std::string>& names) {
+// `names` are a runner's. They may be for only the first of a config's numbers.
+json users_fields_json(const Perfconfig& config, const ConfigContext& context,
+                       const std::vector<std::string>& names) {
+  std::vector<ConfigField> own = user_config_fields(config.text, names);
+  if (auto named = config_fields(config.text, context, names); named.size() == own.size())
+    own = std::move(named);
+  json fields = json::array();
+  // One word without a name only identifies the config.
+  if (own.size() == 1 && own[0].name.empty() && std::holds_alternative<std::string>(own[0].value))
+    return fields;
+  for (size_t index = 0; index < own.size(); ++index) {
+    if (own[index].name.find('=') != std::string::npos) own[index].name.clear();  // Fields parted by spaces.
+    if (own[index].name.empty() && own.size() == config.values.size() && index < names.size())
+      own[index].name = names[index];
+    fields.push_back({{"name", name_or_position(own[index], index)},
+                      {"value", json::parse(value_json(own[index]))},
+                      {"meaning", ""}});
+  }
+  return fields;
+}
+
+json fields_json(const Perfconfig& config) {
   json fields = json::array();
   for (size_t index = 0; index < config.values.size(); ++index) {
-    json field{{"name", index < names.size() ? names[index] : fmt::format("field{}", index + 1)},
-               {"value", config.values[index]},
-               {"meaning", ""}};
-    if (config.fields != nullptr)
-      field.update({{"name", config.fields->at(index).name}, {"meaning", config.fields->at(index).meaning}});
-    fields.push_back(std::move(field));
+    const PerfconfigField& field = config.fields->at(index);
+    fields.push_back({{"name", field.name}, {"value", config.values[index]}, {"meaning", field.meaning}});
   }
   for (const LaterField& field : config.later_fields) {
     const auto number = to_integer(field.value);
@@ -198,10 +239,9 @@ Response get_explain(Service& service, const Request& request) {
   const std::string& text = params.required("perfconfig");
   const auto problem =
       params.contains("problem") ? std::optional(parse_problem(params.required("problem"))) : std::nullopt;
-  const ConfigContext context =
-      problem ? context_of(query.kernels, query.device.arch, *problem)
-              : ConfigContext{query.kernels, query.device.arch, parse_op(params.required("op")),
-                              parse_data_type(params.required("dtype"))};
+  const Op op = problem ? op_of(*problem) : read_op(params, query.kernels);
+  const ConfigContext context{query.kernels, query.device.arch, op,
+                              problem ? input_type(*problem) : read_input_type(params, op, nullptr, query)};
   Perfconfig config;
   try {
     config = parse_perfconfig(text, context);
@@ -211,13 +251,15 @@ Response get_explain(Service& service, const Request& request) {
         params.contains("kernels") ? "" : " (for rocMLIR's, name the kernel set rocmlir or rocmlir-triton)"));
   }
   const StoreLease store = config.fields == nullptr ? service.store_if_any() : nullptr;
-  const auto names = store ? store->catalog()->runner_fields(context) : std::vector<std::string>();
+  const auto names =
+      store ? store->catalog()->runner_fields(context, query.build) : std::vector<std::string>();
   const std::vector<ConfigField> own_fields = config_fields(text, context, names);
-  json reply{{"perfconfig", config.text},
-             {"kernels", context.kernels},
-             {"family", config.family},
-             {"version", config.written_version == kNamedVersion ? json() : json(config.written_version)},
-             {"fields", fields_json(config, names)}};
+  json reply{
+      {"perfconfig", config.text},
+      {"kernels", context.kernels},
+      {"family", config.family},
+      {"version", config.written_version == kNamedVersion ? json() : json(config.written_version)},
+      {"fields", config.fields != nullptr ? fields_json(config) : users_fields_json(config, context, names)}};
   if (!own_fields.empty()) reply["config"] = json::parse(config_json(own_fields));
   if (!own_fields.empty() && context.kernels == kBuiltinKernels)
     reply["v2"] = v2_text(parse_builtin_config(text, context.op));
@@ -250,7 +292,8 @@ const AddRoute kUpdate({.method = "POST",
 const AddRoute kExplain({.method = "GET",
                          .path = "/v1/explain",
                          .handler = get_explain,
-                         .parameters = device_and({"kernels", "perfconfig", "op", "dtype", "problem"})});
+                         .parameters = device_and({"kernels", "build", "perfconfig", "op", "dtype",
+                                                   "problem"})});
 
 }  // namespace
 }  // namespace tiletune

@@ -11,6 +11,8 @@
 #include "db/store/lock_wait.hpp"
 #include "db/train/report.hpp"
 #include "db/train/train.hpp"
+#include "schemas/ops/named.hpp"
+#include "server/routes/asked_op.hpp"
 #include "server/routes/series_filter.hpp"
 #include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
@@ -158,8 +160,11 @@ Response get_report(Service& service, const Request& request) {
   params.required("arch");
   ReportOptions options{.merge = !params.flag("no_merge")};
   options.folds = params.integer("folds", 0, kMostFolds).value_or(options.folds);
-  if (const auto type = params.text("dtype")) options.type = parse_data_type(*type);
   const StoreLease store = service.store_if_any();
+  if (const auto type = params.text("dtype")) {
+    const std::optional<Op> op = read_stored_op(params, store.get());
+    options.type = op && is_named(*op) ? named_type(*type) : parse_data_type(*type);
+  }
   const SeriesFilter filter = read_series_filter(store.get(), params, {kBuiltinKernels, kOnlyKernels});
 
   static std::mutex one_report;

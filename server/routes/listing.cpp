@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -21,11 +20,6 @@ std::string as_searched(std::string_view text) {
 bool is_flag_word(std::string_view word) { return word.starts_with('-') && !to_integer(word); }
 
 }  // namespace
-
-nlohmann::json tflops_json(const Problem& problem, const std::optional<double>& nanoseconds) {
-  if (!nanoseconds || flops(problem) <= 0) return {};
-  return flops(problem) / *nanoseconds / 1000;
-}
 
 // A flag and its value form one term, and numbers match only in full: "-m 64" does not find "-m 640".
 ProblemSearch::ProblemSearch(const Params& params) {

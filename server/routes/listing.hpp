@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,9 +15,6 @@
 
 // What lists of problems share, above all the parameters `search`, `sort`, `offset` and `limit`.
 namespace tiletune {
-
-// Null without a time, or for a problem that has no count of FLOPs.
-nlohmann::json tflops_json(const Problem& problem, const std::optional<double>& nanoseconds);
 
 class ProblemSearch {
  public:

@@ -4,7 +4,9 @@
 
 #include "db/select/sources.hpp"
 #include "db/store/problem_summary.hpp"
+#include "db/store/stated_work.hpp"
 #include "server/routes/listing.hpp"
+#include "server/routes/rates.hpp"
 #include "server/service/attached_devices.hpp"
 #include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
@@ -29,12 +31,16 @@ struct ListedProblem {
   SortKey sort_key;
 };
 
+struct ListedSummary : ProblemSummary {
+  const Series* series;
+};
+
 // From the series that `best` would answer from, or else the first that has tried the problem.
-std::optional<ProblemSummary> listed_summary(Store& store, const ListedProblem& row) {
-  std::optional<ProblemSummary> summary;
+std::optional<ListedSummary> listed_summary(Store& store, const ListedProblem& row) {
+  std::optional<ListedSummary> summary;
   any_source(row.from->sources, [&](const SourceList& /*sources*/, const Source& source) {
     const auto found = summarize_problem(store, *source.series, row.text);
-    if (found && (!summary || found->has_winner)) summary = found;
+    if (found && (!summary || found->has_winner)) summary = {*found, source.series};
     return summary && summary->has_winner;
   });
   return summary;
@@ -49,7 +55,9 @@ SortKey winner_sort_key(Store& store, const ListedProblem& row, std::string_view
   if (!summary || !summary->nanoseconds) return {};
   if (column == "nanoseconds") return *summary->nanoseconds;
   const auto problem = stored_problem(row.text);
-  return problem && flops(*problem) > 0 ? SortKey(flops(*problem) / *summary->nanoseconds) : SortKey();
+  if (!problem) return {};
+  const Rates rates(*problem, stated_work(store, summary->series->setup, *problem), summary->nanoseconds);
+  return rates.tflops ? SortKey(*rates.tflops) : SortKey();
 }
 
 json winner_json(Service& service, Store& store, const ListedProblem& row) {
@@ -60,17 +68,20 @@ json winner_json(Service& service, Store& store, const ListedProblem& row) {
                             .value_or(Answer{});
   const bool is_exact = answer.from.match == Match::exact;
   const auto summary = listed_summary(store, row);
-  return with_config({{"problem", row.text},
+  const Rates rates(problem,
+                    stated_work(store, {history.kernels, answer.from.build, answer.from.device}, problem),
+                    answer.nanoseconds);
+  return with_config(
+      rates.added_to({{"problem", row.text},
                       {"kernels", history.kernels},
                       {"device", device_json(history.device)},
                       {"op", to_string(history.op)},
                       {"dtype", to_string(input_type(problem))},
                       {"perfconfig", is_exact ? json(answer.perfconfig) : json()},
                       {"nanoseconds", or_null(answer.nanoseconds)},
-                      {"tflops", tflops_json(problem, answer.nanoseconds)},
                       {"measured", summary ? json(summary->measured / kMicrosecondsInSecond) : json()},
-                      {"stale", is_exact && answer.from.stale}},
-                     config_json(answer.fields), answer.applies);
+                      {"stale", is_exact && answer.from.stale}}),
+      config_json(answer.fields), answer.applies);
 }
 
 Response get_winners(Service& service, const Request& request) {

@@ -10,11 +10,14 @@
 #include "base/interruption.hpp"
 #include "base/text.hpp"
 #include "db/select/sources.hpp"
+#include "db/store/stated_work.hpp"
 #include "db/train/cover.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
+#include "server/routes/asked_op.hpp"
 #include "server/routes/cover_solver.hpp"
 #include "server/routes/query_body.hpp"
+#include "server/routes/rates.hpp"
 #include "server/service/costly_reads.hpp"
 #include "server/service/exact_replies.hpp"
 #include "server/service/json.hpp"
@@ -25,16 +28,6 @@ namespace {
 
 using nlohmann::json;
 
-template <class Parse>
-auto read_field(const Params& params, std::string_view name, Parse parse) {
-  const std::string& text = params.required(name);
-  try {
-    return parse(text);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", name, error.what()));
-  }
-}
-
 // max_version and no_splitk: what the caller's compiler can take.
 class CompilerLimits {
  public:
@@ -42,7 +35,8 @@ class CompilerLimits {
       : context_{query.kernels, query.device.arch, op, type},
         max_version_(params.integer("max_version", 1, kNamedVersion)),
         no_splitk_(params.flag("no_splitk")) {
-    if (no_splitk_ && store != nullptr) runner_fields_ = store->catalog()->runner_fields(context_);
+    if (no_splitk_ && store != nullptr)
+      runner_fields_ = store->catalog()->runner_fields(context_, query.build);
     if (max_version_ || no_splitk_)
       query.accepts = [this](const std::string& perfconfig) { return accepts(perfconfig); };
   }
@@ -98,6 +92,7 @@ ServiceError no_answer(const Query& query, Op op, const Problem* problem, const 
     if (!target_for(query.device))
       cause = fmt::format("the built-in kernels do not run on {}", excerpt(query.device.arch));
     if (problem != nullptr) cause = why_declined(*problem).value_or(cause);
+    if (is_named(op)) cause += ", and give its kernel set as --kernels";
   }
   if (compiler.omitted() > 0)
     cause += fmt::format(" ({} configs are too new for max_version)", *compiler.omitted());
@@ -137,14 +132,19 @@ std::string best_reply(Service& service, Store* store, const Params& params, Que
   if (!answer && wanted == Wanted::only_measured) return {};
   service.part<Misses>().count(query, problem, answer ? std::optional(answer->from.match) : std::nullopt);
   if (!answer) throw no_answer(query, op_of(problem), &problem, compiler);
-  const double work = flops(problem);
-  const auto tflops =
-      answer->nanoseconds && work > 0 ? std::optional(work / *answer->nanoseconds / 1000) : std::nullopt;
+  const StatedWork work =
+      store != nullptr && answer->nanoseconds && is_named(op_of(problem))
+          ? stated_work(*store, {query.kernels, answer->from.build, answer->from.device}, problem)
+          : StatedWork();
+  const Rates rates(problem, work, answer->nanoseconds);
   const std::string config = config_json(answer->fields);
-  return fmt::format(R"({{"perfconfig":{},{}"nanoseconds":{},"tflops":{},{}}})",
+  return fmt::format(R"({{"perfconfig":{},{}"nanoseconds":{},"tflops":{},{}{}}})",
                      json_string(compiler.spell(answer->perfconfig)),
                      config.empty() ? "" : fmt::format(R"("config":{},)", config),
-                     number_or_null(answer->nanoseconds), number_or_null(tflops),
+                     number_or_null(answer->nanoseconds), number_or_null(rates.tflops),
+                     rates.gigabytes_per_second ? fmt::format(R"("gigabytes_per_second":{},)",
+                                                              number_or_null(rates.gigabytes_per_second))
+                                                : "",
                      provenance_members(query, answer->from, answer->applies, compiler));
 }
 
@@ -223,13 +223,13 @@ Response make_list(Service& service, const Params& params, Query query, const Co
   constexpr int64_t kLongestRanking = 10'000;
   const auto problem =
       params.text("problem") ? std::optional(read_field(params, "problem", parse_problem)) : std::nullopt;
-  const Op op = problem ? op_of(*problem) : read_field(params, "op", parse_op);
-  const DataType type = problem ? input_type(*problem) : read_field(params, "dtype", parse_data_type);
+  const Op op = problem ? op_of(*problem) : read_op(params, query.kernels);
+  const StoreLease store = service.store_if_any();
+  const DataType type = problem ? input_type(*problem) : read_input_type(params, op, store.get(), query);
   const auto size = params.integer("size", 1, kLongestRanking);
   const auto cover = params.real("cover", 0.01, 1);
   if (cover && problem) throw InputError("cover: it takes op and dtype, not a problem");
 
-  const StoreLease store = service.store_if_any();
   CompilerLimits compiler(store.get(), params, query, op, type);
   std::optional<ConfigList> list;
   if (problem) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "server/routes/asked_op.hpp"
 
 namespace tiletune {
 
@@ -17,7 +18,7 @@ SeriesFilter read_series_filter(Store* store, const Params& params,
                              static_cast<int>(params.integer("cus", 0, kMostUnits).value_or(0)),
                              static_cast<int>(params.integer("chiplets", 0, kMostUnits).value_or(0)),
                              params.text("name").value_or("")),
-      .op = params.contains("op") ? std::optional(parse_op(params.required("op"))) : std::nullopt,
+      .op = read_stored_op(params, store),
       .build = params.text("build").value_or("")};
   if (store == nullptr) throw ServiceError(404, "there are no measurements yet; sweep or import some");
   std::set<std::string> fitting;

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "server/routes/rates.hpp"
 #include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"
@@ -77,27 +78,22 @@ json summary_of(Service& service, Store& store, const SweepRow& row) {
 
 json result_of(const SweepTask& task) {
   const TaskOutcome& outcome = task.outcome;
-  std::optional<double> tflops;
   std::optional<double> gain;
-  if (outcome.nanoseconds) {
-    const auto problem = stored_problem(task.problem);
-    const double operations = problem ? flops(*problem) : 0;
-    if (operations > 0) tflops = operations / *outcome.nanoseconds / 1e3;
-    if (outcome.default_nanoseconds) gain = *outcome.default_nanoseconds / *outcome.nanoseconds;
-  }
-  return with_config({{"problem", task.problem},
-                      {"device", task.device},
-                      {"state", to_string(outcome.state)},
-                      {"how", or_null(outcome.how)},
-                      {"perfconfig", or_null(outcome.perfconfig)},
-                      {"nanoseconds", or_null(outcome.nanoseconds)},
-                      {"tflops", or_null(tflops)},
-                      {"gain", or_null(gain)},
-                      {"tried", outcome.tried},
-                      {"wrong", outcome.wrong},
-                      {"failed", outcome.failed},
-                      {"seconds", outcome.seconds},
-                      {"reason", or_null(outcome.reason)}},
+  if (outcome.nanoseconds && outcome.default_nanoseconds)
+    gain = *outcome.default_nanoseconds / *outcome.nanoseconds;
+  const Rates rates(stored_problem(task.problem).value_or(Problem()), outcome.work, outcome.nanoseconds);
+  return with_config(rates.added_to({{"problem", task.problem},
+                                     {"device", task.device},
+                                     {"state", to_string(outcome.state)},
+                                     {"how", or_null(outcome.how)},
+                                     {"perfconfig", or_null(outcome.perfconfig)},
+                                     {"nanoseconds", or_null(outcome.nanoseconds)},
+                                     {"gain", or_null(gain)},
+                                     {"tried", outcome.tried},
+                                     {"wrong", outcome.wrong},
+                                     {"failed", outcome.failed},
+                                     {"seconds", outcome.seconds},
+                                     {"reason", or_null(outcome.reason)}}),
                      outcome.config, true);
 }
 

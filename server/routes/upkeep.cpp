@@ -10,6 +10,7 @@
 #include "db/store/builds.hpp"
 #include "db/store/forget.hpp"
 #include "kernels/runtime/compile_cache.hpp"
+#include "server/routes/asked_op.hpp"
 #include "server/service/costly_reads.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
@@ -50,7 +51,7 @@ StoreLease existing_store(Service& service) {
 std::vector<History> chosen_histories(Store& store, const Params& params) {
   std::vector<History> histories = store.catalog()->histories;
   const auto device = params.text("arch") ? std::optional(read_query(params).device) : std::nullopt;
-  const auto op = params.contains("op") ? std::optional(parse_op(params.required("op"))) : std::nullopt;
+  const auto op = read_stored_op(params, &store);
   std::erase_if(histories, [&](const History& history) {
     return history.kernels != params.text("kernels").value_or(history.kernels) ||
            history.op != op.value_or(history.op) || (device && !fits(*device, history.device));

@@ -121,14 +121,17 @@ json device_json(const DeviceKey& device) {
   return {{"arch", device.arch}, {"cus", device.cus}, {"chiplets", device.chiplets}, {"name", device.name}};
 }
 
+std::string value_json(const ConfigField& field) {
+  if (const auto* word = std::get_if<std::string>(&field.value)) return json_string(*word);
+  if (const auto* decimal = std::get_if<double>(&field.value)) return json(*decimal).dump();
+  if (const auto* boolean = std::get_if<bool>(&field.value)) return *boolean ? "true" : "false";
+  return field.text();
+}
+
 std::string config_json(const std::vector<ConfigField>& fields) {
   std::string text;
-  for (const ConfigField& field : fields) {
-    const auto* number = std::get_if<int64_t>(&field.value);
-    text += fmt::format(
-        "{}{}:{}", text.empty() ? '{' : ',', json_string(field.name),
-        number != nullptr ? fmt::to_string(*number) : json_string(std::get<std::string>(field.value)));
-  }
+  for (const ConfigField& field : fields)
+    text += fmt::format("{}{}:{}", text.empty() ? '{' : ',', json_string(field.name), value_json(field));
   return text.empty() ? text : text + '}';
 }
 

@@ -25,6 +25,8 @@ Params scalar_fields(const nlohmann::json& object);
 
 nlohmann::json device_json(const DeviceKey& device);
 
+// The field's value, as JSON text.
+std::string value_json(const ConfigField& field);
 // A reply's `config` member, as JSON text. It is empty if the fields are unknown.
 std::string config_json(const std::vector<ConfigField>& fields);
 std::string_view applies_word(bool is_known_to_apply);

@@ -65,7 +65,7 @@ TEST(Operations, TheRankersInputsKeepTheirPlaces) {
 
 TEST(Operations, SampleProblemsAreTheirOwnAndReadBack) {
   size_t count = 0;
-  for (const Op op : operations()) {
+  for (const Op& op : operations()) {
     for (const Problem& problem : extreme_problems(op, DataType::f16)) {
       EXPECT_EQ(op_of(problem), op);
       EXPECT_EQ(parse_problem(to_string(problem)), problem);

@@ -165,6 +165,10 @@ void report_omissions(Invocation& invocation, Request request) {
                     "-groups; a snapshot holds them",
                     variants, request.params["format"]));
   }
+  for (const std::string& name : reply.value("named_left_out", std::vector<std::string>())) {
+    warn(fmt::format("left out {}, since {} cannot hold named problems; a snapshot holds them", name,
+                     request.params["format"]));
+  }
   const json& omitted = reply.at("omitted");
   if (omitted.empty()) return;
   warn(
@@ -213,7 +217,7 @@ const AddCommand kExplain({
     .summary = "Name a perfconfig's fields, and give its canonical spelling",
     .examples = {"tiletune explain v2:128,128,8,32,16,16,1,1,1 --kernels rocmlir --arch gfx942 --op gemm "
                  "--dtype f16"},
-    .groups = kServiceOptions | kJsonOption | kKernelsOption | kDeviceOptions,
+    .groups = kServiceOptions | kJsonOption | kKernelsOption | kBuildOption | kDeviceOptions,
     .options = {{"PERFCONFIG", "PERFCONFIG", "in any known version", true},
                 op_option(),
                 {"--dtype", "TYPE", "the input type, such as f16"},

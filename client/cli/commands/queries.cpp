@@ -74,6 +74,8 @@ int run_best(Invocation& invocation) {
   std::string speed;
   if (reply.at("nanoseconds").is_number()) speed += format_duration(reply.value("nanoseconds", 0.0)) + ", ";
   if (reply.at("tflops").is_number()) speed += fmt::format("{:.4g} TFLOP/s, ", reply.value("tflops", 0.0));
+  if (reply.contains("gigabytes_per_second"))
+    speed += fmt::format("{:.4g} GB/s, ", reply.value("gigabytes_per_second", 0.0));
   fmt::print("{}\n", printable(reply.value("perfconfig", "")));
   std::fflush(stdout);
   fmt::print(stderr, "{}{}\n", speed, describe_source(reply));
@@ -120,7 +122,7 @@ const AddCommand kBest({
     .examples = {"tiletune best --arch sm_90 --problem '-t f16 -transB true -g 1 -m 512 -n 4096 -k 4096'",
                  "tiletune best --arch gfx942 --cus 304 --kernels rocmlir --json --problem \"$LINE\""},
     .groups = kQueryOptions,
-    .options = {{"--problem", "LINE", "the problem, in rocMLIR's syntax", true},
+    .options = {{"--problem", "LINE", "the problem, in rocMLIR's syntax or as -op NAME -key value ...", true},
                 kCandidates,
                 kMaxVersion,
                 kNoSplitK},

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/table.hpp"
+#include "schemas/ops/named.hpp"
 
 namespace tiletune::sweep {
 namespace {
@@ -44,17 +45,39 @@ std::string note_on(const json& result) {
   return fmt::to_string(fmt::join(notes, ", "));
 }
 
-std::vector<std::string> row_of(const json& result) {
+// The columns of rates that a sweep's results have.
+struct RateColumns {
+  bool flops = false;
+  bool bytes = false;
+
+  void add(const json& result) {
+    flops = flops || number_in(result, "tflops") || !is_named_line(text_in(result, "problem"));
+    bytes = bytes || number_in(result, "gigabytes_per_second");
+  }
+};
+
+std::vector<std::string> headings_of(const RateColumns& rates) {
+  std::vector<std::string> row{"problem", "winner", "time"};
+  if (rates.flops) row.emplace_back("TFLOP/s");
+  if (rates.bytes) row.emplace_back("GB/s");
+  row.insert(row.end(), {"gain", "configs", "note"});
+  return row;
+}
+
+std::vector<std::string> row_of(const json& result, const RateColumns& rates) {
   const auto nanoseconds = number_in(result, "nanoseconds");
-  const auto tflops = number_in(result, "tflops");
   const auto gain = number_in(result, "gain");
-  return {text_in(result, "problem"),
-          nanoseconds ? text_in(result, "perfconfig") : "-",
-          nanoseconds ? format_duration(*nanoseconds) : "-",
-          tflops ? fmt::format("{:.{}f}", *tflops, *tflops < 10 ? 3 : 1) : "-",
-          gain ? fmt::format("{:.2f}x", *gain) : "-",
-          std::to_string(result.value("tried", 0)),
-          note_on(result)};
+  const auto rate = [&](const char* name) {
+    const auto value = number_in(result, name);
+    return value ? fmt::format("{:.{}f}", *value, *value < 10 ? 3 : 1) : "-";
+  };
+  std::vector<std::string> row{text_in(result, "problem"), nanoseconds ? text_in(result, "perfconfig") : "-",
+                               nanoseconds ? format_duration(*nanoseconds) : "-"};
+  if (rates.flops) row.push_back(rate("tflops"));
+  if (rates.bytes) row.push_back(rate("gigabytes_per_second"));
+  row.insert(row.end(), {gain ? fmt::format("{:.2f}x", *gain) : "-", std::to_string(result.value("tried", 0)),
+                         note_on(result)});
+  return row;
 }
 
 }  // namespace
@@ -107,10 +130,13 @@ std::string progress_line(const json& status) {
 
 std::string results_table(const json& status) {
   std::map<std::string, std::vector<std::vector<std::string>>> by_device;
-  for (const json& result : status.value("results", json::array())) {
+  const json results = status.value("results", json::array());
+  RateColumns rates;
+  for (const json& result : results) rates.add(result);
+  for (const json& result : results) {
     auto& rows = by_device[text_in(result, "device")];
-    if (rows.empty()) rows.push_back({"problem", "winner", "time", "TFLOP/s", "gain", "configs", "note"});
-    rows.push_back(row_of(result));
+    if (rows.empty()) rows.push_back(headings_of(rates));
+    rows.push_back(row_of(result, rates));
   }
   std::string text;
   for (const auto& [device, rows] : by_device) {

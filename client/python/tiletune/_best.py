@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ._library import AnswerStruct, QueryStruct, TiletuneWarning, error_for, library
 
 MOST_UNITS = 1_000_000
+DECIMAL, BOOLEAN = 2, 3  # TILETUNE_FIELD_DECIMAL and TILETUNE_FIELD_BOOLEAN.
 
 
 class _AnswerTuple(NamedTuple):
@@ -24,7 +25,7 @@ class Answer(_AnswerTuple):
 
     build: str | None = None
     applies: str = "unknown"
-    config: Mapping[str, int | str] = MappingProxyType({})
+    config: Mapping[str, int | float | bool | str] = MappingProxyType({})
 
 
 def _encoded(name: str, text: str) -> bytes:
@@ -35,14 +36,26 @@ def _encoded(name: str, text: str) -> bytes:
     return text.encode()
 
 
+def _value_of(found: AnswerStruct, index: int) -> int | float | bool | str:
+    field = found.fields[index]
+    if field.is_number:
+        return int(field.number)
+    text: str = field.text.decode()
+    has_kinds = library().tiletune_answer_size() > AnswerStruct.field_kinds.offset
+    kind = found.field_kinds[index] if has_kinds else None
+    if kind == BOOLEAN:
+        return text.lower() == "true"
+    return float(text) if kind == DECIMAL else text
+
+
 def _answer_of(found: AnswerStruct) -> Answer:
     answer = Answer(found.perfconfig.decode(), found.match.decode(), bool(found.stale))
     if hasattr(library(), "tiletune_answer_size"):  # The first release's answer ends at `stale`.
         answer.build = found.build.decode(errors="replace") or None
         answer.applies = found.applies.decode()
         answer.config = {
-            field.name.decode(errors="replace"): field.number if field.is_number else field.text.decode()
-            for field in found.fields[: found.field_count]
+            found.fields[index].name.decode(errors="replace"): _value_of(found, index)
+            for index in range(found.field_count)
         }
     return answer
 

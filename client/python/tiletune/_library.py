@@ -91,6 +91,7 @@ class AnswerStruct(ctypes.Structure):
         ("applies", c_char_p),
         ("fields", ctypes.POINTER(FieldStruct)),
         ("field_count", c_size_t),
+        ("field_kinds", ctypes.POINTER(c_int32)),
     )
 
 

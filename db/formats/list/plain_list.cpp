@@ -5,12 +5,15 @@
 #include "db/formats/file_format.hpp"
 #include "db/formats/io/line_reader.hpp"
 #include "db/formats/rocmlir/problem_key.hpp"
+#include "schemas/ops/named.hpp"
 
 namespace tiletune {
 namespace {
 
-// A spreadsheet saves a list as one column, in quotes or followed by empty cells.
+// A spreadsheet saves a list as one column, in quotes or followed by empty cells. A named problem's last
+// value may itself end in a comma.
 std::string_view only_cell(std::string_view line) {
+  if (trimmed(line).starts_with('-') && is_named_line(line)) return trimmed(line);
   line = trimmed(line.substr(0, line.find_last_not_of(",; \t") + 1));
   if (line.size() >= 2 && line.front() == '"' && line.back() == '"') line = line.substr(1, line.size() - 2);
   return trimmed(line);

@@ -46,7 +46,9 @@ FileFormat rocmlir_winners_format() {
           .holds_variants =
               [](std::string_view kernels) {
                 return kernels != kRocmlirKernels && kernels != kRocmlirTritonKernels;
-              }};
+              },
+          // It has a speed in TFLOP/s in place of a time.
+          .holds_named_problems = false};
 }
 
 FileFormat rocmlir_debug_format() {
@@ -55,7 +57,8 @@ FileFormat rocmlir_debug_format() {
           .recognize = [](const Input& input) { return recognize_table(input) == TableKind::debug; },
           .evidence = Evidence::search,
           .read_results = read_result_table,
-          .write = write_debug_table};
+          .write = write_debug_table,
+          .holds_named_problems = false};
 }
 
 // It holds lists and no results, so nothing is imported from it. db/train/inc_lists.hpp makes the lists.
@@ -63,7 +66,8 @@ FileFormat rocmlir_inc_format() {
   return {.name = kIncFormatName,
           .description = "a file of quick-tune lists",
           .is_written_by_route = true,
-          .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels}};
+          .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels},
+          .holds_named_problems = false};
 }
 
 }  // namespace tiletune

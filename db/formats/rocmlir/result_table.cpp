@@ -194,6 +194,8 @@ class TableReader {
     const std::string carried = unknown_columns_.carried_flags(cells_);
     row_.measurement = {.problem = parse_problem(carried + labels_.unknown_names.applied_to(vector)),
                         .role = Role::winner};
+    if (is_named(op_of(row_.measurement.problem)))
+      throw InputError("a winners file cannot hold a named problem; use a snapshot");
     const auto tflops = parse_number("TFlops", cells_[header_->tflops], header_->delimiter);
     if (is_nothing(perfconfig)) return false;
     set_perfconfig(row_, perfconfig, named_kernels_);

@@ -1,11 +1,12 @@
 #include "db/select/learned/features.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
+#include <map>
 #include <stdexcept>
 
 #include "base/text.hpp"
+#include "db/select/learned/named_features.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
@@ -21,13 +22,6 @@ constexpr size_t kSlownessAt = 62;
 constexpr size_t kElementSizeAt = 63;
 constexpr size_t kLaterAttributesAt = kUsualFeatureCount;
 constexpr size_t kLaterValuesAt = 80;
-
-// Encodes a value in 16 bits, preserving order: a float's exponent and top eight mantissa bits.
-uint16_t coded(double value) {
-  return value > 0
-             ? static_cast<uint16_t>(std::bit_cast<uint32_t>(static_cast<float>(std::min(value, 1e30))) >> 15)
-             : 0;
-}
 
 // A config's fields by name, whatever the name's case and underscores.
 class NamedValues {
@@ -109,6 +103,35 @@ void place_values(const std::vector<int64_t>& values, size_t start, size_t end, 
     features[start + index] = coded(static_cast<double>(values[index]) + 1);  // -1 often means "automatic".
 }
 
+// The names of the config's whole numbers, in order, or none if they have none.
+std::vector<std::string> names_of_numbers(const std::vector<ConfigField>& fields) {
+  std::vector<std::string> names;
+  for (const ConfigField& field : fields) {
+    if (std::holds_alternative<int64_t>(field.value)) names.push_back(field.name);
+  }
+  return std::ranges::count(names, "") == 0 ? names : std::vector<std::string>();
+}
+
+void read_by_name(const std::vector<ConfigField>& fields, const InputNames& names, ConfigTraits& traits) {
+  std::map<std::string, const ConfigField*> by_name;
+  for (size_t index = 0; index < fields.size(); ++index)
+    by_name.emplace(name_or_position(fields[index], index), &fields[index]);
+  for (const std::string& name : names.fields)
+    traits.codes.push_back(by_name.contains(name) ? coded_field(*by_name.at(name)) : 0);
+  for (const std::string& name : names.extents)
+    traits.extents.push_back(
+        std::max(by_name.contains(name) ? by_name.at(name)->number().value_or(1) : 1, 1.0));
+}
+
+void place_codes(const std::vector<uint16_t>& codes, Features& features) {
+  size_t place = kValuesAt;
+  for (const uint16_t code : codes) {
+    if (place == kFeatureCount) return;
+    features[place++] = code;
+    if (place == kElementSizeAt) place = kLaterValuesAt;
+  }
+}
+
 Features attribute_features(const Problem& problem) {
   Features features{};
   size_t place = kAttributesAt;
@@ -130,12 +153,19 @@ std::array<double, sizeof...(Numbers)> doubles(Numbers... numbers) {
 }  // namespace
 
 ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& context,
-                       const std::vector<std::string>& fields) {
+                       const std::vector<std::string>& fields, const InputNames& inputs) {
   if (context.kernels == kBuiltinKernels) return builtin_traits(perfconfig, context.op);
   // A runner may use a rocMLIR perfconfig version that this release cannot parse. Use its raw integers then.
   std::optional<Perfconfig> parsed = parse_if_readable(perfconfig, context);
   Perfconfig config = parsed ? std::move(*parsed) : Perfconfig{.values = perfconfig_integers(perfconfig)};
-  const NamedValues named(config, fields);
+  const bool is_by_name = !inputs.fields.empty();
+  const std::vector<ConfigField> own =
+      is_by_name ? user_config_fields(perfconfig, fields) : std::vector<ConfigField>();
+  if (is_by_name) config.values.clear();
+  for (const ConfigField& field : own) {
+    if (const auto* whole = std::get_if<int64_t>(&field.value)) config.values.push_back(*whole);
+  }
+  const NamedValues named(config, is_by_name ? names_of_numbers(own) : fields);
   ConfigTraits traits{.tile = context.op->guess_tile([&](auto names) { return named.first_of(names, 0); })};
   traits.parts = named.first_of({"split_k", "split_kv", "splitK", "splitKFactor"}, 1);
   traits.stages = named.first_of({"stages", "numStages"}, 1);
@@ -149,19 +179,25 @@ ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& conte
   }
   traits.cluster_rows = named.first_of({"cluster_m", "cluster", "numCTAs"}, 1);
   traits.cluster_columns = named.first_of({"cluster_n"}, 1);
-  traits.values = std::move(config.values);
+  if (is_by_name) {
+    read_by_name(own, inputs, traits);
+  } else {
+    traits.values = std::move(config.values);
+  }
   return traits;
 }
 
-ProblemFeatures::ProblemFeatures(const Setup& setup, const Problem& problem)
-    : work_(work_of(problem)),
-      attributes_(attribute_features(problem)),
-      problem_(problem),
-      target_(target_for(setup.device)) {
+ProblemFeatures::ProblemFeatures(const Setup& setup, const Problem& problem, const InputNames& names)
+    : work_(work_of(problem)), problem_(problem), target_(target_for(setup.device)) {
   constexpr int kUsualCus = 128;
   constexpr int kUsualSharedBytes = 64 << 10;
   cus_ = setup.device.cus > 0 ? setup.device.cus : (target_ ? target_->cus : kUsualCus);
   shared_bytes_ = target_ && target_->shared_bytes > 0 ? target_->shared_bytes : kUsualSharedBytes;
+  if (is_named(op_of(problem))) {
+    named_ = named_inputs(problem, names);
+    return;
+  }
+  attributes_ = attribute_features(problem);
   element_bytes_ = size_of(input_type(problem));
   is_fp8_ = is_fp8(input_type(problem));
   if (!target_ || setup.kernels != kBuiltinKernels) return;
@@ -176,6 +212,7 @@ std::optional<double> ProblemFeatures::estimated_slowness(const std::string& per
 }
 
 Features ProblemFeatures::with(const std::string& perfconfig, const ConfigTraits& config) const {
+  if (named_) return named_features(*named_, config, cus_);
   const double batches = work_.batches;
   const double rows = work_.rows;
   const double columns = work_.columns;
@@ -225,6 +262,7 @@ Features ProblemFeatures::with(const std::string& perfconfig, const ConfigTraits
   features[kElementSizeAt] = coded(is_fp8_ ? 1.5 : element_bytes_);
   place_values(config.values, kValuesAt, kElementSizeAt, features);
   place_values(config.later_values, kLaterValuesAt, kFeatureCount, features);
+  place_codes(config.codes, features);
   if (const auto slowness = estimated_slowness(perfconfig)) {
     features[kSlownessAt] = coded(*slowness - 0.9);  // The offset gives ratios near 1 finer steps.
     features[kLeastCyclesAt] = coded(least_cycles_.value_or(0));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "db/select/learned/input_names.hpp"
 #include "kernels/space/target.hpp"
 #include "schemas/measurement.hpp"
 #include "schemas/operation.hpp"
@@ -32,17 +33,26 @@ struct ConfigTraits {
   double waves = 1;
   double cluster_rows = 1;
   double cluster_columns = 1;
+  // One for each of the `fields` and of the `extents` in InputNames.
+  std::vector<uint16_t> codes;
+  std::vector<double> extents;
+};
+
+// Of a named problem: one for each of the `keys` and of the `sizes` in InputNames.
+struct NamedInputs {
+  std::vector<uint16_t> codes;
+  std::vector<double> sizes;
 };
 
 // `fields` are the names that a user's runner gave. Throws InputError for a malformed built-in perfconfig.
 ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& context,
-                       const std::vector<std::string>& fields);
+                       const std::vector<std::string>& fields, const InputNames& names = {});
 
 class ProblemFeatures {
  public:
   static constexpr size_t kLeaderCount = 512;
 
-  ProblemFeatures(const Setup& setup, const Problem& problem);
+  ProblemFeatures(const Setup& setup, const Problem& problem, const InputNames& names = {});
 
   // The first kLeaderCount configs of the problem's space. Empty for kernel sets other than the built-in one.
   const std::vector<std::string>& leaders() const { return leaders_; }
@@ -62,6 +72,7 @@ class ProblemFeatures {
   double cus_ = 1;
   double shared_bytes_ = 1;
   Features attributes_{};  // The problem's attributes at their feature indices; the rest are 0.
+  std::optional<NamedInputs> named_;
   Problem problem_;
   std::optional<Target> target_;
   std::vector<std::string> leaders_;

@@ -28,7 +28,7 @@ Predictor::Predictor(Ranker ranker) : ranker_(std::move(ranker)) {
 }
 
 ConfigTraits Predictor::traits(const std::string& perfconfig) const {
-  return traits_of(perfconfig, context(ranker_.types.front()), ranker_.fields);
+  return traits_of(perfconfig, context(ranker_.types.front()), ranker_.fields, ranker_.inputs);
 }
 
 ConfigContext Predictor::context(DataType type) const {
@@ -51,7 +51,7 @@ std::vector<std::string> Predictor::list(DataType type) const {
 std::vector<std::string> Predictor::rank(const Problem& problem) const {
   if (ranker_.forest.empty()) return rank_by_near_shapes(problem);
   const DataType type = input_type(problem);
-  const ProblemFeatures features(ranker_.setup, problem);
+  const ProblemFeatures features(ranker_.setup, problem, ranker_.inputs);
   std::vector<const std::string*> candidates;
   std::vector<Features> rows;
   // A first prediction must be quick, and the winner is almost always among the estimate's first 96 configs.

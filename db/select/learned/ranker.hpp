@@ -40,6 +40,7 @@ struct Ranker {
   std::string snapshot_hash;
   std::string model_hash;
   std::vector<std::string> fields;
+  InputNames inputs;
   // The first `list_size` are the static list; the rest are further candidates.
   std::vector<RankerConfig> configs;
   size_t list_size = 0;

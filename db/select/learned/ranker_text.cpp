@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <iterator>
 
@@ -9,10 +11,23 @@
 namespace tiletune {
 namespace {
 
+using NameLine = std::pair<std::string_view, std::vector<std::string> InputNames::*>;
+constexpr auto kNameLines = std::to_array<NameLine>({{"input_keys", &InputNames::keys},
+                                                     {"input_sizes", &InputNames::sizes},
+                                                     {"input_fields", &InputNames::fields},
+                                                     {"input_extents", &InputNames::extents}});
+
 // Names from a runner may contain tabs or newlines, which would break the format.
 std::string one_cell(std::string text) {
   for (char& c : text) c = is_blank(c) ? ' ' : c;
   return text;
+}
+
+std::string line_of_names(std::string_view kind, const std::vector<std::string>& names) {
+  if (names.empty()) return "";
+  std::string line(kind);
+  for (const std::string& name : names) line += '\t' + one_cell(name);
+  return line + '\n';
 }
 
 int count_of(std::string_view cell) {
@@ -34,6 +49,9 @@ void read_header_line(const std::vector<std::string_view>& cells, Ranker& ranker
     ranker.model_hash = cells[2];
   } else if (kind == "fields") {
     ranker.fields.assign(cells.begin() + 1, cells.end());
+  } else if (const auto* line = std::ranges::find(kNameLines, kind, &NameLine::first);
+             line != kNameLines.end()) {
+    (ranker.inputs.*line->second).assign(cells.begin() + 1, cells.end());
   } else {
     throw InputError(excerpt(kind) + " is unknown, or has the wrong number of cells");
   }
@@ -70,7 +88,8 @@ std::string to_string(const TypeGroup& types) {
 
 TypeGroup parse_type_group(std::string_view text) {
   TypeGroup types;
-  for (const auto name : split(text, '+')) types.push_back(parse_data_type(name));
+  for (const auto name : split(text, '+'))
+    types.push_back(name == to_string(DataType::other) ? DataType::other : parse_data_type(name));
   return types;
 }
 
@@ -83,11 +102,8 @@ std::string ranker_text(const Ranker& ranker) {
   const auto out = std::back_inserter(text);
   if (!ranker.snapshot_hash.empty())
     fmt::format_to(out, "hashes\t{}\t{}\n", ranker.snapshot_hash, ranker.model_hash);
-  if (!ranker.fields.empty()) {
-    text += "fields";
-    for (const std::string& field : ranker.fields) text += '\t' + one_cell(field);
-    text += '\n';
-  }
+  text += line_of_names("fields", ranker.fields);
+  for (const auto& [kind, names] : kNameLines) text += line_of_names(kind, ranker.inputs.*names);
   for (size_t index = 0; index < ranker.configs.size(); ++index) {
     const RankerConfig& config = ranker.configs[index];
     fmt::format_to(out, "{}\t{}\t{}\n", index < ranker.list_size ? "list" : "candidate", config.text,

@@ -50,7 +50,7 @@ class ProcessRunner : public Runner {
 
   void end() override { end_process(kGrace); }
 
-  std::vector<std::string> space(const std::string& problem) override {
+  ProblemSpace space(const std::string& problem) override {
     protocol::Space space;
     try {
       space = with_second_chance(
@@ -58,7 +58,7 @@ class ProcessRunner : public Runner {
     } catch (const BadReply& cause) {
       throw ProblemFault("asked for the space, " + failure(cause).reason, false);
     }
-    if (!space.configs.empty()) return in_canonical_spelling(problem, std::move(space.configs));
+    if (!space.configs.empty()) return {in_canonical_spelling(problem, std::move(space.configs)), space.work};
     throw ProblemFault(space.reason.empty() ? "the runner has no config for it" : space.reason,
                        !space.failed);
   }

@@ -80,6 +80,14 @@ int count_in(const json& object, const char* name) {
   return value.get<int>();
 }
 
+double amount_in(const json& object, const char* name) {
+  const json& value = member(object, name);
+  if (value.is_null()) return 0;
+  if (!value.is_number() || value.get<double>() < 0)
+    throw BadReply(fmt::format("gave a \"{}\" that is not a number of at least 0", name));
+  return value.get<double>();
+}
+
 std::vector<std::string> names_in(const json& object, const char* name) {
   const json& value = member(object, name);
   const auto is_filled = [](const json& entry) {
@@ -182,6 +190,7 @@ Space read_space(std::string_view line) {
   const json reply = parse_object(line);
   Space space{.reason = reason_in(reply), .failed = member(reply, "status") == "failed"};
   if (space.failed || member(reply, "status") == "inapplicable") return space;
+  space.work = {amount_in(reply, "flops"), amount_in(reply, "bytes")};
   std::unordered_set<std::string> seen;
   for (std::string& config : names_in(reply, "perfconfigs")) {
     if (seen.insert(config).second) space.configs.push_back(std::move(config));

@@ -21,6 +21,7 @@ struct Space {
   std::vector<std::string> configs;
   std::string reason;
   bool failed = false;
+  StatedWork work;
 };
 
 struct Reply {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -51,6 +52,11 @@ struct RunnerInfo {
 
   const OpBuild& of(Op op) const { return ops.contains(op) ? ops.at(op) : usual; }
   Setup setup(Op op) const { return {kernels, of(op).build, device, method}; }
+  // A runner that lists any named operation in `ops` has no others.
+  bool may_have(const Op& op) const {
+    const auto is_users = [](const auto& entry) { return is_named(entry.first); };
+    return !is_named(op) || ops.contains(op) || std::ranges::none_of(ops, is_users);
+  }
   bool operator==(const RunnerInfo&) const = default;
 };
 
@@ -71,6 +77,11 @@ struct Sampling {
   std::optional<Seconds> sustain;
 };
 
+struct ProblemSpace {
+  std::vector<std::string> configs;  // Distinct, the default first.
+  StatedWork work;
+};
+
 // A device, as a sweep sees it. Problems are in their canonical text. Any call may throw DeviceFault or
 // Stopped, and starts the runner again if it has ended.
 class Runner {
@@ -82,8 +93,8 @@ class Runner {
   // Ends the runner's processes.
   virtual void end() = 0;
 
-  // Distinct configs, the default first. Throws ProblemFault in place of an empty space.
-  virtual std::vector<std::string> space(const std::string& problem) = 0;
+  // Throws ProblemFault in place of an empty space.
+  virtual ProblemSpace space(const std::string& problem) = 0;
 
   // Queues background compilation, at the front if `first`. Returns false if the runner does not support it.
   virtual bool compile(const std::string& problem, const std::vector<std::string>& configs, bool first) = 0;

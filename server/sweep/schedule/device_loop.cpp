@@ -136,6 +136,7 @@ class DeviceLoop {
     try {
       compile_ahead(ticket.index);
       Job job = job_for(ticket.index);
+      const StatedWork work = spaces_.at(ticket.index).work;
       spaces_.erase(ticket.index);
       job.another_device_can_try = ticket.another_device_can_try;
       job.warn = [this](const std::string& warning) { context_.recorder.warn(warning); };
@@ -145,7 +146,7 @@ class DeviceLoop {
       bool has_recorded_space = false;
       const auto record_space = [&] {
         if (!std::exchange(has_recorded_space, true))
-          context_.recorder.add_space(setup, origin_, job.problem, job.space);
+          context_.recorder.add_space(setup, origin_, job.problem, job.space, work);
       };
       const auto record = [&](std::vector<Measurement> rows) {
         if (rows.empty()) return;
@@ -159,6 +160,7 @@ class DeviceLoop {
                                  [&](double share) { show_progress(task.problem, share); });
       record_space();
       mention_stored_failures(job);
+      outcome.work = work;
       outcome.config = config_json(config_fields(outcome.perfconfig,
                                                  context_of(setup.kernels, setup.device.arch, job.problem),
                                                  device_runner_.info->of(op).fields));
@@ -185,7 +187,7 @@ class DeviceLoop {
   Job job_for(size_t index) {
     const SweepTask& task = board_.task(index);
     if (!spaces_.contains(index)) spaces_[index] = runner_.space(task.problem);
-    Job job = planner_.job(task, spaces_[index]);
+    Job job = planner_.job(task, spaces_[index].configs);
     job.sweep_began = first_stamp_;
     return job;
   }
@@ -228,7 +230,7 @@ class DeviceLoop {
   const int64_t first_stamp_;
   DeviceActivity activity_;
   Clock::time_point next_look_;
-  std::map<size_t, std::vector<std::string>> spaces_;
+  std::map<size_t, ProblemSpace> spaces_;
   std::set<size_t> precompiled_;
   std::set<Op> noted_ops_;
   std::vector<size_t> handed_back_;

@@ -12,7 +12,8 @@ namespace tiletune::sweep {
 namespace {
 
 bool would_answer(const DeviceRunner& device_runner, const MissKey& miss) {
-  return miss.kernels == device_runner.info->kernels && fits(miss.device, device_runner.info->device);
+  return miss.kernels == device_runner.info->kernels && fits(miss.device, device_runner.info->device) &&
+         device_runner.info->may_have(op_of(parse_problem(miss.problem)));
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
   if (options_.stale) recall_earlier_builds(job);
   job.suggested = task.quick_list;
   if (options_.space == Space::smart) {
-    Query within_space = query();
+    Query within_space = query(op);
     if (info_.kernels != kBuiltinKernels) within_space.candidates = job.space;
     const auto ranked = selector_.ranked(&store_, within_space, job.problem, kSuggestions);
     if (ranked && ranked->from.match != Match::by_default) job.suggested = ranked->perfconfigs;
@@ -69,9 +69,13 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
   return job;
 }
 
-// It names no build, as an earlier one's winners are good guesses too.
-Query Planner::query() const {
-  return {.kernels = info_.kernels, .device = info_.device, .merge = options_.merge};
+// It names no build, as an earlier one's winners are good guesses too. But different kernels may share a
+// name, so a named operation's own build must come first, even if it is not the newest.
+Query Planner::query(const Op& op) const {
+  return {.kernels = info_.kernels,
+          .device = info_.device,
+          .build = is_named(op) ? info_.of(op).build : "",
+          .merge = options_.merge};
 }
 
 // The newest first.
@@ -130,7 +134,8 @@ std::vector<std::string> Planner::stored_problems() {
   std::set<std::string> stale;
   const auto catalog = store_.catalog();
   for (const History& history : catalog->histories) {
-    if (history.kernels != info_.kernels || history.device != info_.device) continue;
+    if (history.kernels != info_.kernels || history.device != info_.device || !info_.may_have(history.op))
+      continue;
     if (const Series* series = catalog->find(info_.setup(history.op), history.op, OriginKind::sweep)) {
       for (const Winner& winner : store_.winners(*series)) current.insert(winner.problem);
     }
@@ -149,7 +154,8 @@ std::vector<std::string> Planner::stored_problems() {
 const std::vector<std::string>& Planner::quick_list(const Problem& problem) {
   const auto [entry, is_new] = quick_lists_.try_emplace({op_of(problem), input_type(problem)});
   if (is_new) {
-    const auto list = selector_.quick_tune(&store_, query(), op_of(problem), input_type(problem));
+    const auto list =
+        selector_.quick_tune(&store_, query(op_of(problem)), op_of(problem), input_type(problem));
     if (list && list->from.match < Match::fallback) entry->second = list->perfconfigs;
   }
   return entry->second;

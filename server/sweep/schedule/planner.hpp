@@ -22,7 +22,7 @@ class Planner {
   Job job(const SweepTask& task, std::vector<std::string> space);
 
  private:
-  Query query() const;
+  Query query(const Op& op) const;
   std::vector<Series> other_builds(Op op);
   void recall_earlier_builds(Job& job);
   std::vector<WatchedRunner::Case> witnesses(const Problem& left_out);

@@ -32,8 +32,8 @@ void Recorder::add(const Setup& setup, const Origin& origin, std::vector<Measure
 }
 
 void Recorder::add_space(const Setup& setup, const Origin& origin, const Problem& problem,
-                         std::vector<std::string> space) {
-  change([&] { batch_.spaces.push_back({setup, origin, problem, std::move(space)}); });
+                         std::vector<std::string> space, const StatedWork& work) {
+  change([&] { batch_.spaces.push_back({setup, origin, problem, std::move(space), work}); });
 }
 
 void Recorder::show(const DeviceActivity& activity) {
@@ -93,7 +93,7 @@ void Recorder::commit(const Batch& batch) {
     for (const Measurement& row : group.rows) writer.add(group.setup, group.origin, row);
   }
   for (const ListedSpace& space : batch.spaces)
-    writer.add_space(space.setup, space.origin, space.problem, space.perfconfigs);
+    writer.add_space(space.setup, space.origin, space.problem, space.perfconfigs, space.work);
   queue.count_measurements(sweep_, writer.commit().added);
   for (const auto& [device, activity] : batch.activities) queue.set_activity(sweep_, activity);
   for (const std::string& warning : batch.warnings) queue.warn(sweep_, warning);

@@ -24,7 +24,7 @@ class Recorder {
   void add(const Setup& setup, const Origin& origin, std::vector<Measurement> rows);
   // Stores a problem's space, after the measurements that were added before it.
   void add_space(const Setup& setup, const Origin& origin, const Problem& problem,
-                 std::vector<std::string> space);
+                 std::vector<std::string> space, const StatedWork& work);
   void show(const DeviceActivity& activity);
   void warn(const std::string& warning);
   // Returns once this and everything before it is committed.
@@ -42,6 +42,7 @@ class Recorder {
     Origin origin;
     Problem problem;
     std::vector<std::string> perfconfigs;
+    StatedWork work;
   };
   struct Batch {
     std::vector<Rows> measurements;

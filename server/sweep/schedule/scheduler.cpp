@@ -8,7 +8,6 @@
 #include "base/interruption.hpp"
 #include "base/text.hpp"
 #include "db/store/lock_wait.hpp"
-#include "schemas/operation.hpp"
 #include "server/service/log.hpp"
 #include "server/sweep/schedule/execution.hpp"
 #include "server/sweep/schedule/misses.hpp"
@@ -211,8 +210,11 @@ void Scheduler::read_ahead() {
   const std::vector<DeviceRunner> device_runners = device_runners_;
   lock.unlock();
   for (const DeviceRunner& device_runner : device_runners) {
-    for (const Op op : device_runner.info ? operations() : std::span<const Op>()) {
-      if (const Series* series = catalog->find(device_runner.info->setup(op), op, OriginKind::sweep))
+    if (!device_runner.info) continue;
+    for (const History& history : catalog->histories) {
+      const Setup setup = device_runner.info->setup(history.op);
+      if (history.kernels != setup.kernels || history.device != setup.device) continue;
+      if (const Series* series = catalog->find(setup, history.op, OriginKind::sweep))
         service_.selector().read_ahead(*store, *series);
     }
   }

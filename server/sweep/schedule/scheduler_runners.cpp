@@ -24,9 +24,11 @@ void note_builds(Store& store, const RunnerInfo& info) {
   for (const auto& [op, build] : info.ops) ops.insert(op);
   const auto catalog = store.catalog();
   for (const History& history : catalog->histories) {
-    if (history.kernels == info.kernels && history.device == info.device) ops.insert(history.op);
+    // A kernel set's named operations may each have a runner and a build of their own.
+    if (history.kernels == info.kernels && history.device == info.device && !is_named(history.op))
+      ops.insert(history.op);
   }
-  for (const Op op : ops) store.note_build(info.setup(op), op, info.of(op).fields);
+  for (const Op& op : ops) store.note_build(info.setup(op), op, info.of(op).fields);
 }
 
 std::string wishes_of(const SweepOptions& options) {

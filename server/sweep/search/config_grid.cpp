@@ -1,42 +1,68 @@
 #include "server/sweep/search/config_grid.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
 
 namespace tiletune::sweep {
 namespace {
 
 constexpr size_t kMostBranches = 3;
 
-bool is_odd(int64_t value) { return value > 0 && !std::has_single_bit(static_cast<uint64_t>(value)); }
+bool is_odd(double value) {
+  int exponent = 0;
+  return value >= 1 && value == std::floor(value) && std::frexp(value, &exponent) != 0.5;
+}
 
-// A config with fewer fields than others has 0 in the rest.
-std::vector<std::vector<int64_t>> columns_of(const std::vector<std::string>& space,
-                                             const ValuesOf& values_of) {
-  std::vector<std::vector<int64_t>> columns;
+// Numbers sort before categories.
+using GridValue = std::variant<double, std::string>;
+
+GridValue grid_value(const ConfigField& field) {
+  if (const auto number = field.number()) return *number;
+  return std::holds_alternative<bool>(field.value) ? lower_case(field.text()) : field.text();
+}
+
+// A config that lacks a named field is a category of its own. One with fewer unnamed fields than others has 0
+// in the rest.
+std::vector<std::vector<GridValue>> columns_of(const std::vector<std::string>& space,
+                                               const ValuesOf& values_of) {
+  std::vector<std::vector<GridValue>> columns;
+  std::map<std::pair<std::string, size_t>, size_t> places;
   for (size_t config = 0; config < space.size(); ++config) {
-    const std::vector<int64_t> values = values_of(space[config]);
-    while (columns.size() < values.size()) columns.emplace_back(space.size());
-    for (size_t field = 0; field < values.size(); ++field) columns[field][config] = values[field];
+    const std::vector<ConfigField> fields = values_of(space[config]);
+    for (size_t index = 0; index < fields.size(); ++index) {
+      const std::string& name = fields[index].name;
+      const auto [place, is_new] = places.try_emplace({name, name.empty() ? index : 0}, columns.size());
+      if (is_new) columns.emplace_back(space.size(), name.empty() ? GridValue(0.0) : GridValue(""));
+      columns[place->second][config] = grid_value(fields[index]);
+    }
   }
   return columns;
 }
 
 }  // namespace
 
+std::vector<ConfigField> users_values(std::string_view perfconfig) { return user_config_fields(perfconfig); }
+
 ConfigGrid::ConfigGrid(const std::vector<std::string>& space, const ValuesOf& values_of)
     : odd_fields_(space.size()) {
-  for (const std::vector<int64_t>& column : columns_of(space, values_of)) {
-    Axis axis{column};
-    std::ranges::sort(axis.values);
-    axis.values.erase(std::unique(axis.values.begin(), axis.values.end()), axis.values.end());
-    if (axis.values.size() < 2) continue;
-    for (size_t config = 0; config < column.size(); ++config) {
-      axis.ranks.push_back(std::ranges::lower_bound(axis.values, column[config]) - axis.values.begin());
-      odd_fields_[config] += is_odd(column[config]) ? 1 : 0;
+  for (const std::vector<GridValue>& column : columns_of(space, values_of)) {
+    const std::set<GridValue> distinct(column.begin(), column.end());
+    if (distinct.size() < 2) continue;
+    const std::vector<GridValue> values(distinct.begin(), distinct.end());
+    Axis axis{.size = values.size()};
+    for (const GridValue& value : values) {
+      if (const auto* number = std::get_if<double>(&value)) axis.numbers.push_back(*number);
     }
-    for (size_t rank = 0; axis.values.size() <= kMostBranches && rank < axis.values.size(); ++rank) {
+    for (size_t config = 0; config < column.size(); ++config) {
+      const size_t rank = std::ranges::lower_bound(values, column[config]) - values.begin();
+      axis.ranks.push_back(rank);
+      odd_fields_[config] += rank < axis.numbers.size() && is_odd(axis.numbers[rank]) ? 1 : 0;
+    }
+    for (size_t rank = 0; axis.size <= kMostBranches && rank < axis.size; ++rank) {
       Branch& branch = branches_.emplace_back();
       for (const uint32_t own : axis.ranks) branch.has.push_back(own == rank);
       branch.size = std::ranges::count(axis.ranks, rank);
@@ -46,9 +72,16 @@ ConfigGrid::ConfigGrid(const std::vector<std::string>& space, const ValuesOf& va
 }
 
 float ConfigGrid::Axis::step(size_t from_rank, size_t to_rank) const {
-  const float apart = std::abs(static_cast<float>(from_rank) - static_cast<float>(to_rank));
-  return apart / std::max<size_t>(values.size() - 1, 2) +
-         (is_odd(values[from_rank]) == is_odd(values[to_rank]) ? 0.F : 0.5F);
+  if (from_rank == to_rank) return 0;
+  // Categories branch off the axis at its middle, as a power of two.
+  const auto is_number = [&](size_t rank) { return rank < numbers.size(); };
+  const auto place = [&](size_t rank) {
+    return is_number(rank) ? static_cast<float>(rank) : (static_cast<float>(numbers.size()) - 1) / 2;
+  };
+  const auto has_odd_value = [&](size_t rank) { return is_number(rank) && is_odd(numbers[rank]); };
+  const float along = std::abs(place(from_rank) - place(to_rank)) / (std::max<size_t>(numbers.size(), 3) - 1);
+  return along + (has_odd_value(from_rank) == has_odd_value(to_rank) ? 0.F : 0.5F) +
+         (is_number(from_rank) ? 0.F : 0.25F) + (is_number(to_rank) ? 0.F : 0.25F);
 }
 
 float ConfigGrid::distance(size_t from, size_t to) const {
@@ -60,7 +93,7 @@ float ConfigGrid::distance(size_t from, size_t to) const {
 void ConfigGrid::distances(size_t from, std::span<float> to_all) const {
   std::ranges::fill(to_all, 0.F);
   for (const Axis& axis : axes_) {
-    std::vector<float> steps(axis.values.size());
+    std::vector<float> steps(axis.size);
     for (size_t rank = 0; rank < steps.size(); ++rank) steps[rank] = axis.step(axis.ranks[from], rank);
     for (size_t config = 0; config < to_all.size(); ++config) to_all[config] += steps[axis.ranks[config]];
   }

@@ -7,9 +7,15 @@
 #include <string_view>
 #include <vector>
 
+#include "schemas/config_field.hpp"
+
 namespace tiletune::sweep {
 
-using ValuesOf = std::function<std::vector<int64_t>(std::string_view perfconfig)>;
+// A config's values. They are matched with other configs' by name, or by position where they have none.
+using ValuesOf = std::function<std::vector<ConfigField>(std::string_view perfconfig)>;
+
+// The values of a user's config.
+std::vector<ConfigField> users_values(std::string_view perfconfig);
 
 // The configs of a space as points on a grid. Each field that varies is an axis, on which a config lies at
 // the rank of its value.
@@ -18,7 +24,8 @@ class ConfigGrid {
   ConfigGrid(const std::vector<std::string>& space, const ValuesOf& values_of);
 
   // The sum of the distances along each axis. An axis has length 1, but one step counts at most 0.5. Another
-  // 0.5 is added if only one of the two values is a power of two.
+  // 0.5 is added if only one of the two values is a power of two. Words and booleans have no order, so any
+  // two are 0.5 apart.
   float distance(size_t from, size_t to) const;
   void distances(size_t from, std::span<float> to_all) const;
 
@@ -35,7 +42,8 @@ class ConfigGrid {
 
  private:
   struct Axis {
-    std::vector<int64_t> values;  // Ascending.
+    std::vector<double> numbers;  // Ascending. The categories have the ranks after these.
+    size_t size = 0;              // Of numbers and categories.
     std::vector<uint32_t> ranks;  // Of each config.
 
     float step(size_t from_rank, size_t to_rank) const;

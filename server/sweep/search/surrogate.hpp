@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "schemas/perfconfig.hpp"
 #include "server/sweep/search/config_grid.hpp"
 #include "server/sweep/search/gaussian_process.hpp"
 
@@ -18,8 +17,7 @@ namespace tiletune::sweep {
 // only as the integers in its text, so it works with any runner. A config is its index in the space.
 class Surrogate {
  public:
-  Surrogate(const std::vector<std::string>& space, uint64_t seed,
-            const ValuesOf& values_of = perfconfig_integers);
+  Surrogate(const std::vector<std::string>& space, uint64_t seed, const ValuesOf& values_of = users_values);
 
   // A config that failed has no time. Observing a config again corrects its time.
   void observe(size_t config, std::optional<double> nanoseconds);

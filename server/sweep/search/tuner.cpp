@@ -34,8 +34,12 @@ void append_new(Configs& configs, size_t config) {
 }
 
 ValuesOf values_in(const Job& job) {
+  if (!has_version_tables(job.kernels)) return users_values;
   return [&job](std::string_view perfconfig) {
-    return aligned_values(perfconfig, job.kernels, op_of(job.problem));
+    std::vector<ConfigField> fields;
+    for (const int64_t value : aligned_values(perfconfig, job.kernels, op_of(job.problem)))
+      fields.push_back({.value = value});
+    return fields;
   };
 }
 

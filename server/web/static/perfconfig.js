@@ -3,8 +3,8 @@
 import { copyable } from "./copy.js";
 import { code, element, note } from "./dom.js";
 
-/** @typedef {{spelling: string, config?: Record<string, number | string>}} Named */
-/** @typedef {{name: string, value: number | string, meaning: string}} Field */
+/** @typedef {{spelling: string, config?: Record<string, number | boolean | string>}} Named */
+/** @typedef {{name: string, value: number | boolean | string, meaning: string}} Field */
 
 /**
  * @param {Named} named
@@ -23,7 +23,7 @@ async function fieldsOf({ spelling, config }, context, read) {
       field.name === "family" ? { ...field, meaning: `the ${reply.family} kernels` } : field,
     );
   }
-  // A user's config may have words as values, which only `config` holds. Its names come sorted.
+  // `config` has the names that this config's own build gave, but they come sorted.
   const places = reply.fields.map(({ name }) => name);
   return Object.entries(config ?? {})
     .map(([name, value]) => ({ name, value, meaning: "" }))

@@ -13,12 +13,13 @@ import { sentence } from "./status.js";
  * @typedef {object} Config
  * @property {string} perfconfig
  * @property {string} spelling
- * @property {Record<string, number | string>} [config]
+ * @property {Record<string, number | boolean | string>} [config]
  * @property {number[]} values
  * @property {string} status
  * @property {boolean} finalist
  * @property {number | null} nanoseconds
  * @property {number | null} tflops
+ * @property {number} [gigabytes_per_second]
  * @property {string} reason
  */
 /**
@@ -33,6 +34,12 @@ import { sentence } from "./status.js";
  * @property {boolean} stale
  * @property {boolean} imported
  */
+
+/** @type {[string, (config: Config) => number | null][]} */
+const RATES = [
+  ["TFLOP/s", (config) => config.tflops],
+  ["GB/s", (config) => config.gigabytes_per_second ?? null],
+];
 
 const LEADERS_SHOWN = 8;
 // The heat map rounds a config this near to 100.
@@ -108,6 +115,7 @@ function leaders(reply, chosen) {
   const working = reply.configs.filter(({ status }) => status === "ok");
   if (working.length === 0) return [note("No config gave the right result.")];
   const standings = working.map((config) => standingOf(config, reply));
+  const rates = RATES.filter(([, rateOf]) => working.some(rateOf));
   const rows = working.slice(0, LEADERS_SHOWN).map((config, index) => {
     const gap = standings[index] === "winner" ? null : gapOf(config, winnerOf(reply));
     return [
@@ -115,10 +123,10 @@ function leaders(reply, chosen) {
       standingBadge(standings[index]),
       duration(config.nanoseconds),
       gap === null ? "" : `${gap < 0 ? "−" : "+"}${Math.abs(100 * gap).toFixed(1)}%`,
-      figure(config.tflops),
+      ...rates.map(([, rateOf]) => figure(rateOf(config))),
     ];
   });
-  const headings = ["Perfconfig", "Standing", numbers("Time"), numbers("Gap"), numbers("TFLOP/s")];
+  const headings = ["Perfconfig", "Standing", numbers("Time"), numbers("Gap"), ...rates.map(([unit]) => numbers(unit))];
   const legend = [...new Set(standings)]
     .filter((standing) => standing && standing !== "winner")
     .map((standing) => note(standingBadge(standing), " ", explanationOf(standing, reply.imported)));
@@ -146,9 +154,11 @@ function failures(configs, chosen) {
 }
 
 /** @param {Config} config */
-function outcomeOf({ status, reason, nanoseconds, tflops }) {
+function outcomeOf(config) {
+  const { status, reason, nanoseconds } = config;
   if (status !== "ok") return reason ? `${status}: ${reason}` : status;
-  return `${duration(nanoseconds) || "not timed"}${tflops ? `, ${figure(tflops)} TFLOP/s` : ""}`;
+  const rates = RATES.flatMap(([unit, rateOf]) => (rateOf(config) ? [`${figure(rateOf(config))} ${unit}`] : []));
+  return [duration(nanoseconds) || "not timed", ...rates].join(", ");
 }
 
 /** @param {Measurements} reply */

@@ -7,6 +7,7 @@ from typing import Any
 
 import jsonschema
 from harness import MINE, ROOT, Daemon, gemm, runner, serving, tiletune
+from named import LARGE_WINNER, named_runner
 from prometheus_client.parser import text_string_to_metric_families
 
 WINNERS = (
@@ -135,6 +136,21 @@ def test_replies_follow_the_schemas(database: Path) -> None:
         for method, path in re.findall(r'\.method = "(\w+)",\s*\.path = "(.*?)"', sources)
     }
     assert routes == {(method, path) for path, methods in contract.api["paths"].items() for method in methods}
+
+
+def test_replies_about_named_problems_follow_the_schemas(database: Path) -> None:
+    mine: dict[str, Any] = MINE
+    problem = "-op scan -n 4096"
+    with serving(database, "--runner", named_runner("kinds", "one", "--work")) as daemon:
+        contract = Contract(daemon)
+        contract.check("get", "/v1/sweeps/{id}", id=daemon.sweep([problem]))
+        for path in ("/v1/best", "/v1/quick-tune", "/v1/measurements"):
+            contract.check("get", path, **mine, problem=problem)
+        for path in ("/v1/efficiency", "/v1/report"):
+            contract.check("get", path, **mine, op="scan", dtype="other")
+        contract.check("get", "/v1/explain", **mine, op="scan", build="one", perfconfig=LARGE_WINNER)
+        assert contract.check("get", "/v1/winners")["winners"][0]["dtype"] == "other"
+        assert contract.check("get", "/v1/devices")["measured"][0]["dtypes"] == ["other"]
 
 
 def test_a_route_takes_its_documented_parameters_and_refuses_others(database: Path) -> None:

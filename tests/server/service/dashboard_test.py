@@ -5,6 +5,7 @@ from pathlib import Path
 from browser import Page
 from dashboard import HOLD_REPLIES, sort_by, wait_for_rows
 from harness import Daemon, gemm, runner, serving, tiletune, wait_until
+from named import sweep
 from tuned import A, B, C, Tuned
 
 pytest_plugins = ["dashboard"]
@@ -199,3 +200,20 @@ def test_a_late_reply_is_not_shown_under_another_name(page: Page, stocked: Daemo
         release();""")
     page.wait_for_refreshes()
     assert page.run("return seen") == []
+
+
+def test_a_named_problem_shows_every_kind_of_value_and_only_stated_rates(page: Page, database: Path) -> None:
+    sweep(database, ["-op scan -n 4096"], "listed")
+    with serving(database, "--device", "none") as daemon:
+        page.open(daemon.url)
+        page.wait_for("#chosen", "acc2=tl.float32")
+        assert "use_tma=true" in page.text("#chosen")
+        assert "/s" not in page.text("#problem")
+        page.choose("#rows", "acc2")
+        page.wait_for(".heat", "tl.float16")
+        page.click('nav a[href="#lists"]')
+        page.wait_for("#efficiency", "scale=0.5")
+
+        sweep(database, ["-op scan -n 4096"], "listed", "one", "--work")
+        page.open(daemon.url)
+        page.wait_for("#chosen", "4.00 TFLOP/s, 500 GB/s")

@@ -59,7 +59,7 @@ def fill(database: Path, problems: int, configs: int, builds: int = 1) -> str:
               iif(c.id = {winner}, 10000, 10100 + (p.id + 77 * c.id) * (3 * p.id + c.id) * c.id % 8009)
             FROM series s CROSS JOIN problems p CROSS JOIN perfconfigs c;
             REPLACE INTO winners SELECT s.id, p.id, {winner}, 10000 FROM series s CROSS JOIN problems p;
-            REPLACE INTO problem_spaces SELECT s.id, p.id, 1, 1, 1 FROM series s CROSS JOIN problems p;
+            REPLACE INTO problem_spaces SELECT s.id, p.id, 1, 1, 1, 0, 0 FROM series s CROSS JOIN problems p;
             REPLACE INTO origin_series SELECT 1, id FROM series;
             UPDATE series SET measurements = {problems * configs}, answers_version = answers_version + 1;
             DELETE FROM trainings;""")

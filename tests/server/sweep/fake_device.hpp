@@ -33,7 +33,7 @@ struct FakeDevice : Runner {
 
   RunnerInfo start(Seconds, std::stop_token) override { return {}; }
   void end() override { ++restarts; }
-  std::vector<std::string> space(const std::string&) override { return job.space; }
+  ProblemSpace space(const std::string&) override { return {job.space}; }
   void finish(const std::string&) override {}
 
   bool compile(const std::string&, const std::vector<std::string>& configs, bool) override {

@@ -86,6 +86,17 @@ TEST(Surrogate, ProposesEveryConfigOnce) {
   }
 }
 
+TEST(ConfigGrid, MatchesFieldsByNameAndGivesWordsNoOrder) {
+  const ConfigGrid words({"t=a1,b=64", "b=64,t=a2", "t=a9,b=64", "b=64", "t=a1,b=128"}, users_values);
+  for (const size_t other : {1, 2, 3, 4}) EXPECT_FLOAT_EQ(words.distance(0, other), 0.5F) << other;
+  EXPECT_FLOAT_EQ(words.distance(1, 4), 1);
+
+  const ConfigGrid listed({"v1:True,0.1", "v1:true,0.25", "v1:True,0.5", "v1:False,0.1"}, users_values);
+  EXPECT_FLOAT_EQ(listed.distance(0, 1), 0.5F);
+  EXPECT_FLOAT_EQ(listed.distance(0, 2), 1);
+  EXPECT_FLOAT_EQ(listed.distance(0, 3), 0.5F);
+}
+
 // On a line this process is Markov, so its midpoint has a closed form.
 TEST(GaussianProcess, MatchesTheClosedForm) {
   GaussianProcess model(3);

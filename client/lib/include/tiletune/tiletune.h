@@ -160,6 +160,14 @@ typedef struct tiletune_field {
   int64_t is_number;
 } tiletune_field;
 
+// What a field's text is. A boolean's is True, true, False or false.
+enum {
+  TILETUNE_FIELD_WORD = 0,
+  TILETUNE_FIELD_WHOLE = 1,
+  TILETUNE_FIELD_DECIMAL = 2,
+  TILETUNE_FIELD_BOOLEAN = 3
+};
+
 // The library owns it. Releases append fields, and tiletune_answer_size says how many this library has.
 typedef struct tiletune_answer {
   const char* perfconfig;
@@ -171,6 +179,8 @@ typedef struct tiletune_answer {
   const char* applies;  // "known" if the config is known to be allowed for the problem, or else "unknown".
   const tiletune_field* fields;  // In the config's order. There are none where their names are unknown.
   size_t field_count;
+  // Earlier releases' answers may end here.
+  const int32_t* field_kinds;  // A TILETUNE_FIELD_ value for each field.
 } tiletune_answer;
 
 // clang-format off
@@ -196,7 +206,8 @@ const char* tiletune_version(void);
 const char* tiletune_last_error(void);
 
 // Looks in TILETUNE_SERVER, else TILETUNE_DB, else the embedded tables, and remembers what it finds: for ten
-// seconds if either variable is set. The answer is valid until the calling thread's next tiletune_best.
+// seconds if either variable is set. For a named problem it remembers only an exact answer that is not stale.
+// The answer is valid until the calling thread's next tiletune_best.
 tiletune_status tiletune_best(const tiletune_query* query, const tiletune_answer** answer);
 
 // The library's sizeof(tiletune_answer). The first release lacks this function.

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <tiletune/tiletune.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
@@ -49,6 +50,7 @@ struct Best {
     std::string text;
     std::int64_t number;
     bool is_number;
+    int kind = TILETUNE_FIELD_WORD;
   };
 
   explicit Best(const tiletune_query& query) {
@@ -60,13 +62,17 @@ struct Best {
     warning = answer->warning;
     stale = answer->stale != 0;
     // Not a weak symbol, which some linkers make strong: the program must load with the first release too.
-    static const bool is_first_release = dlsym(RTLD_DEFAULT, "tiletune_answer_size") == nullptr;
-    if (is_first_release) return;
+    static const auto answer_size =
+        reinterpret_cast<size_t (*)()>(dlsym(RTLD_DEFAULT, "tiletune_answer_size"));
+    if (answer_size == nullptr) return;
+    const bool has_kinds = answer_size() > offsetof(tiletune_answer, field_kinds);
     build = answer->build;
     applies = answer->applies;
     for (size_t index = 0; index < answer->field_count; ++index) {
       const tiletune_field& field = answer->fields[index];
-      fields.push_back({field.name, field.text, field.number, field.is_number != 0});
+      const int plain_kind = field.is_number != 0 ? TILETUNE_FIELD_WHOLE : TILETUNE_FIELD_WORD;
+      fields.push_back({field.name, field.text, field.number, field.is_number != 0,
+                        has_kinds ? answer->field_kinds[index] : plain_kind});
     }
   }
 
