@@ -10,6 +10,8 @@ from ._library import TiletuneError, TiletuneWarning, version
 from ._plan import PlanInfo, clear_plans, plans
 
 if TYPE_CHECKING:
+    from . import runner as runner
+    from . import triton as triton
     from ._attention import attention
     from ._gemm import gemm
     from ._grouped_gemm import grouped_gemm
@@ -33,6 +35,8 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     # PyTorch takes seconds to import, and the package also carries the command, which does not need it.
+    if name in ("runner", "triton"):
+        return import_module(f".{name}", __name__)
     if name not in ("attention", "gemm", "grouped_gemm", "linear"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     function = globals()[name] = getattr(import_module(f"._{name}", __name__), name)
