@@ -90,6 +90,26 @@ float ConfigGrid::distance(size_t from, size_t to) const {
   return sum;
 }
 
+std::vector<size_t> ConfigGrid::neighbours(size_t config) const {
+  // For each axis, the other configs on the line along it, by rank.
+  std::vector<std::map<size_t, size_t>> lines(axes_.size());
+  for (size_t other = 0; other < odd_fields_.size(); ++other) {
+    const auto differs = [&](const Axis& axis) { return axis.ranks[other] != axis.ranks[config]; };
+    if (std::ranges::count_if(axes_, differs) != 1) continue;
+    const auto axis = std::ranges::find_if(axes_, differs);
+    lines[axis - axes_.begin()].emplace(axis->ranks[other], other);
+  }
+  std::vector<size_t> found;
+  for (size_t index = 0; index < axes_.size(); ++index) {
+    const auto above = lines[index].upper_bound(axes_[index].ranks[config]);
+    for (auto place = lines[index].begin(); place != lines[index].end(); ++place) {
+      if (place == above || std::next(place) == above || place->first >= axes_[index].numbers.size())
+        found.push_back(place->second);
+    }
+  }
+  return found;
+}
+
 void ConfigGrid::distances(size_t from, std::span<float> to_all) const {
   std::ranges::fill(to_all, 0.F);
   for (const Axis& axis : axes_) {

@@ -29,6 +29,10 @@ class ConfigGrid {
   float distance(size_t from, size_t to) const;
   void distances(size_t from, std::span<float> to_all) const;
 
+  // The configs that differ from this one in a single field: the nearest on each side of a number, and those
+  // with any other word.
+  std::vector<size_t> neighbours(size_t config) const;
+
   // How many of a config's fields are not powers of two.
   int odd_fields(size_t config) const { return odd_fields_[config]; }
 

@@ -58,6 +58,14 @@ std::vector<size_t> Surrogate::propose(size_t count) {
   return configs;
 }
 
+std::vector<size_t> Surrogate::propose_beside_best(size_t count) {
+  std::vector<size_t> configs = best_ ? grid_.neighbours(*best_) : std::vector<size_t>();
+  std::erase_if(configs, [&](size_t config) { return is_taken_[config]; });
+  configs.resize(std::min(configs.size(), count));
+  for (const size_t config : configs) expect(config);
+  return configs;
+}
+
 size_t Surrogate::random_untaken() {
   size_t config = random_() % is_taken_.size();
   while (is_taken_[config]) config = random_() % is_taken_.size();

@@ -26,6 +26,8 @@ class Surrogate {
 
   // Up to `count` configs that were never observed, expected or proposed, the most promising first.
   std::vector<size_t> propose(size_t count);
+  // Likewise, those one step away from the best config.
+  std::vector<size_t> propose_beside_best(size_t count);
 
  private:
   size_t random_untaken();

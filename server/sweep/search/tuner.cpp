@@ -284,6 +284,20 @@ class Tuner {
         progress_(std::min(1.0, static_cast<double>(timings_.tried()) / enough) * 0.95);
       }
     }
+    climb(*surrogate);
+  }
+
+  // The model smooths over single fields, so it can overlook a faster config right beside its best.
+  void climb(Surrogate& surrogate) {
+    while (timings_.tried() < most_evals()) {
+      const Configs batch = surrogate.propose_beside_best(most_evals() - timings_.tried());
+      if (batch.empty()) return;
+      timings_.announce(batch);
+      for (const size_t config : batch) {
+        for (const size_t changed : screening_.screen(config))
+          surrogate.observe(changed, timings_.entries()[changed].adjusted());
+      }
+    }
   }
 
   // A finalist may fail in the race, and then the next ones get their turn.

@@ -97,6 +97,20 @@ TEST(ConfigGrid, MatchesFieldsByNameAndGivesWordsNoOrder) {
   EXPECT_FLOAT_EQ(listed.distance(0, 3), 0.5F);
 }
 
+TEST(Surrogate, ProposesTheUntriedConfigsOneStepFromTheBest) {
+  const std::vector<std::string> space{"b=64,s=3,t=x",  "b=32,s=3,t=x", "b=16,s=3,t=x", "b=256,s=3,t=x",
+                                       "b=128,s=4,t=x", "b=64,s=4,t=x", "b=64,s=5,t=x", "b=64,s=2,t=x",
+                                       "b=64,s=3,t=y",  "b=64,s=3,t=z"};
+  Surrogate surrogate(space, 0);
+  EXPECT_TRUE(surrogate.propose_beside_best(9).empty());
+  surrogate.observe(0, 1);
+  surrogate.observe(7, 2);
+  EXPECT_EQ(surrogate.propose_beside_best(9), (std::vector<size_t>{1, 3, 5, 8, 9}));
+  EXPECT_TRUE(surrogate.propose_beside_best(9).empty());
+  surrogate.observe(5, 0.5);
+  EXPECT_EQ(surrogate.propose_beside_best(9), (std::vector<size_t>{4, 6}));
+}
+
 // On a line this process is Markov, so its midpoint has a closed form.
 TEST(GaussianProcess, MatchesTheClosedForm) {
   GaussianProcess model(3);
