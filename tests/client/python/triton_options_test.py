@@ -151,6 +151,17 @@ class TritonsArguments(TritonCase):
         self.assertTrue(torch.equal(out, x))
         self.assertEqual(len(kernel.configs_timings), 2)
 
+    def test_a_process_that_is_no_fork_can_read_the_arguments(self):
+        from tiletune.triton._arguments import Arguments, loads
+
+        x, stand_in = values(32).view(2, 16), values(32).view(2, 16)
+        call = descriptor_of(x), Pair(x, 3.0), triton.reinterpret(x, tl.int32), negated
+        arguments = Arguments(call)
+        descriptor, pair, wrapper, function = loads(arguments.dumps(call), [stand_in], None)
+        self.assertEqual((descriptor.shape, pair[1], wrapper.dtype, function), ((2, 16), 3.0, tl.int32, None))
+        for tensor in (descriptor.base, pair[0], wrapper.base):
+            self.assertIs(tensor, stand_in)
+
     def test_mistakes_are_named(self):
         for options, message in (
             ({"workspaces": ["scratch"]}, "'scratch', which is no parameter of double"),

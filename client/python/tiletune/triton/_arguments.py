@@ -43,10 +43,9 @@ def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
 def _is_plain(value: object) -> bool:
     containers = (tuple, list, dict, TensorWrapper)
     is_descriptor = isinstance(getattr(value, "base", None), torch.Tensor)
-    is_importable = value is _rebuilt or (isinstance(value, type) and value.__module__.startswith("triton."))
-    return (
-        value is None or isinstance(value, (int, float, str, *containers)) or is_descriptor or is_importable
-    )
+    is_importable = isinstance(value, type) and value.__module__.partition(".")[0] in ("torch", "triton")
+    is_simple = value is None or isinstance(value, (int, float, str, bytes, *containers))
+    return is_simple or is_descriptor or is_importable or value is _rebuilt or value is _reinterpreted
 
 
 class Arguments:
@@ -96,7 +95,7 @@ class Arguments:
 
             def reducer_override(self, value: Any) -> Any:
                 if isinstance(value, TensorWrapper):
-                    return TensorWrapper, (value.base, value.dtype)
+                    return _reinterpreted, (value.base, pickle.dumps(value.dtype))
                 if isinstance(value, tuple) and hasattr(value, "_fields"):
                     return _rebuilt, (type(value), tuple(value))
                 return NotImplemented
@@ -107,6 +106,10 @@ class Arguments:
         except (pickle.PicklingError, TypeError, AttributeError) as cause:
             raise Untunable(f"an argument cannot be sent to another process: {cause}") from cause
         return file.getvalue()
+
+
+def _reinterpreted(tensor: torch.Tensor, dtype: bytes) -> object:
+    return TensorWrapper(tensor, pickle.loads(dtype))
 
 
 def _rebuilt(named_tuple: type | None, items: tuple[object, ...]) -> object:
