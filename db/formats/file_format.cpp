@@ -15,14 +15,24 @@ FileFormat migraphx_format();
 FileFormat migraphx_sqlite_format();
 FileFormat rocmlir_inc_format();
 FileFormat snapshot_format();
+FileFormat vllm_format();
+FileFormat sglang_format();
 FileFormat database_format();
 FileFormat plain_list_format();
 
 std::span<const FileFormat> file_formats() {
   static const std::vector<FileFormat> formats{
-      onnx_format(),     rocmlir_winners_format(), rocmlir_debug_format(),
-      migraphx_format(), migraphx_sqlite_format(), rocmlir_inc_format(),
-      snapshot_format(), database_format(),        plain_list_format(),
+      onnx_format(),
+      rocmlir_winners_format(),
+      rocmlir_debug_format(),
+      migraphx_format(),
+      migraphx_sqlite_format(),
+      rocmlir_inc_format(),
+      snapshot_format(),
+      vllm_format(),
+      sglang_format(),
+      database_format(),
+      plain_list_format(),
   };
   return formats;
 }

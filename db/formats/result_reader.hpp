@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ struct ResultLabels {
   std::optional<std::string> build;
   std::optional<std::string> device_name;
   UnknownNames unknown_names;
+  std::map<std::string, std::string, std::less<>> layer_sizes;  // Flags that a vLLM file's name lacks.
 };
 
 // A problem's spelling that starts with this is only a note about the file's form. Imports' IDs leave it out.

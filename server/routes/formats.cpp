@@ -9,12 +9,14 @@
 
 #include "base/text.hpp"
 #include "db/formats/file_format.hpp"
+#include "db/formats/vllm/file_name.hpp"
 #include "db/store/foreign_entries.hpp"
 #include "db/train/inc_lists.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 #include "server/routes/asked_op.hpp"
+#include "server/routes/config_files.hpp"
 #include "server/routes/cover_solver.hpp"
 #include "server/routes/series_filter.hpp"
 #include "server/service/costly_reads.hpp"
@@ -47,7 +49,8 @@ Response post_results(Service& service, const Request& request) {
   const ImportOptions options{
       .labels = {kernels ? std::optional(kernel_set_named(*kernels)) : std::nullopt, params.text("build"),
                  params.text("name"),
-                 UnknownNames(params.text("skip").value_or(""), params.text("carry").value_or(""))},
+                 UnknownNames(params.text("skip").value_or(""), params.text("carry").value_or("")),
+                 read_layer_sizes(params)},
       .skip_bad = params.flag("skip_bad"),
       .replace = params.flag("replace")};
   const ImportResult result = import_results(*service.store(), input, options);
@@ -165,6 +168,10 @@ Response export_file(Service& service, const Request& request) {
   const Params& params = request.params;
   const FileFormat& format = exported_format(params.required("format"));
   const std::optional<CacheForm> cache_form = read_cache_form(params, format);
+  for (const std::string_view name : {"device_name", "hidden", "topk"}) {
+    if (params.contains(name) && !is_config_file_format(format.name))
+      throw InputError(fmt::format("{}: only {} and {} take it", name, kVllm, kSglang));
+  }
   if (format.name == kIncFormatName) return export_inc(service, request, format);
   if (request.method == "POST")
     throw InputError(fmt::format("format: only {} updates a file", kIncFormatName));
@@ -173,6 +180,7 @@ Response export_file(Service& service, const Request& request) {
   }
   if (!format.takes_max_version && params.contains("max_version"))
     throw InputError(fmt::format("max_version: {} holds every config", format.description));
+  if (is_config_file_format(format.name)) return config_files_response(service, params, format);
   const StoreLease store = service.store_if_any();
   const bool is_all_foreign = format.holds_foreign_entries && store && store->catalog()->histories.empty() &&
                               !foreign_entries(*store, "").empty();
@@ -274,7 +282,7 @@ const AddRoute kResults({.method = "POST",
                          .path = "/v1/results",
                          .handler = post_results,
                          .parameters = {"kernels", "build", "name", "file", "skip_bad", "skip", "carry",
-                                        "replace"},
+                                        "replace", "hidden", "topk"},
                          .effect = Effect::writes,
                          .body = Body::file});
 const AddRoute kExport({.method = "GET",
@@ -282,7 +290,8 @@ const AddRoute kExport({.method = "GET",
                         .handler = costly<Cost::computation, export_file>,
                         .parameters = device_and({"kernels", "build", "format", "op", "max_version",
                                                   "omissions", "size", "cover", "no_merge", "no_splitk",
-                                                  "target_name", "with_earlier_builds", "form"})});
+                                                  "target_name", "with_earlier_builds", "form", "device_name",
+                                                  "hidden", "topk"})});
 const AddRoute kUpdate({.method = "POST",
                         .path = "/v1/export",
                         .handler = costly<Cost::computation, export_file>,

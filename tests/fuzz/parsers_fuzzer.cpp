@@ -11,6 +11,8 @@
 #include "db/formats/migraphx/cache_entries.hpp"
 #include "db/formats/rocmlir/inc_file.hpp"
 #include "db/formats/rocmlir/problem_key.hpp"
+#include "db/formats/vllm/config_file.hpp"
+#include "db/formats/vllm/file_name.hpp"
 #include "db/select/learned/ranker.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "schemas/ops/attention.hpp"
@@ -124,6 +126,28 @@ void check_cache_row(const ResultRow& row) {
 
 void check_snapshot_row(const ResultRow& row) { check_reads_back(row.measurement.problem); }
 
+// The first line is the file's name.
+void fuzz_config_file(const std::string& text) {
+  const std::string path = text.substr(0, text.find('\n'));
+  const ConfigFileName name = parse_config_file_name(path);
+  require([&] {
+    const std::string written = config_file_name(name, kSglang);
+    const ConfigFileName again = parse_config_file_name(written);
+    return is_safe_config_file_name(written) && again.flags == name.flags && again.device == name.device;
+  });
+  const auto check = [](const ResultRow& row) {
+    const Measurement& entry = row.measurement;
+    const ConfigFileLayout layout = ConfigFileLayout::from_note(entry.problem_spelling);
+    require([&] {
+      return parse_problem(to_string(entry.problem)) == entry.problem &&
+             layout.note() == entry.problem_spelling &&
+             nlohmann::json::accept(config_file_text({{1, user_config_fields(entry.perfconfig)}}, layout));
+    });
+  };
+  read_config_file(memory_input(path, text.substr(path.size())), {},
+                   {.row = check, .bad_row = [](const std::string&) {}});
+}
+
 void fuzz_inc(const std::string& text) {
   IncFile file(memory_input("lists.inc", text));
   file.lists();
@@ -151,6 +175,7 @@ const std::map<std::string, void (*)(const std::string&)> kTargets{
     {"migraphx", [](const std::string& text) { fuzz_results("migraphx", text, check_cache_row); }},
     {"sqlite", [](const std::string& text) { fuzz_results("migraphx-sqlite", text, check_cache_row); }},
     {"snapshot", [](const std::string& text) { fuzz_results("snapshot", text, check_snapshot_row); }},
+    {"vllm", fuzz_config_file},
     {"inc", fuzz_inc},
     {"ranker", fuzz_ranker},
     {"onnx", fuzz_onnx}};

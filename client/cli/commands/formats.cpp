@@ -9,11 +9,13 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "client/cli/command.hpp"
+#include "client/cli/config_files.hpp"
 #include "client/cli/table.hpp"
 #include "db/formats/database/database_file.hpp"
 #include "db/formats/file_format.hpp"
 #include "db/formats/io/line_reader.hpp"
 #include "db/formats/problem_list.hpp"
+#include "db/formats/vllm/file_name.hpp"
 #include "db/store/sqlite.hpp"
 
 namespace tiletune {
@@ -126,30 +128,43 @@ void train_after_import(Invocation& invocation, int64_t changed) {
   }
 }
 
+// Returns how many measurements it added or superseded.
+int64_t import_file(Invocation& invocation, const std::string& path) {
+  std::optional<TemporaryFolder> scratch;
+  Request request{.method = "POST",
+                  .path = "/v1/results",
+                  .params = invocation.params(),
+                  .body_file = readable_copy(path, scratch)};
+  request.params.erase("no_train");
+  request.params["file"] = path == "-" ? "standard input" : path;
+  const Response response = invocation.call(request);
+  const json reply = json::parse(response.body);
+  for (const json& row : reply.at("bad_rows")) warn("left out " + row.get<std::string>());
+  for (const json& warning : reply.value("warnings", json::array())) warn(warning.get<std::string>());
+  if (!invocation.print_if_json(response)) print_import(path, reply);
+  report_overrides(path, reply);
+  return reply.value("added", int64_t{0}) + reply.value("superseded", int64_t{0});
+}
+
 // Each file is imported separately, so a bad one does not block the others.
 int run_import(Invocation& invocation) {
   int status = 0;
   int64_t changed = 0;
-  for (const std::string& path : invocation.values("FILE")) {
+  const auto go_on_after_bad_input = [&](const auto& step) {
     try {
-      std::optional<TemporaryFolder> scratch;
-      Request request{.method = "POST",
-                      .path = "/v1/results",
-                      .params = invocation.params(),
-                      .body_file = readable_copy(path, scratch)};
-      request.params.erase("no_train");
-      request.params["file"] = path == "-" ? "standard input" : path;
-      const Response response = invocation.call(request);
-      const json reply = json::parse(response.body);
-      changed += reply.value("added", int64_t{0}) + reply.value("superseded", int64_t{0});
-      for (const json& row : reply.at("bad_rows")) warn("left out " + row.get<std::string>());
-      for (const json& warning : reply.value("warnings", json::array())) warn(warning.get<std::string>());
-      if (!invocation.print_if_json(response)) print_import(path, reply);
-      report_overrides(path, reply);
+      step();
     } catch (const InputError& error) {
       warn(error.what());
       status = 2;
     }
+  };
+  for (const std::string& given : invocation.values("FILE")) {
+    std::vector<std::string> paths;
+    std::error_code left_to_the_import;
+    const bool is_folder = given != "-" && std::filesystem::is_directory(given, left_to_the_import);
+    go_on_after_bad_input([&] { paths = is_folder ? config_files_under(given) : std::vector{given}; });
+    for (const std::string& path : paths)
+      go_on_after_bad_input([&] { changed += import_file(invocation, path); });
   }
   train_after_import(invocation, changed);
   return status;
@@ -188,6 +203,16 @@ int run_export(Invocation& invocation) {
     request.params.erase("update");
     request.params["file"] = *path;
   }
+  const auto folder = invocation.value("--out");
+  if (is_config_file_format(request.params["format"])) {
+    if (!folder || folder->empty())
+      throw InputError(fmt::format("{} has a file for each layer; name their folder with --out",
+                                   request.params["format"]));
+    request.params.erase("out");
+    return write_config_files(invocation.call(request).body, *folder);
+  }
+  if (folder)
+    throw InputError("--out: only vllm and sglang write a folder; the others go to standard output");
   invocation.call(request, [](std::string_view text) { fmt::print("{}", text); });
   if (std::fflush(stdout) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot write the export");
@@ -228,11 +253,13 @@ const AddCommand kExplain({
 
 const AddCommand kImport({
     .name = "import",
-    .summary = "Read rocMLIR's result files, MIGraphX caches, snapshots or another tiletune database",
+    .summary = "Read the files of rocMLIR, MIGraphX, vLLM or SGLang, snapshots or another database",
     .examples = {"tiletune import gemm.tsv gemm.tsv.debug.gz", "tiletune import --replace retuned.tsv",
-                 "tiletune import --skip-bad problem_cache.json"},
+                 "tiletune import --skip-bad problem_cache.json",
+                 "tiletune import vllm/model_executor/layers/fused_moe/configs"},
     .groups = kServiceOptions | kJsonOption,
-    .options = {{"FILE", "FILE", "a file, or - for standard input", true, true},
+    .options = {{"FILE", "FILE", "a file, a folder of vLLM's or SGLang's files, or - for standard input",
+                 true, true},
                 {"--skip-bad", "", "take the good rows of a file that has bad ones, and list those"},
                 kSkipNames,
                 kCarryNames,
@@ -240,6 +267,8 @@ const AddCommand kImport({
                 {"--kernels", "SET", "the kernel set (default: what the file or its perfconfigs say)"},
                 {"--build", "BUILD", "the build that the results are of"},
                 {"--name", "NAME", "the device's model name"},
+                {"--hidden", "N", "vllm, sglang: the hidden size of the files for experts"},
+                {"--topk", "N", "vllm, sglang: their experts for each token"},
                 {"--no-train", "", "leave the ranking models as they are"}},
     .run = run_import,
 });
@@ -248,21 +277,27 @@ const std::string kExportedFormats = exported_format_names();
 
 const AddCommand kExport({
     .name = "export",
-    .summary = "Write results to standard output, as rocMLIR or MIGraphX reads them",
+    .summary = "Write results as rocMLIR, MIGraphX, vLLM or SGLang reads them",
     .examples = {"tiletune export --format tsv --kernels rocmlir --arch gfx942 > gemm.tsv",
-                 "tiletune export --format rocmlir-inc --update QuickTuningPerfconfigs.inc > new.inc"},
+                 "tiletune export --format rocmlir-inc --update QuickTuningPerfconfigs.inc > new.inc",
+                 "tiletune export --format vllm --out tuned_configs"},
     .groups = kServiceOptions | kKernelsOption | kAnyDeviceOptions | kBuildOption | kMergeOption,
-    .options = {{"--format", "FORMAT", kExportedFormats, true},
-                {"--op", "OP", "only this operation"},
-                {"--max-version", "N", "spell configs for a compiler that knows versions up to N"},
-                {"--target-name", "NAME",
-                 "migraphx: also write keys for this full name, such as gfx942:sramecc+:xnack-"},
-                {"--form", "FORM", "migraphx: flat or by-device (default: as imported, or else flat)"},
-                {"--update", "FILE", "rocmlir-inc: start from this file, and leave its other lists alone"},
-                {"--size", "N", "rocmlir-inc: the most configs in a list (default 30)"},
-                {"--cover", "FRACTION",
-                 "rocmlir-inc: the smallest lists that reach this much of every problem's best"},
-                {"--no-splitk", "", "rocmlir-inc: leave out configs that split K"}},
+    .options =
+        {{"--format", "FORMAT", kExportedFormats, true},
+         {"--op", "OP", "only this operation"},
+         {"--max-version", "N", "spell configs for a compiler that knows versions up to N"},
+         {"--target-name", "NAME",
+          "migraphx: also write keys for this full name, such as gfx942:sramecc+:xnack-"},
+         {"--form", "FORM", "migraphx: flat or by-device (default: as imported, or else flat)"},
+         {"--update", "FILE", "rocmlir-inc: start from this file, and leave its other lists alone"},
+         {"--size", "N", "rocmlir-inc: the most configs in a list (default 30)"},
+         {"--cover", "FRACTION",
+          "rocmlir-inc: the smallest lists that reach this much of every problem's best"},
+         {"--no-splitk", "", "rocmlir-inc: leave out configs that split K"},
+         {"--out", "FOLDER", "vllm, sglang: write the files here. Other formats go to standard output"},
+         {"--device-name", "NAME", "vllm, sglang: the device in the files' names (default: as stored)"},
+         {"--hidden", "N", "vllm, sglang: leave out layers with another hidden size"},
+         {"--topk", "N", "vllm, sglang: leave out layers with another count of experts for each token"}},
     .run = run_export,
 });
 

@@ -6,10 +6,10 @@
 
 #include "base/text.hpp"
 #include "db/formats/file_format.hpp"
+#include "db/formats/io/json_text.hpp"
 #include "db/formats/io/line_reader.hpp"
 #include "db/formats/migraphx/cache_entries.hpp"
 #include "db/formats/migraphx/exported_cache.hpp"
-#include "db/formats/migraphx/json_text.hpp"
 #include "schemas/perfconfig.hpp"
 
 namespace tiletune {

@@ -7,9 +7,9 @@
 
 #include "base/files.hpp"
 #include "db/formats/file_format.hpp"
+#include "db/formats/io/json_text.hpp"
 #include "db/formats/migraphx/cache_entries.hpp"
 #include "db/formats/migraphx/exported_cache.hpp"
-#include "db/formats/migraphx/json_text.hpp"
 #include "db/store/sqlite.hpp"
 #include "schemas/perfconfig.hpp"
 

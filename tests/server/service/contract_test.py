@@ -85,6 +85,9 @@ def check_files_and_upkeep(contract: Contract) -> None:
     contract.check("get", "/v1/export", format="tsv", kernels="rocmlir", max_version=1, omissions=True)
     inc = contract.check("get", "/v1/export", format="rocmlir-inc", kernels="rocmlir")
     contract.check("post", "/v1/export", inc, format="rocmlir-inc")
+    name = "E=8,N=512,device_name=NVIDIA_H200.json"
+    contract.check("post", "/v1/results", b'{"1": {"BLOCK_SIZE_M": 16}}', file=name, hidden=1024, topk=2)
+    assert contract.check("get", "/v1/export", format="vllm", hidden=1024)["files"][0]["name"] == name
     contract.check("post", "/v1/train")
     contract.check("get", "/v1/report", arch="gfx942", kernels="mine")
     contract.check("get", "/v1/builds")

@@ -1,4 +1,4 @@
-#include "db/formats/migraphx/json_text.hpp"
+#include "db/formats/io/json_text.hpp"
 
 #include <fmt/format.h>
 

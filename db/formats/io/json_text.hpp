@@ -8,7 +8,7 @@
 
 namespace tiletune {
 
-// Where an element of the top array starts, which the JSON library does not keep.
+// Where an element of the top array or object starts, which the JSON library does not keep.
 struct ElementLines {
   int64_t line = 0;
   std::vector<int64_t> inner;  // Of the elements of its last array or object.
