@@ -158,7 +158,7 @@ ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& conte
   // A runner may use a rocMLIR perfconfig version that this release cannot parse. Use its raw integers then.
   std::optional<Perfconfig> parsed = parse_if_readable(perfconfig, context);
   Perfconfig config = parsed ? std::move(*parsed) : Perfconfig{.values = perfconfig_integers(perfconfig)};
-  const bool is_by_name = !inputs.fields.empty();
+  const bool is_by_name = !inputs.fields.empty() || !inputs.extents.empty();
   const std::vector<ConfigField> own =
       is_by_name ? user_config_fields(perfconfig, fields) : std::vector<ConfigField>();
   if (is_by_name) config.values.clear();

@@ -42,6 +42,7 @@ struct ConfigTraits {
 struct NamedInputs {
   std::vector<uint16_t> codes;
   std::vector<double> sizes;
+  size_t tiled = 0;  // How many of them have an extent.
 };
 
 // `fields` are the names that a user's runner gave. Throws InputError for a malformed built-in perfconfig.

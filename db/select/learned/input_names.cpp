@@ -27,11 +27,45 @@ struct SeenValues {
 
 // Triton's and most other tuners' names for what is no part of a tile.
 bool names_resource(std::string_view field) {
-  constexpr auto kParts =
-      std::to_array<std::string_view>({"warp", "wave", "stage", "maxnreg", "kpack", "nonkdim"});
+  constexpr auto kParts = std::to_array<std::string_view>(
+      {"warp", "wave", "stage", "maxnreg", "kpack", "nonkdim", "group", "split", "ctas"});
   const std::string name = lower_case(field);
   return std::ranges::any_of(kParts,
                              [&](std::string_view part) { return name.find(part) != std::string::npos; });
+}
+
+std::vector<std::string> words_of_name(std::string_view name) {
+  std::vector<std::string> words;
+  for (std::string_view word : split(name, '_')) {
+    if (word.size() > 2 && lower_case(word.back()) == 's') word.remove_suffix(1);
+    words.push_back(lower_case(word));
+  }
+  return words;
+}
+
+// BLOCK_M and BM go with `m`, and ROWS_PER_BLOCK with `n_rows`.
+bool is_named_after(std::string_view field, std::string_view key) {
+  const std::string last = words_of_name(key).back();
+  return std::ranges::count(words_of_name(field), last) > 0 || same_letters(field, "b" + last);
+}
+
+// Moves the sizes and extents that belong together to the front. `all_sizes` has those that never vary too.
+void pair_sizes_with_extents(const std::vector<std::string>& all_sizes, InputNames& names) {
+  std::vector<std::string> extents;
+  const auto pair = [&](std::string key, std::string field) {
+    std::erase(names.sizes, key);
+    std::erase(names.extents, field);
+    names.tiled.push_back(std::move(key));
+    extents.push_back(std::move(field));
+  };
+  for (const std::string& key : all_sizes) {
+    const auto field =
+        std::ranges::find_if(names.extents, [&](const auto& each) { return is_named_after(each, key); });
+    if (field != names.extents.end()) pair(key, *field);
+  }
+  if (names.sizes.size() == 1 && names.extents.size() == 1) pair(names.sizes.front(), names.extents.front());
+  names.sizes.insert(names.sizes.begin(), names.tiled.begin(), names.tiled.end());
+  names.extents.insert(names.extents.begin(), extents.begin(), extents.end());
 }
 
 bool are_same_whole_fields(std::span<const std::vector<ConfigField>> configs) {
@@ -65,7 +99,9 @@ InputNames input_names(std::span<const Problem> problems, std::span<const std::v
   }
 
   InputNames names;
+  std::vector<std::string> all_sizes;
   for (const auto& [key, seen] : keys) {
+    if (seen.has_count) all_sizes.push_back(key);
     if (!seen.varies(problems.size())) continue;
     names.keys.push_back(key);
     if (seen.has_count) names.sizes.push_back(key);
@@ -75,6 +111,9 @@ InputNames input_names(std::span<const Problem> problems, std::span<const std::v
     names.fields.push_back(field);
     if (are_named && seen.has_count && !names_resource(field)) names.extents.push_back(field);
   }
+  // A key such as `stride_m` must not take the field of `m`.
+  std::ranges::stable_sort(all_sizes, {}, &std::string::size);
+  pair_sizes_with_extents(all_sizes, names);
   return names;
 }
 

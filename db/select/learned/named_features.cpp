@@ -43,8 +43,12 @@ void for_each_pair(const std::vector<double>& values, Visit visit) {
 
 template <class Visit>
 void for_each_tiling(const NamedInputs& problem, const ConfigTraits& config, Visit visit) {
-  for (const double size : problem.sizes) {
-    for (const double extent : config.extents) visit(size, extent, std::ceil(size / extent));
+  for (size_t key = 0; key < problem.sizes.size(); ++key) {
+    for (size_t field = 0; field < config.extents.size(); ++field) {
+      if (field < problem.tiled && field != key) continue;
+      const double size = problem.sizes[key];
+      visit(size, config.extents[field], std::ceil(size / config.extents[field]));
+    }
   }
 }
 
@@ -52,6 +56,33 @@ double product_of_all(const std::vector<double>& values) {
   double product = 1;
   for (const double value : values) product *= value;
   return product;
+}
+
+// A kernel usually loops over one tiled size, and its grid covers the others. These figures take `loop` for
+// it.
+void add_launch_features(const NamedInputs& problem, const ConfigTraits& config, size_t loop, double cus,
+                         FeatureList& list) {
+  double blocks = config.parts;
+  double area = 1;
+  double edges = 0;
+  for (size_t index = 0; index < problem.sizes.size(); ++index) {
+    if (index == loop) continue;
+    const double extent = index < problem.tiled ? config.extents[index] : 1;
+    blocks *= std::ceil(problem.sizes[index] / extent);
+    area *= extent;
+    edges += index < problem.tiled ? extent : 0;
+  }
+  const double depth = config.extents[loop];
+  const double steps = std::ceil(problem.sizes[loop] / (depth * config.parts));
+  const double rounds = std::ceil(blocks / cus);
+  const double volume = product_of_all(problem.sizes);
+  edges = std::max(edges, 1.0);
+  for (const double value :
+       {blocks / cus, blocks / (rounds * cus), steps, area / config.waves, area / edges,
+        edges * depth * config.stages, volume / problem.sizes[loop],
+        // The busiest CU's arithmetic and loads, each relative to the problem.
+        rounds * cus * steps * area * depth / volume, rounds * cus * steps * edges * depth / volume})
+    list.add(value);
 }
 
 }  // namespace
@@ -73,7 +104,7 @@ uint16_t coded_field(const ConfigField& field) {
 
 NamedInputs named_inputs(const Problem& problem, const InputNames& names) {
   const auto& named = problem.as<NamedProblem>();
-  NamedInputs inputs;
+  NamedInputs inputs{.tiled = std::min({names.tiled.size(), names.sizes.size(), names.extents.size()})};
   for (const std::string& key : names.keys) {
     const auto value = named.value(key);
     ConfigField field{.value = std::string(value.value_or(""))};
@@ -101,6 +132,7 @@ Features named_features(const NamedInputs& problem, const ConfigTraits& config, 
   for_each_tiling(problem, config, [&](double size, double extent, double tiles) {
     list.add(size / (tiles * extent));  // What padding leaves of the work.
   });
+  for (size_t loop = 0; loop < problem.tiled; ++loop) add_launch_features(problem, config, loop, cus, list);
   for (const double extent : config.extents) list.add(extent / config.waves);
   for (const double size : problem.sizes) list.add(size / config.waves);
   for_each_pair(config.extents, [&](double one, double other) { list.add(one * other / config.waves); });

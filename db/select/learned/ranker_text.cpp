@@ -15,7 +15,8 @@ using NameLine = std::pair<std::string_view, std::vector<std::string> InputNames
 constexpr auto kNameLines = std::to_array<NameLine>({{"input_keys", &InputNames::keys},
                                                      {"input_sizes", &InputNames::sizes},
                                                      {"input_fields", &InputNames::fields},
-                                                     {"input_extents", &InputNames::extents}});
+                                                     {"input_extents", &InputNames::extents},
+                                                     {"input_tiled", &InputNames::tiled}});
 
 // Names from a runner may contain tabs or newlines, which would break the format.
 std::string one_cell(std::string text) {

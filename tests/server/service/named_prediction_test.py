@@ -21,8 +21,7 @@ def test_25_sizes_of_a_norm_predict_for_others(database: Path) -> None:
     swept = itertools.product((8, 128, 1024, 4096, 32768), (256, 1024, 3072, 8192, 16384))
     sweep(database, (f"-op norm -rows {rows} -t bf16 -width {width}" for rows, width in swept), "norm")
     draw = random.Random(1)
-    unseen = [(int(2 ** draw.uniform(3, 15)), 64 * int(2 ** draw.uniform(2, 8)) + 64) for _ in range(100)]
-    unseen = [(rows + 1, width) for rows, width in unseen]
+    unseen = [(int(2 ** draw.uniform(3, 15)) | 1, 64 * int(2 ** draw.uniform(2, 8)) + 64) for _ in range(100)]
     firsts = first_configs(
         database, [f"-op norm -rows {rows} -t bf16 -width {width}" for rows, width in unseen]
     )
@@ -31,7 +30,8 @@ def test_25_sizes_of_a_norm_predict_for_others(database: Path) -> None:
         / norm_nanoseconds(*size, first)
         for size, first in zip(unseen, firsts, strict=True)
     ]
-    assert statistics.geometric_mean(efficiencies) >= 0.95
+    # Without the model, the nearest problems' winners fall short of this.
+    assert statistics.geometric_mean(efficiencies) >= 0.98
 
     [report] = tiletune_json("report", "--db", database, *ASK_MINE, "--op", "norm", "--folds", "2")["reports"]
     assert report["groups"][0]["held_out"]["folds"] == 2

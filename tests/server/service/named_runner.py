@@ -1,8 +1,8 @@
-"""A scripted runner for named problems. Its times are invented. Usage: named_runner.py SPACE BUILD [--work]
+"""A scripted runner for named problems. Its times are invented. Usage: named_runner.py SPACE BUILD [OPTION]
 
 `norm` is a made-up normalization of `-rows` by `-width`, and `wide` has 864 configs of it. The configs of
 `kinds` have values of every kind, and those of `listed` are the same without their names. In `keyed`, a
-problem's first key decides its space.
+problem's first key decides its space. `--work` states FLOPs and bytes, and `--only=NAME` lists one operation.
 """
 
 import itertools
@@ -54,7 +54,7 @@ def norm_nanoseconds(rows: int, width: int, config: str) -> float:
     )
     latency = math.ceil(programs / (CUS * resident)) * steps * step
     traffic = 4 * rows * width / 2500 * (1 + 0.3 / each_thread)
-    return 2500 + (latency**4 + traffic**4) ** 0.25
+    return 500 + (latency**4 + traffic**4) ** 0.25
 
 
 def nanoseconds(name: str, flags: dict[str, str], config: str) -> float:
@@ -71,7 +71,16 @@ def nanoseconds(name: str, flags: dict[str, str], config: str) -> float:
 def answer(ask: dict[str, Any], name: str, build: str) -> dict[str, Any]:
     if ask["ask"] == "describe":
         fields = {"fields": KINDS_FIELDS} if name == "listed" else {}
-        return {"kernels": "mine", "build": build, "device": {"arch": "gfx942", "cus": CUS}, **fields}
+        ops = {
+            word.removeprefix("--only="): {"build": build} for word in sys.argv if word.startswith("--only=")
+        }
+        return {
+            "kernels": "mine",
+            "build": build,
+            "device": {"arch": "gfx942", "cus": CUS},
+            "ops": ops,
+            **fields,
+        }
     words = ask["problem"].split()[2:]
     flags = {key[1:]: value for key, value in zip(words[::2], words[1::2], strict=True)}
     if ask["ask"] == "space":

@@ -153,6 +153,17 @@ def test_stale_problems_are_rechecked(database: Path) -> None:
     tiletune("report", "--db", database, "--op", "scan", "--compare", "one", "two")
 
 
+def test_a_runner_that_lists_its_operations_is_given_no_others(database: Path) -> None:
+    sweep(database, [LARGE, "-op other -n 1"])
+    with serving(database, "--runner", named_runner("kinds", "two", "--only=scan")) as daemon:
+        for problem in (SMALL, "-op other -n 2"):
+            assert daemon.get("/v1/best", **MINE, problem=problem).json["match"] == "predicted"
+        for options, problem in ((["--stale"], LARGE), (["--misses", "5"], SMALL)):
+            done = tiletune_json("sweep", "--server", daemon.url, *options)
+            assert [each["problem"] for each in done["results"]] == [problem]
+        assert not daemon.get("/v1/best", **MINE, problem="-op other -n 1").json["stale"]
+
+
 def test_a_snapshot_holds_them_and_other_formats_say_that_they_cannot(database: Path, tmp_path: Path) -> None:
     odd = '-op scan -n 4096 -shape (4,8) -v "#%=[],'
     sweep(database, [odd], "listed")

@@ -51,7 +51,7 @@ TEST(Protocol, ReadsADescription) {
   for (const char* line : {R"({"status": "unknown"})", R"({"kernels": "mine", "device": "gfx942"})",
                            R"({"kernels": "a\nb", "device": {"arch": "gfx942"}})",
                            R"({"kernels": "mine", "device": {"arch": "gfx942", "cus": -1}})",
-                           R"({"kernels": "mine", "device": {"arch": "gfx942"}, "ops": {"fft": {}}})"}) {
+                           R"({"kernels": "mine", "device": {"arch": "gfx942"}, "ops": {"an fft": {}}})"}) {
     EXPECT_THROW(protocol::read_description(line), BadReply) << line;
   }
 }
