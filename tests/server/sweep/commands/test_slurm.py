@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from harness import Runner, SweepCase, problems, true_winners, wait_until, winners_in
+from harness import ROOT, Runner, SweepCase, problems, true_winners, wait_until, winners_in
 
 PATH = os.environ["PATH"] + ":/usr/sbin"
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
@@ -143,6 +145,21 @@ class Slurm(SweepCase):
     def saved_measurements(self, shard: int) -> int:
         return sum(
             json.loads(path.read_text())["measurements"] for path in self.folder.glob(f"*/shard-{shard}.json")
+        )
+
+    def test_named_problems_come_back_with_their_text_and_rates(self) -> None:
+        script = ROOT / "tests/server/service/named_runner.py"
+        runner = shlex.join([sys.executable, "-BS", str(script), "kinds", "one", "--work"])
+        lines = [f"-op scan -n {size} -v $(a);'#%," for size in (1, 500)]
+        self.sweep(
+            "--slurm", f"--runner={runner}", *(f"--problem={line}" for line in lines), "--", "--array=1-2"
+        )
+        answers = [
+            self.json("best", "--kernels=mine", "--arch=gfx942", f"--problem={line}") for line in lines
+        ]
+        self.assertEqual(
+            [(each["match"], each["config"]["use_tma"], each["tflops"]) for each in answers],
+            [("exact", False, 4), ("exact", True, 4)],
         )
 
     def test_a_killed_task_goes_on_and_the_winners_are_a_local_sweeps(self) -> None:
