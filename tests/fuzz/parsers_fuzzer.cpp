@@ -55,7 +55,8 @@ const UnknownNames kUnknownNames("skipped", "carried");
 void fuzz_problem(const std::string& text) {
   const std::vector<Problem> problems = expand_problem(kUnknownNames.applied_to(text));
   for (const Problem& problem : problems) check_reads_back(problem);
-  if (!problems.empty()) check_keys_read_back(problems.back());
+  // rocMLIR has no keys for named problems.
+  if (!problems.empty() && !is_named(op_of(problems.back()))) check_keys_read_back(problems.back());
 }
 
 void fuzz_cell(const std::string& text) {
@@ -69,6 +70,7 @@ void fuzz_cell(const std::string& text) {
 
 void fuzz_perfconfig(const std::string& text) {
   perfconfig_integers(text);
+  user_config_fields(text);
   for (const std::string_view kernels : {kBuiltinKernels, rocmlir_kernels_of(text)}) {
     for (const char* arch : {"gfx942", "gfx1030"}) {
       const ConfigContext context{std::string(kernels), arch,
