@@ -1,5 +1,7 @@
 """tiletune.triton.autotune: a faulty config costs that config, and nothing of the program's."""
 
+import time
+
 import tiletune
 import torch
 from triton_kernels import (
@@ -26,6 +28,20 @@ def double_by_way_of(x, partial, out, n, block: tl.constexpr):
     at = tl.program_id(0) * block + tl.arange(0, block)
     tl.store(partial + tl.program_id(0), block)
     tl.store(out + at, 2 * tl.load(x + at, at < n), at < n)
+
+
+if DEVICE == "cuda":
+    clock = tl.extra.hip.memrealtime if torch.version.hip else tl.extra.cuda.globaltimer
+
+    @triton.jit
+    def stamped(out, n, block: tl.constexpr):
+        tl.store(out, clock())
+
+else:
+
+    @triton.jit
+    def stamped(out, n, block: tl.constexpr):
+        tl.store(out, time.perf_counter_ns())
 
 
 class FaultyConfigs(TritonCase):
@@ -85,6 +101,33 @@ class FaultyConfigs(TritonCase):
         kernel = tuned(double, configs("none", "wrong"), tolerance=0.1)
         kernel[grid](values(), values(), 100)
         self.assertEqual(len(kernel.configs_timings), 2)
+
+    def test_integers_take_a_tolerance_only_by_name(self):
+        candidates = [triton.Config({"block": 64, "step": step}) for step in (1, 2)]
+        with self.assertWarnsRegex(tiletune.TiletuneWarning, "step=2.* is wrong"):
+            tuned(increment, candidates, tolerance=1)[grid](values(dtype=torch.int8), 100)
+        kernel = tuned(increment, candidates, tolerance={"x": 1})
+        kernel[grid](values(dtype=torch.int8), 100)
+        self.assertEqual(len(kernel.configs_timings), 2)
+
+    def test_a_single_config_is_checked_against_the_reference(self):
+        with self.assertRaisesRegex(tiletune.TiletuneError, "no config works"):
+            self.assert_doubles(tuned(double, configs("wrong"), reference=twice))
+
+    def test_a_warm_up_with_zeros_or_nothing_chooses_no_winner(self):
+        for name, n in (("zeros", 100), ("empty", 0)):
+            kernel = tiletune.triton.autotune(configs("none", "wrong"), [], name=name)(double)
+            with self.assertWarnsRegex(tiletune.TiletuneWarning, "not tuned yet"):
+                kernel[2,](0 * values(n), values(n), n)
+            with self.assertWarnsRegex(tiletune.TiletuneWarning, "flaw=wrong.* is wrong"):
+                self.assertEqual(self.assert_doubles(kernel), "searched")
+
+    def test_results_that_vary_between_launches_are_not_judged(self):
+        kernel = tuned(stamped, blocks(64, 128))
+        with self.assertWarnsRegex(
+            tiletune.TiletuneWarning, "first config.*vary between launches.*workspaces"
+        ):
+            kernel[grid](values(dtype=torch.int64), 100)
 
     def test_a_bad_reference_is_named(self):
         for result, message in (

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import signal
+import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -10,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import tiletune
 import torch
 import triton
 import triton.language as tl
@@ -27,7 +30,7 @@ def misbehave(*, src, **_):
         time.sleep(3600)
 
 
-@triton.JITFunction  # Also where other tests have turned the interpreter on.
+@triton.jit
 def kernel(x, flaw: tl.constexpr):
     tl.static_assert(flaw != "refuses")
     at = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
@@ -35,6 +38,24 @@ def kernel(x, flaw: tl.constexpr):
         x = tl.load(x.to(tl.pointer_type(tl.int64))).to(tl.pointer_type(tl.float32))
     tile = tl.load(x + at)
     tl.store(x + at, tl.dot(tile, tile, input_precision="tf32" if flaw == "rounds" else "ieee"))
+
+
+def load_tests(_loader, tests, _pattern):
+    """A process in which other tests have turned Triton's interpreter on cannot compile."""
+    if "TRITON_INTERPRET" not in os.environ:
+        return tests
+    package = Path(tiletune.__file__).parents[1]
+    command = [
+        "env",
+        "-u",
+        "TRITON_INTERPRET",
+        f"PYTHONPATH={package}",
+        sys.executable,
+        "-m",
+        "unittest",
+        __name__,
+    ]
+    return unittest.FunctionTestCase(lambda: subprocess.run(command, cwd=Path(__file__).parent, check=True))
 
 
 class Compiling(unittest.TestCase):
@@ -63,7 +84,7 @@ class Compiling(unittest.TestCase):
             self.assertEqual(files.keys(), {".json", suffix})
             self.assertEqual(files[suffix].read_bytes()[:4], b"\x7fELF")
             self.assertEqual(binary.signature, {"x": "*fp32", "flaw": "constexpr"})
-            self.assertFalse(binary.uses_tf32)
+            self.assertFalse(binary.coarse_types)
 
     def test_a_compiler_that_fails_costs_its_config_while_the_others_go_on(self):
         compilers = self.compilers_for(GPUTarget("cuda", 90, 32))
@@ -74,7 +95,7 @@ class Compiling(unittest.TestCase):
             compilers.result("refuses")
         with self.assertRaisesRegex(Untunable, "reads addresses"):
             compilers.result("reads_addresses")
-        self.assertTrue(compilers.result("rounds").uses_tf32)
+        self.assertEqual(compilers.result("rounds").coarse_types, {torch.float16})
 
     def test_a_compiler_that_hangs_is_stopped(self):
         with self.assertRaisesRegex(Rejected, "still compiling after 0.5 s"):

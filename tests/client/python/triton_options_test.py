@@ -1,9 +1,12 @@
 """tiletune.triton.autotune takes what triton.autotune takes, and gives the same results."""
 
 import collections
+import gc
 import importlib.util
+import weakref
 from pathlib import Path
 
+import numpy
 import tiletune
 import torch
 from triton_kernels import (
@@ -50,6 +53,12 @@ def mapped(
 def scaled(pair, out, n, block: tl.constexpr):
     at = tl.program_id(0) * block + tl.arange(0, block)
     tl.store(out + at, tl.load(pair.source + at, at < n) * pair.scale, at < n)
+
+
+@triton.jit
+def shifted(x, n, shift, block: tl.constexpr):
+    at = tl.program_id(0) * block + tl.arange(0, block)
+    tl.store(x + at, tl.load(x + at, at < n) + shift, at < n)
 
 
 @triton.jit
@@ -105,6 +114,27 @@ class TritonsArguments(TritonCase):
         self.assertGreater(len(calls), 4)
         self.assertEqual(calls, ["before", None] * (len(calls) // 2) + ["reset"])
 
+    def test_a_hook_may_call_another_tuned_kernel(self):
+        inner = tuned(double, blocks(32, 64))
+        kernel = tuned(double, blocks(64, 128, pre_hook=lambda _: self.assert_doubles(inner)), name="outer")
+        self.assertEqual(self.assert_doubles(kernel), "searched")
+
+    def test_configs_that_differ_only_in_their_hooks_are_all_tried(self):
+        kernel = tuned(double, blocks(64, 64) + blocks(64, pre_hook=lambda _: None))
+        self.assert_doubles(kernel)
+        self.assertEqual(len(kernel.configs_timings), 2)
+
+    def test_no_tensor_is_kept(self):
+        seen = []
+        kernel = tuned(double, blocks(64, 128, pre_hook=lambda args: seen.append(weakref.ref(args["x"]))))
+        gc.disable()
+        self.addCleanup(gc.enable)
+        kernel[grid](values(), values(), 100)
+        *copies, own = seen
+        self.assertEqual([copy() for copy in copies], [None] * len(copies))
+        gc.collect()  # The interpreter itself leaves cycles.
+        self.assertIsNone(own())
+
     def test_pruning(self):
         pruning = {
             "early_config_prune": lambda candidates, args, **_: [
@@ -134,6 +164,11 @@ class TritonsArguments(TritonCase):
                 "-op mapped -function kept -n 96 -t f16 -types f16/f16/f32",
             ],
         )
+
+    def test_a_numpy_number(self):
+        kernel = tuned(shifted, blocks(64, 128))
+        kernel[grid](values(), 100, numpy.float64(0.5))
+        self.assertEqual(len(kernel.configs_timings), 2)
 
     def test_a_named_tuple(self):
         kernel, out = tuned(scaled, blocks(64, 128)), values()

@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import tiletune
-import torch
 from triton_kernels import TritonCase, blocks, configs, double, grid, increment, tl, triton, tuned, values
 
 WORKERS = """
@@ -40,7 +39,7 @@ tuned(double, configs("none", "hangs"), pre_hook=announce)[grid](values(), value
 
 @triton.jit
 def gemm(x, weight, t, n, block: tl.constexpr, label: tl.constexpr):
-    tl.store(x, n)
+    tl.store(x, n + 2)
 
 
 def processes_with(variable):
@@ -135,7 +134,7 @@ class Sharing(TritonCase):
             label = "a b,c=d;$(x)\n" * 20 + str(number)
             candidates = [triton.Config({"block": block, "label": label}) for block in (-1, 0.5)]
             kernel = tiletune.triton.autotune(candidates, ["weight", "t", "n"], name=name)(gemm)
-            kernel[1,](torch.zeros_like(values(1)), -2, 1e-5, 0)
+            kernel[1,](values(1), -2, 1e-5, 0)
             ((problem, how),) = kernel.chosen.items()
             self.assertRegex(problem, r"^-op \w+ -n 0 -t f32 -t_ 1e-05 -weight_ -2$")
             self.assertEqual(how, "searched")

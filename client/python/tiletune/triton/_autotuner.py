@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,17 @@ from ._naming import Subject, build_of, device_of, named_configs, problem_of
 
 Reference = Callable[[dict[str, Any]], Mapping[str, torch.Tensor]]
 
+RETRY_SPACING = 4
+
+
+@dataclasses.dataclass
+class _Provisional:
+    """A key that could not be searched yet. Ever fewer of its calls try again, since each try takes time."""
+
+    config: triton.Config
+    calls: int = 0
+    next_try: int = 1
+
 
 class Autotuner(triton.runtime.Autotuner):
     """`chosen` says how each problem got its config: known, searched, predicted or first."""
@@ -27,7 +39,7 @@ class Autotuner(triton.runtime.Autotuner):
         *triton_args: Any,
         name: str | None,
         reference: Reference | None,
-        tolerance: float | None,
+        tolerance: float | Mapping[str, float] | None,
         workspaces: Sequence[str],
         on_miss: str | None,
         evals: int | None,
@@ -43,6 +55,7 @@ class Autotuner(triton.runtime.Autotuner):
         self.evals = evals
         self.timeout = timeout
         self.chosen: dict[str, str] = {}
+        self._provisional: dict[tuple[Any, ...], _Provisional] = {}
         self.kernel = fn  # Under any `triton.heuristics`.
         while self.kernel.fn is not self.base_fn:
             self.kernel = self.kernel.fn
@@ -51,13 +64,16 @@ class Autotuner(triton.runtime.Autotuner):
         self._check_options()
 
     def _check_options(self) -> None:
-        if unknown := [name for name in self.workspaces if name not in self._parameters]:
-            raise ValueError(f"workspaces names {unknown[0]!r}, which is no parameter of {self.name}")
+        by_name: Mapping[str, Any] = self.tolerance if isinstance(self.tolerance, Mapping) else {}
+        for option, names in (("workspaces", self.workspaces), ("tolerance", by_name)):
+            if unknown := [name for name in names if name not in self._parameters]:
+                raise ValueError(f"{option} names {unknown[0]!r}, which is no parameter of {self.name}")
         if self.on_miss not in (None, *ON_MISS):
             raise ValueError(f"on_miss must be search or predict, not {self.on_miss!r}")
         if self.reference is not None and not callable(self.reference):
             raise TypeError("reference must be a function")
-        if self.tolerance is not None and not self.tolerance >= 0:
+        tolerances: list[Any] = [*by_name.values()] or [self.tolerance or 0]
+        if not all(tolerance >= 0 for tolerance in tolerances):
             raise ValueError(f"tolerance must be at least 0, not {self.tolerance}")
         if self.evals is not None and not (isinstance(self.evals, int) and self.evals > 0):
             raise ValueError(f"evals must be a whole number from 1, not {self.evals}")
@@ -66,7 +82,7 @@ class Autotuner(triton.runtime.Autotuner):
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         named = dict(zip(self.arg_names, args, strict=False))
-        if len(self.configs) == 1:
+        if len(self.configs) == 1 and not self.reference:
             return self._launch(self.configs[0], named, args, kwargs)
         given = named | {name: value for name, value in kwargs.items() if name in self._parameters}
         # The same key as Triton's, since programs read and fill `cache`.
@@ -76,6 +92,11 @@ class Autotuner(triton.runtime.Autotuner):
         )
         if (config := self.cache.get(key)) is not None:
             return self._launch(config, named, args, kwargs)
+        if provisional := self._provisional.get(key):
+            provisional.calls += 1
+            if provisional.calls < provisional.next_try:
+                return self._launch(provisional.config, named, args, kwargs)
+            provisional.next_try *= RETRY_SPACING
         return self._launch_first(key, given, named, args, kwargs)
 
     def _launch(
@@ -104,8 +125,11 @@ class Autotuner(triton.runtime.Autotuner):
         kwargs: dict[str, Any],
     ) -> Any:
         began, build = time.perf_counter(), self.build  # Pruning may change the configs in place.
-        self.nargs = named
-        configs = named_configs(self.prune_configs(kwargs))
+        self.nargs: dict[str, Any] | None = named
+        try:
+            configs = named_configs(self.prune_configs(kwargs))
+        finally:
+            self.nargs = None
         if conflicts := kwargs.keys() & {name for config in configs.values() for name in config.kwargs}:
             raise ValueError(f"{', '.join(sorted(conflicts))} is given both by the call and by a config")
         device = (
@@ -120,14 +144,18 @@ class Autotuner(triton.runtime.Autotuner):
 
         for config in choice.configs:
             # Triton does this after tuning a key, and a program must not depend on who tuned it.
-            self.pre_hook(named | kwargs | config.all_kwargs(), reset_only=True)
+            if len(self.configs) > 1 and key not in self._provisional:
+                self.pre_hook(named | kwargs | config.all_kwargs(), reset_only=True)
             try:
                 launched = self._launch(config, named, args, kwargs)
                 break
             except (OutOfResources, CompileTimeAssertionFailure, PTXASError):
                 if config is choice.configs[-1]:
                     raise
-        self.cache[key] = config
+        if choice.is_provisional:
+            self._provisional.setdefault(key, _Provisional(config)).config = config
+        else:
+            self.cache[key] = config
         if triton.knobs.autotuning.print:
             print(f"tiletune: {subject.problem}: {config} ({choice.how}, {self.bench_time:.2f} s)")
         return launched
@@ -149,7 +177,7 @@ def autotune(
     *,
     name: str | None = None,
     reference: Reference | None = None,
-    tolerance: float | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     workspaces: Sequence[str] = (),
     on_miss: str | None = None,
     evals: int | None = None,
@@ -159,7 +187,8 @@ def autotune(
 
     name: the operation under which results are stored, by default the kernel's name.
     reference: takes copies of the arguments by name, and returns the right values of outputs by name.
-    tolerance: how far an output may be off, as a share of its size plus the outputs' mean size.
+    tolerance: how far an output may be off, as a share of its size plus the typical size. A dict gives it
+        by name.
     workspaces: the tensors whose contents may differ from config to config.
     on_miss: `search` or `predict`, for a key with no stored winner. The default is in TILETUNE_ON_MISS.
     evals: how many configs a search tries.

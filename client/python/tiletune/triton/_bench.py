@@ -16,7 +16,7 @@ from triton.compiler import CompiledKernel
 from triton.runtime.errors import OutOfResources
 
 from ._arguments import View, loads
-from ._compare import bits_of, difference, poison, tolerance_for
+from ._compare import bits_of, difference, has_nonzero, poison, tolerance_for
 from ._errors import Rejected, Untunable
 from ._shared import mapped
 
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
     names: list[str]  # Of the views, for reasons.
     misalignments: list[int]  # Of the storages' addresses, which a kernel is compiled for.
     unchecked: frozenset[int]
-    tolerance: float | None
+    tolerances: dict[int, float]  # Of the views that do not take the default.
 
 
 class Start(NamedTuple):
@@ -48,7 +48,7 @@ class Binary(NamedTuple):
     signature: dict[str, Any]
     files: dict[str, str]
     hash: str
-    uses_tf32: bool
+    coarse_types: frozenset[torch.dtype]  # That it rounds to, whatever its arguments' types.
 
 
 class Launch(NamedTuple):
@@ -68,7 +68,7 @@ class Bench:
         self._interpreted = interpreted
         self._objects = objects
         self._kernels: dict[str, Callable[[], object]] = {}
-        self._tf32: set[str] = set()
+        self._coarse_types: dict[str, frozenset[torch.dtype]] = {}
         self._replacements: list[dict[int, torch.Tensor]] = []
         self._reference: dict[int, torch.Tensor] = {}
         self._expected: dict[int, torch.Tensor] = {}  # The arenas that the baseline writes, after it has run.
@@ -127,8 +127,7 @@ class Bench:
         except OutOfResources as cause:
             raise Rejected("inapplicable", str(cause)) from None
         self._kernels[perfconfig] = lambda: kernel(*values)
-        if launch.binary.uses_tf32:
-            self._tf32.add(perfconfig)
+        self._coarse_types[perfconfig] = launch.binary.coarse_types
 
     def adopt(self, perfconfig: str, start: Start) -> tuple[set[int], float]:
         """Makes this config's results the expected ones. Gives the views that it writes, and its seconds."""
@@ -140,7 +139,7 @@ class Bench:
         self._launch(perfconfig, start)
         seconds = time.perf_counter() - began
         self._check_guards()
-        self._check_views(perfconfig, self._reference)
+        self._check_views(self._reference)
         earlier = self._inside([before.get(index, arena) for index, arena in enumerate(self._pristine)])
         self._outputs = set(self._reference) | start.poisoned | start.zeroed_in_time
         for index, view in enumerate(self._layout.views):
@@ -165,18 +164,38 @@ class Bench:
             return False
         bits_of(tensor).copy_(bits_of(expected[view]).where(is_unwritten, bits_of(tensor)))
         try:
-            self._check_views(baseline, expected)
+            self._check_views(expected)
         except Rejected:
             return False
         # An update in place turns poison into poison, which must not pass for an element that is left alone.
         given = self._layout.views[view].compact().of(self._inside(self._pristine))
         return not (is_unwritten & (bits_of(given) != bits_of(expected[view]))).any()
 
+    def is_telling(self, start: Start) -> bool:
+        """A wrong config would pass if the results, or all floating-point inputs, are zeros."""
+        outputs = self._outputs | self._layout.unchecked
+        views = self._expected_views(set(range(len(self._tensors))))
+        inputs = [one for view, one in views.items() if view not in outputs and one.dtype.is_floating_point]
+        if inputs and not any(map(has_nonzero, inputs)):
+            return False
+        only_fills = bool(views) and start.poisoned == views.keys()
+        return only_fills or any(has_nonzero(views[view]) for view in outputs)
+
+    def unrepeatable(self, baseline: str, start: Start) -> str | None:
+        """How a second launch of the baseline differs from its first, as where atomics choose places."""
+        self._reset(start)
+        self._launch(baseline, start)
+        try:
+            self._check_views(self._expected_views(self._outputs - self._reference.keys()))
+        except Rejected as rejection:
+            return rejection.reason
+        return None
+
     def verify(self, perfconfig: str, start: Start) -> None:
         self._reset(start)
         self._launch(perfconfig, start)
         expected = self._expected_views(self._outputs | self._layout.unchecked)
-        self._check_views(perfconfig, expected | self._reference)
+        self._check_views(expected | self._reference)
         # Outputs may differ a little. With the expected ones in their place, nothing at all may differ.
         for view, tensor in expected.items():
             self._writable[view].copy_(tensor)
@@ -258,15 +277,19 @@ class Bench:
                 if not torch.equal(arena[guard], self._pristine[index][guard]):
                     raise Rejected("wrong", f"it writes {side} {self._name_of(index)}")
 
-    def _check_views(self, perfconfig: str, expected: dict[int, torch.Tensor]) -> None:
-        types = {view.dtype for view in self._layout.views}
-        uses_tf32 = not self._tf32.isdisjoint((perfconfig, self._baseline))
+    def _check_views(self, expected: dict[int, torch.Tensor]) -> None:
+        # Only the baseline's types count, so that no config can buy speed with accuracy.
+        types = {view.dtype for view in self._layout.views} | self._coarse_types.get(self._baseline, set())
         for view in sorted(expected.keys() - self._layout.unchecked):
-            found, tolerance = self._writable[view], self._layout.tolerance
-            if tolerance is None:
-                tolerance = tolerance_for(found.dtype, types, uses_tf32)
+            found = self._writable[view]
+            tolerance = self._layout.tolerances.get(view, tolerance_for(found.dtype, types))
             if how := difference(found, expected[view], tolerance):
-                raise Rejected("wrong", self._layout.names[view] + how)
+                hint = (
+                    " (if it is left unwritten on purpose, name it in restore_value)"
+                    if " is nan," in how
+                    else ""
+                )
+                raise Rejected("wrong", self._layout.names[view] + how + hint)
 
 
 def serve(connection: Connection, interpreted: Any = None, objects: Sequence[object] | None = None) -> None:

@@ -75,6 +75,14 @@ class Call:
     def views_of(self, names: Iterable[str]) -> frozenset[int]:
         return frozenset(view for name in names for view in self.views_by_name.get(name, ()))
 
+    def tolerances(self) -> dict[int, float]:
+        """A single number is for the floating-point tensors."""
+        given = self.tuner.tolerance
+        if isinstance(given, Mapping):
+            return {view: tolerance for name, tolerance in given.items() for view in self.views_of([name])}
+        floats = (index for index, view in enumerate(self.arguments.views) if view.dtype.is_floating_point)
+        return {} if given is None else dict.fromkeys(floats, given)
+
     def plan(self, config: triton.Config) -> Plan:
         """A config's hook runs first, since it may set a descriptor's block shape."""
         args, kwargs = self._on(self._copies if config.pre_hook else self.arguments.tensors)
@@ -126,7 +134,7 @@ class Call:
             if results[view].dtype.is_floating_point:  # Poisoned indices could crash the program itself.
                 again = self._run_reference(frozenset({view}))
                 if not any(
-                    difference(again[one], result, tolerance_for(result.dtype, types, False))
+                    difference(again[one], result, tolerance_for(result.dtype, types))
                     for one, result in results.items()
                 ):
                     overwritten.add(view)

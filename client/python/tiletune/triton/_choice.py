@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -13,7 +15,7 @@ import triton
 from .._library import TiletuneError, TiletuneWarning
 from ._call import Call
 from ._commands import Found, look_up, sweep, turn_to_tune
-from ._errors import Untunable
+from ._errors import Inconclusive, Untunable
 from ._naming import Subject
 from ._search import Search
 
@@ -22,13 +24,26 @@ if TYPE_CHECKING:
 
 ON_MISS = ("search", "predict")
 
-_one_search = threading.RLock()
+
+class _Searching:
+    """A process searches for one key at a time."""
+
+    lock = threading.Lock()
+    thread: int | None = None
+
+    @classmethod
+    def forget(cls) -> None:
+        cls.lock, cls.thread = threading.Lock(), None
+
+
+os.register_at_fork(after_in_child=_Searching.forget)
 
 
 class Choice(NamedTuple):
     configs: list[triton.Config]  # The first that fits the device is used.
     how: str  # known, searched, predicted or first
     nanoseconds: dict[str, float]
+    is_provisional: bool = False  # A later call may be able to search.
 
 
 def _warn(subject: Subject, message: str) -> None:
@@ -45,6 +60,12 @@ def _searched(subject: Subject, call: Call, device: torch.device) -> Choice:
         search.start()
         try:
             winner, reason = sweep(subject, search, call.tuner.evals)
+        except Inconclusive:
+            _warn(
+                subject, "it is not tuned yet, since this call's zeros cannot show whether a config is right"
+            )
+            assert search.trials.baseline
+            return Choice([subject.configs[search.trials.baseline]], "first", {}, is_provisional=True)
         except Untunable as cause:
             if not search.nanoseconds:
                 raise
@@ -63,6 +84,23 @@ def _searched(subject: Subject, call: Call, device: torch.device) -> Choice:
     return Choice([subject.configs[winner]], "searched", search.nanoseconds)
 
 
+def _known(subject: Subject, found: Found | None) -> Choice | None:
+    return Choice([subject.configs[found.perfconfig]], "known", {}) if found and found.is_known else None
+
+
+def _in_turn(subject: Subject, call: Callable[[], Call], device: torch.device) -> Choice:
+    if device.type == "cuda":
+        # Before the lock, since queued work may wait for another process that is about to want it.
+        torch.cuda.synchronize(device)
+    with _Searching.lock, turn_to_tune(subject):
+        _Searching.thread = threading.get_ident()
+        try:
+            return _known(subject, look_up(subject)) or _searched(subject, call(), device)
+        finally:
+            _Searching.thread = None
+            gc.collect()  # A search's objects refer to each other, and to tensors.
+
+
 def choose(
     tuner: Autotuner, subject: Subject, device: torch.device, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Choice:
@@ -73,18 +111,14 @@ def choose(
         return _unverified(subject, None)
     try:
         found = look_up(subject)
-        if not (found and found.is_known):
-            is_gpu = device.type == "cuda"
-            if on_miss == "predict" or (is_gpu and torch.cuda.is_current_stream_capturing()):
-                return _unverified(subject, found)
-            if is_gpu:
-                # Before the lock, since queued work may wait for another process that is about to want it.
-                torch.cuda.synchronize(device)
-            with _one_search, turn_to_tune(subject):
-                found = look_up(subject)
-                if not (found and found.is_known):
-                    return _searched(subject, Call(tuner, args, kwargs, subject.configs.values()), device)
-        return Choice([subject.configs[found.perfconfig]], "known", {})
+        if known := _known(subject, found):
+            return known
+        if on_miss == "predict":
+            return _unverified(subject, found)
+        is_in_hook = _Searching.thread == threading.get_ident()
+        if is_in_hook or (device.type == "cuda" and torch.cuda.is_current_stream_capturing()):
+            return _unverified(subject, found)._replace(is_provisional=True)
+        return _in_turn(subject, lambda: Call(tuner, args, kwargs, subject.configs.values()), device)
     except (Untunable, OSError, torch.OutOfMemoryError) as cause:
         _warn(subject, f"it runs with its first config, and is not tuned: {cause}")
         return _unverified(subject, None)

@@ -10,18 +10,19 @@ import torch
 CHUNK = 1 << 24  # Elements compared at a time, which bounds the temporaries.
 # Configs add in different orders. That moves a sum by far more than one rounding of f32.
 LEAST_TOLERANCE = {torch.float64: 1e-10, torch.float32: 1e-4}
-TF32_TOLERANCE = 4 * 2.0**-10
+SAMPLE = 4096
+OUTLIER = 1000  # Times the size that a tenth of the elements stay below.
+SHORTEST_ROW = 8
 
 
-def tolerance_for(dtype: torch.dtype, arguments: Iterable[torch.dtype], uses_tf32: bool) -> float:
-    """Intermediate results may be rounded to any argument's type, so the coarsest one counts."""
+def tolerance_for(dtype: torch.dtype, involved: Iterable[torch.dtype]) -> float:
+    """Intermediate results may be rounded to any of the involved types, so the coarsest one counts."""
     if not dtype.is_floating_point:
         return 0.0
     if dtype.itemsize == 1:
         return float(torch.finfo(dtype).eps)
-    types = (torch.bfloat16 if one.itemsize == 1 else one for one in arguments if one.is_floating_point)
-    tolerances = (LEAST_TOLERANCE.get(one, 4 * torch.finfo(one).eps) for one in (dtype, *types))
-    return float(max(*tolerances, TF32_TOLERANCE if uses_tf32 else 0))
+    types = (torch.bfloat16 if one.itemsize == 1 else one for one in involved if one.is_floating_point)
+    return float(max(LEAST_TOLERANCE.get(one, 4 * torch.finfo(one).eps) for one in (dtype, *types)))
 
 
 def poison(tensor: torch.Tensor) -> None:
@@ -38,8 +39,52 @@ def bits_of(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.view(integers[tensor.dtype.itemsize])
 
 
-def _chunks(tensor: torch.Tensor, wide: torch.dtype) -> Iterator[torch.Tensor]:
-    return (chunk.to(wide) for chunk in tensor.reshape(-1).split(CHUNK))
+def _chunks(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
+    """Whole rows at a time, where the tensor has rows."""
+    has_rows = tensor.dim() > 1 and SHORTEST_ROW <= tensor.shape[-1] <= CHUNK
+    rows = tensor.reshape(-1, tensor.shape[-1] if has_rows else 1)
+    wide = torch.float64 if tensor.dtype.is_floating_point else torch.int64
+    return (chunk.to(wide) for chunk in rows.split(CHUNK // rows.shape[1]))
+
+
+def has_nonzero(tensor: torch.Tensor) -> bool:
+    """NaN does not count."""
+    return any(bool((chunk.abs() > 0).any()) for chunk in _chunks(tensor))
+
+
+def _largest_typical_size(tensor: torch.Tensor) -> float:
+    """Anything larger is a mask's value or an outlier, and must not hide the other elements' errors."""
+    samples = []
+    for chunk in _chunks(tensor):
+        sizes = chunk.abs().nan_to_num(0, 0)
+        sizes = sizes[(sizes > 0) & (sizes < sizes.max())]
+        samples.append(sizes[:: len(sizes) // SAMPLE + 1].cpu())
+    sample = torch.cat(samples)
+    return OUTLIER * float(sample.kthvalue(len(sample) // 10 + 1).values) if len(sample) else 0.0
+
+
+def _typical_sizes(tensor: torch.Tensor) -> list[torch.Tensor]:
+    """For each chunk's rows: the mean size in the row or in the whole tensor, whichever is larger."""
+    largest = _largest_typical_size(tensor)
+    by_row, total, count = [], 0.0, 0
+    for chunk in _chunks(tensor):
+        sizes = chunk.abs()
+        is_typical = (sizes > 0) & (sizes <= largest)
+        sums, counts = sizes.where(is_typical, 0).sum(1, keepdim=True), is_typical.sum(1, keepdim=True)
+        total, count = total + float(sums.sum()), count + int(counts.sum())
+        by_row.append(sums / counts.clamp(min=1) if chunk.shape[1] > 1 else sums.new_zeros(()))
+    return [sizes.clamp(min=total / max(count, 1)) for sizes in by_row]
+
+
+def _mismatches(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> Iterator[torch.Tensor]:
+    pairs = zip(_chunks(found), _chunks(expected), strict=True)
+    if not found.dtype.is_floating_point:
+        yield from ((ours - theirs).abs() > int(tolerance) for ours, theirs in pairs)
+        return
+    subnormal = torch.finfo(found.dtype).tiny * torch.finfo(found.dtype).eps
+    for (ours, theirs), typical in zip(pairs, _typical_sizes(expected), strict=True):
+        is_close = (ours - theirs).abs() <= tolerance * (theirs.abs() + typical) + subnormal
+        yield ~((is_close & theirs.isfinite()) | (ours == theirs) | (ours.isnan() & theirs.isnan()))
 
 
 def difference(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> str | None:
@@ -47,29 +92,16 @@ def difference(found: torch.Tensor, expected: torch.Tensor, tolerance: float) ->
 
     Integers may be off by `tolerance` itself. Infinities and NaN must be in the same places.
     """
-    if found.dtype == expected.dtype and torch.equal(bits_of(found), bits_of(expected)):
+    if torch.equal(bits_of(found), bits_of(expected)):
         return None
-    is_float = found.dtype.is_floating_point
-    wide = torch.float64 if is_float else torch.int64
-    relative, absolute = 0.0, tolerance
-    if is_float:
-        # The mean size, unlike the largest, lets no outlier or mask value hide the other elements' errors.
-        total, count = 0.0, 0
-        for chunk in _chunks(expected, wide):
-            sizes = chunk.abs()
-            counted = (sizes > 0) & (sizes < 1e30)
-            total, count = total + float(sizes.where(counted, 0).sum()), count + int(counted.sum())
-        subnormal = torch.finfo(found.dtype).tiny * torch.finfo(found.dtype).eps
-        relative, absolute = tolerance, tolerance * total / max(count, 1) + subnormal
-    pairs = zip(_chunks(found, wide), _chunks(expected, wide), strict=True)
-    for number, (ours, theirs) in enumerate(pairs):
-        if is_float:
-            is_close = torch.isclose(ours, theirs, rtol=relative, atol=absolute, equal_nan=True)
-        else:
-            is_close = (ours - theirs).abs() <= int(absolute)
-        if not is_close.all():
-            first = int(is_close.to(torch.uint8).argmin())
-            index = torch.unravel_index(torch.tensor(number * CHUNK + first), found.shape or (1,))
-            place = ", ".join(str(int(one)) for one in index)
-            return f"[{place}] is {ours[first].item():.6g}, and should be {theirs[first].item():.6g}"
+    passed = 0
+    for mismatches in _mismatches(found, expected, tolerance):
+        if mismatches.any():
+            first = passed + int(mismatches.reshape(-1).to(torch.uint8).argmax())
+            index = [
+                first // math.prod(found.shape[axis + 1 :]) % size for axis, size in enumerate(found.shape)
+            ]
+            ours, theirs = (float(tensor[tuple(index)].double()) for tensor in (found, expected))
+            return f"{index} is {ours:.7g}, and should be {theirs:.7g}"
+        passed += mismatches.numel()
     return None

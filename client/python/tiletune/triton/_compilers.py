@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
+import torch
 import triton
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.cache import triton_key
@@ -22,6 +24,8 @@ from ._errors import Rejected, Untunable
 from ._processes import Child, ForkServer
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+# How Triton's IR shows that a kernel rounds to them. tf32 has the precision of f16.
+COARSE_TYPES = {r"xf16>|inputPrecision = tf32\b": torch.float16, r"xbf16>|xf8E": torch.bfloat16}
 
 
 def compile_jobs() -> int:
@@ -59,7 +63,8 @@ def _compiled(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bin
         for name, path in compiled.metadata_group.items()
         if name.endswith(".json") or isinstance(compiled.asm.get(name.rpartition(".")[2]), bytes)
     }
-    return Binary(compiled.src.signature, files, compiled.hash, "inputPrecision = tf32 " in operations)
+    types = {dtype for pattern, dtype in COARSE_TYPES.items() if re.search(pattern, operations)}
+    return Binary(compiled.src.signature, files, compiled.hash, frozenset(types))
 
 
 def _serve(kernel: Any, arguments: Arguments, driver: _AbsentDriver, connection: Connection) -> None:

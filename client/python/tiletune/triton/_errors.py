@@ -12,3 +12,7 @@ class Rejected(Exception):
 
 class Untunable(Exception):
     """The search cannot run, through no fault of any config."""
+
+
+class Inconclusive(Exception):
+    """The call's values, such as all zeros, cannot tell a right config from a wrong one."""

@@ -101,13 +101,16 @@ def problem_of(name: str, keys: Iterable[str], arguments: Mapping[str, Any]) -> 
 
 
 def named_configs(configs: Iterable[triton.Config]) -> dict[str, triton.Config]:
-    """By their perfconfigs. Of configs with the same values, the first is kept."""
+    """By their perfconfigs. Those that read the same, as with other hooks, are numbered."""
     named: dict[str, triton.Config] = {}
     for config in configs:
         fields = {_name(name): _word(value) for name, value in config.all_kwargs().items()}
         if fields.get("num_ctas") == "1":
             del fields["num_ctas"]
-        named.setdefault(perfconfig_of(fields), config)
+        variant = 1
+        while named.setdefault(perfconfig_of(fields), config) != config:
+            variant += 1
+            fields["variant_"] = str(variant)
     return named
 
 

@@ -101,7 +101,7 @@ class ForkServer:
     def forked(cls, serve: Serve) -> ForkServer:
         """Its children have all of this program's objects, and cannot use the GPU if the program has."""
         ours, theirs = socket.socketpair()
-        for stream in (sys.stdout, sys.stderr):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # Python warns of any fork beside threads.

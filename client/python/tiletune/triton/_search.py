@@ -22,6 +22,27 @@ from ._trials import BenchProcess, Trials
 
 LEADERS_TO_GUESS_FROM = 4
 SECONDS_BETWEEN_GUESSES = 0.25
+LEAST_COPIES = 2
+BENCH_BYTES = 1 << 30  # Its context, and the buffer that flushes the cache.
+
+
+def _for_machine_code(value: object, kind: object) -> object:
+    """Leaves out what is compiled in, and the classes of numbers, since the bench may not have those."""
+    if kind == "constexpr":
+        return None
+    for number in (bool, int, float):
+        if isinstance(value, number):
+            return number(value)
+    return value
+
+
+def _check_room(call: Call, device: torch.device) -> None:
+    """Before the arguments are copied to the host, where a whole cache of keys might not fit either."""
+    needed = LEAST_COPIES * sum(storage.numel() for storage in call.arguments.storages) + BENCH_BYTES
+    if torch.cuda.mem_get_info(device)[0] < needed:
+        torch.cuda.empty_cache()
+    if torch.cuda.mem_get_info(device)[0] < needed:
+        raise Untunable(f"the GPU has no room for copies of the arguments, which take {needed >> 20} MiB")
 
 
 class Search(contextlib.ExitStack):
@@ -43,6 +64,8 @@ class Search(contextlib.ExitStack):
         call = self._call
         if any(tensor.device != self._device and tensor.numel() for tensor in call.arguments.tensors):
             raise Untunable(f"not all of its tensors are on {self._device}")
+        if self._device.type == "cuda":
+            _check_room(call, self._device)
         bench = self.enter_context(contextlib.closing(BenchProcess(call, self._device)))
         if not call.tuner.is_interpreted:
             compilers = Compilers(
@@ -93,9 +116,8 @@ class Search(contextlib.ExitStack):
     def _launch_of(self, perfconfig: str) -> Launch:
         binary = self._compilers.result(perfconfig) if self._compilers else None
         plan = self._plan(perfconfig)
-        # Constants are compiled in, and may be objects that only this program has.
         values = [
-            None if binary and binary.signature[name] == "constexpr" else value
+            _for_machine_code(value, binary.signature[name]) if binary else value
             for name, value in plan.values.items()
         ]
         return Launch(plan.grid, self._call.arguments.dumps(values), binary)

@@ -16,7 +16,7 @@ import triton
 from . import _bench
 from ._bench import Launch, Layout, Start
 from ._call import Call
-from ._errors import Rejected, Untunable
+from ._errors import Inconclusive, Rejected, Untunable
 from ._processes import Child, ForkServer
 from ._shared import SharedBytes
 
@@ -156,7 +156,8 @@ class Trials:
         arguments, tuner = self._call.arguments, self._call.tuner
         misalignments = [storage.data_ptr() % ADDRESS_ALIGNMENT for storage in arguments.storages]
         unchecked = self._call.views_of(tuner.workspaces)
-        layout = Layout(device, arguments.views, self._call.names, misalignments, unchecked, tuner.tolerance)
+        tolerances = self._call.tolerances()
+        layout = Layout(device, arguments.views, self._call.names, misalignments, unchecked, tolerances)
         self._bench.tell("load", layout, data=arguments.storages)
         if tuner.reference:
             results, self._poisoned = self._call.reference_results()
@@ -221,12 +222,13 @@ class Trials:
                 try:
                     return self._adopt(perfconfig)
                 except Rejected as rejection:
-                    self.rejections[perfconfig] = rejection
+                    self.baseline, self.rejections[perfconfig] = None, rejection
 
     def _adopt(self, perfconfig: str) -> None:
         """Also finds the tensors that it only writes. Those are poisoned, so that old values cannot pass."""
         tuner, views = self._call.tuner, self._call.arguments.views
-        _, (written, _) = self._with_hooks("adopt", perfconfig, self._poisoned)
+        _, (written, seconds) = self._with_hooks("adopt", perfconfig, self._poisoned)
+        self._seconds = min(tuner.timeout, max(HUNG_AFTER_SECONDS, HUNG_AFTER_TIMES * seconds))
         kept = self._call.views_of((*tuner.restore_value, *tuner.workspaces))
         poisoned = self._poisoned
         for view in sorted(set(range(len(views))) - poisoned - kept):
@@ -234,11 +236,15 @@ class Trials:
             is_float = views[view].dtype.is_floating_point
             if (view not in self._referenced) if is_float else (view in written or not written):
                 poisoned |= self._if_overwritten(perfconfig, view)
-        start, (_, seconds) = self._with_hooks("adopt", perfconfig, poisoned)
+        start, _ = self._with_hooks("adopt", perfconfig, poisoned)
+        self.baseline = perfconfig
+        if not self._ask(tuner.timeout, "is_telling", start):
+            raise Inconclusive
+        if how := self._ask(self._seconds, "unrepeatable", perfconfig, start):
+            raise Untunable(f"its results vary between launches, so name them in workspaces: {how}")
         self._bench.tell("bind", perfconfig, self._launch_of(perfconfig))
         self._bench.tell("adopt", perfconfig, start)
-        self.baseline, self._poisoned = perfconfig, poisoned
-        self._seconds = min(tuner.timeout, max(HUNG_AFTER_SECONDS, HUNG_AFTER_TIMES * seconds))
+        self._poisoned = poisoned
 
     def _if_overwritten(self, perfconfig: str, view: int) -> set[int]:
         try:
