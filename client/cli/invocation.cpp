@@ -77,8 +77,10 @@ std::string Invocation::token() {
 
 Service& Invocation::local_service() {
   if (!service_) {
-    service_ = std::make_unique<Service>(
-        ServiceOptions{.database = database(), .devices = values("--device"), .runners = values("--runner")});
+    service_ = std::make_unique<Service>(ServiceOptions{.database = database(),
+                                                        .devices = values("--device"),
+                                                        .runners = values("--runner"),
+                                                        .descriptions = values("--kernel")});
   }
   return *service_;
 }

@@ -75,15 +75,16 @@ bool is_cache_file(const fs::path& path) {
 }  // namespace
 
 std::string to_bytes(const CodeObject& code) {
-  return fmt::format("{} {} {} {:d}\n{}", code.registers, code.static_shared_bytes, code.spilled_bytes,
-                     code.serialized, code.image);
+  return fmt::format("{} {} {} {:d} {}\n{}", code.registers, code.static_shared_bytes, code.spilled_bytes,
+                     code.serialized, code.symbol, code.image);
 }
 
 CodeObject code_from_bytes(std::string_view bytes) {
   const size_t line_end = bytes.find('\n');
   CodeObject code{.image = std::string(bytes.substr(line_end + 1))};
   std::istringstream figures(std::string(bytes.substr(0, line_end)));
-  figures >> code.registers >> code.static_shared_bytes >> code.spilled_bytes >> code.serialized;
+  figures >> code.registers >> code.static_shared_bytes >> code.spilled_bytes >> code.serialized >>
+      code.symbol;
   return code;
 }
 
@@ -97,8 +98,8 @@ fs::path compile_cache_directory() {
 }
 
 std::string cache_key(const Compiler& compiler, const KernelSource& source) {
-  return hash(
-      fmt::format("{}\n{}\n{}\n{}", compiler.version(), compiler.options(), source.entry, source.text));
+  return hash(fmt::format("{}\n{}\n{}{}\n{}", compiler.version(), compiler.options(), source.entry,
+                          source.user_kernel, source.text));
 }
 
 uintmax_t trim_compile_cache(uintmax_t most_bytes) {

@@ -8,7 +8,7 @@
 
 namespace tiletune {
 
-// The line "REGISTERS SHARED SPILLED SERIALIZED", and then the image.
+// The line "REGISTERS SHARED SPILLED SERIALIZED [SYMBOL]", and then the image.
 std::string to_bytes(const CodeObject& code);
 CodeObject code_from_bytes(std::string_view bytes);
 

@@ -19,6 +19,7 @@ struct CodeObject {
   int static_shared_bytes = 0;
   int spilled_bytes = 0;
   bool serialized = false;  // The compiler could not keep asynchronous matrix instructions in flight.
+  std::string symbol;       // The mangled name of a `user_kernel`.
 };
 
 // Turns device source into code for one arch. It needs no GPU, and may be called from many threads.
@@ -31,6 +32,8 @@ class Compiler {
   // The target and flags. With the version and the source, they determine the code.
   virtual std::string options() const = 0;
   virtual CodeObject compile(const KernelSource& source) const = 0;
+  // Whether it has HIP's or CUDA's device library, which a user's source needs and ours do not.
+  virtual bool has_device_library() const { return true; }
 };
 
 // For a full target name, such as "sm_90" or "gfx942:sramecc+:xnack-". Throws CompileError if no

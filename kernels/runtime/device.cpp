@@ -24,9 +24,14 @@ LoadedKernel Device::kernel(const KernelSource& source, const CodeObject& code) 
   const std::string key = cache_key(compiler(), source);
   const std::lock_guard lock(kernels_mutex_);
   if (!kernels_.contains(key)) {
-    kernels_.emplace(key, LoadedKernel{load(code, source.entry), code.spilled_bytes, code.serialized});
+    const std::string& symbol = code.symbol.empty() ? source.entry : code.symbol;
+    kernels_.emplace(key, LoadedKernel{load(code, symbol), code.spilled_bytes, code.serialized});
   }
   return kernels_.at(key);
+}
+
+void Device::launch_with(Function, const LaunchShape&, void**, Stream) {
+  throw DeviceError(fmt::format("{} cannot launch a kernel with a list of arguments", info().id));
 }
 
 std::vector<RuntimeReport> discover_devices() { return {discover_hip(), discover_cuda(), discover_cpu()}; }

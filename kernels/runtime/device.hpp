@@ -53,6 +53,8 @@ struct LaunchShape {
   // Programmatic dependent launch (sm_90 and newer): the kernel may start before the previous one ends, and
   // must wait for it itself.
   bool overlaps_previous = false;
+  unsigned threads_y = 1;
+  unsigned threads_z = 1;
 };
 
 struct LoadedKernel {
@@ -107,6 +109,8 @@ class Device {
   void launch(Function function, const LaunchShape& shape, const Params& params, Stream stream) {
     launch_bytes(function, shape, &params, sizeof(params), stream);
   }
+  // For a kernel with any parameters. Each of `arguments` points to the value of one.
+  virtual void launch_with(Function function, const LaunchShape& shape, void** arguments, Stream stream);
 
  protected:
   virtual Function load(const CodeObject& code, const std::string& entry) = 0;

@@ -10,6 +10,9 @@ namespace tiletune {
 struct KernelSource {
   std::string entry;
   std::string text;
+  // Set for a user's source, whose kernel may be any: its name in C++, such as "norm<float, 256>". `entry`
+  // then only names the source in messages.
+  std::string user_kernel;
 };
 
 // Joins generated text (the config, as macros or constants) and embedded device files, named from the

@@ -39,15 +39,18 @@ size_t flush_bytes(const Target& target) {
 }  // namespace
 
 int launches_per_sample(const Target& target, const Problem& problem) {
+  return launches_per_sample(target, input_type(problem), work_of(problem));
+}
+
+int launches_per_sample(const Target& target, DataType type, const Work& work) {
   // Rough rates per nanosecond and compute unit. They need only tell small problems from large ones.
   const bool cpu = target.vendor == Vendor::cpu;
-  const DataType type = input_type(problem);
   const double flops_rate = cpu ? 50 : (type == DataType::f32 ? 400 : 10'000.0 / size_of(type));
   const double bytes_rate = cpu ? 5 : 20;
   constexpr double kLaunchNanoseconds = 3'000;
   constexpr double kSampleNanoseconds = 150'000;
-  const double work = std::max(flops(problem) / flops_rate, work_of(problem).bytes / bytes_rate) / target.cus;
-  return std::clamp(static_cast<int>(kSampleNanoseconds / (kLaunchNanoseconds + work)), 1,
+  const double busy = std::max(work.flops / flops_rate, work.bytes / bytes_rate) / target.cus;
+  return std::clamp(static_cast<int>(kSampleNanoseconds / (kLaunchNanoseconds + busy)), 1,
                     kMostLaunchesPerSample);
 }
 
@@ -103,6 +106,7 @@ void Timer::queue_samples(const Candidate& candidate, int copies, int samples) {
   const Scratch scratch = workspace_.scratch(candidate.scratch_bytes);
   const ShutGate gate(workspace_, *gate_);
   for (int sample = 0; sample < samples; ++sample) {
+    for (const auto& restore : candidate.restores) restore();
     workspace_.on_host() ? flush_host_caches(candidate, scratch) : flush_device_caches();
     device.record(events_[2 * sample].get(), workspace_.stream());
     for (int copy = 0; copy < copies; ++copy) {
@@ -114,7 +118,8 @@ void Timer::queue_samples(const Candidate& candidate, int copies, int samples) {
 }
 
 std::vector<double> Timer::time(const Candidate& candidate, int copies, int samples) {
-  const int calls = (spacer_nanoseconds_ > 0 ? 2 : 1) * copies + kOtherCallsPerSample;
+  const int calls = (spacer_nanoseconds_ > 0 ? 2 : 1) * copies + kOtherCallsPerSample +
+                    static_cast<int>(candidate.restores.size());
   const int at_once = std::max(1, kMostLaunchesBehindGate / calls);
   std::vector<double> times;
   for (int left = samples; left > 0; left -= at_once) {

@@ -14,6 +14,7 @@ inline std::string_view timing_method(const Target& target) {
 // How many launches in a row make one sample, so that the events' own cost and resolution do not matter.
 // It depends on the problem alone, never on a measurement, so all of a problem's configs are timed alike.
 int launches_per_sample(const Target& target, const Problem& problem);
+int launches_per_sample(const Target& target, DataType type, const Work& work);
 
 // Times launches with cold caches, and without the host's launch latency.
 class Timer {

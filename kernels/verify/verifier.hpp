@@ -14,6 +14,9 @@ struct Candidate {
   size_t scratch_bytes = 0;
   std::function<void(int copy, const Scratch& scratch, Stream stream)> launch;
   std::vector<std::span<const std::byte>> memory;  // The operands' memory, including all copies.
+  // Each refills all copies of a buffer that launches update in place, with one call on the workspace's
+  // stream.
+  std::vector<std::function<void()>> restores;
 };
 
 // One problem's seeded inputs and reference on a device, against which candidates are checked.

@@ -52,6 +52,15 @@ class Workspace {
   // These two wait for their result.
   verify::Findings compare(verify::CompareParams params);
   verify::Findings scan(const void* memory, size_t bytes, uint8_t expected);
+  // Likewise for another's tool, which reports to its parameters' `findings`.
+  template <class Params>
+  verify::Findings inspect(Function function, int64_t items, Params params) {
+    params.findings = findings_.get();
+    const int64_t blocks = blocks_for(items);
+    device_.launch(function, {.grid_x = static_cast<unsigned>(blocks), .threads = verify::kThreads}, params,
+                   stream());
+    return merged_findings(blocks);
+  }
 
   // Scratch memory only grows, so candidates need not allocate. A larger request invalidates earlier
   // pointers.

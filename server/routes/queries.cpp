@@ -92,7 +92,8 @@ ServiceError no_answer(const Query& query, Op op, const Problem* problem, const 
     if (!target_for(query.device))
       cause = fmt::format("the built-in kernels do not run on {}", excerpt(query.device.arch));
     if (problem != nullptr) cause = why_declined(*problem).value_or(cause);
-    if (is_named(op)) cause += ", and give its kernel set as --kernels";
+    if (is_named(op))
+      cause += ", and give its kernel set as --kernels (source, if it was swept with --kernel)";
   }
   if (compiler.omitted() > 0)
     cause += fmt::format(" ({} configs are too new for max_version)", *compiler.omitted());

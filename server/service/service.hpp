@@ -22,6 +22,7 @@ struct ServiceOptions {
   bool daemon = false;               // False in a command's own process, which never starts queued sweeps.
   std::vector<std::string> devices;  // As given to --device.
   std::vector<std::string> runners;  // As given to --runner.
+  std::vector<std::string> descriptions;  // As given to --kernel.
 };
 
 // State that lives as long as the service, such as the sweep scheduler. See Service::part.

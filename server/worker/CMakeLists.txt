@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-tiletune_part(tiletune_worker FOLDERS . USES tiletune_verify nlohmann_json::nlohmann_json)
+tiletune_part(tiletune_worker FOLDERS . USES tiletune_user nlohmann_json::nlohmann_json)

@@ -43,7 +43,8 @@ std::string reply_to(const nlohmann::json& request) {
     if (compiler->version() != request.at("version").get<std::string>())
       return fmt::format("{}the compiler has changed to {}", kUnavailable, compiler->version());
     on_failure = kRefused;
-    return std::string(kCompiled) + to_bytes(compiler->compile({request.at("entry"), request.at("text")}));
+    return std::string(kCompiled) +
+           to_bytes(compiler->compile({request.at("entry"), request.at("text"), request.at("user_kernel")}));
   } catch (const std::exception& error) {
     return std::string(on_failure) + error.what();
   }
@@ -52,10 +53,16 @@ std::string reply_to(const nlohmann::json& request) {
 }  // namespace
 
 CodeObject ChildCompiler::compile(const KernelSource& source) const try {
-  const nlohmann::json request{{"parent", getpid()},     {"timeout", timeout_seconds_.load()},
-                               {"target", target_name_}, {"version", version()},
-                               {"entry", source.entry},  {"text", source.text}};
-  return code_from(run_to_end({{program_, "compiler"}}, request.dump(), kNewProcessGroup));
+  const nlohmann::json request{{"parent", getpid()},
+                               {"timeout", timeout_seconds_.load()},
+                               {"target", target_name_},
+                               {"version", version()},
+                               {"entry", source.entry},
+                               {"text", source.text},
+                               {"user_kernel", source.user_kernel}};
+  // A user's comments may be in any encoding.
+  const std::string line = request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return code_from(run_to_end({{program_, "compiler"}}, line, kNewProcessGroup));
 } catch (const std::system_error& error) {
   throw CompilerUnavailable(fmt::format("the compiler's process did not start: {}", error.what()));
 }

@@ -28,6 +28,7 @@ class ChildCompiler final : public Compiler {
 
   std::string version() const override { return own_.version(); }
   std::string options() const override { return own_.options(); }
+  bool has_device_library() const override { return own_.has_device_library(); }
   CodeObject compile(const KernelSource& source) const override;
 
  private:

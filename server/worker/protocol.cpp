@@ -10,9 +10,6 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
-#include "kernels/space/operation_space.hpp"
-#include "kernels/space/space.hpp"
-#include "schemas/measurement.hpp"
 #include "server/worker/worker.hpp"
 
 namespace tiletune {
@@ -63,20 +60,14 @@ void read_compile_timeout(Worker& worker, const json& ask) {
   worker.set_compile_timeout(std::min(timeout.get<double>(), kLongestSeconds));
 }
 
-// Reports perfconfig v1's field names, which all families share. `explain` gives a family's own.
-json describe_op(const Worker& worker, const OperationSpace& space) {
-  json names = space.v1_fields;
-  names.insert(names.begin(), "family");
-  return {{"build", worker.build(space.op)}, {"fields", names}};
-}
-
 json describe(const Worker& worker) {
   const DeviceInfo& info = worker.device().info();
   json ops;
-  for (const OperationSpace* space : operation_spaces())
-    ops[to_string(space->op)] = describe_op(worker, *space);
-  const json usual = describe_op(worker, *operation_spaces().front());
-  json reply = {{"kernels", kBuiltinKernels},
+  const std::vector<KernelSet::Operation> operations = worker.kernels().operations();
+  for (const KernelSet::Operation& operation : operations)
+    ops[to_string(operation.op)] = {{"build", worker.build(operation)}, {"fields", operation.fields}};
+  const json usual = ops[to_string(operations.front().op)];
+  json reply = {{"kernels", worker.kernels().name()},
                 {"build", usual["build"]},
                 {"fields", usual["fields"]},
                 {"method", timing_method(info.target)},
@@ -89,17 +80,16 @@ json describe(const Worker& worker) {
                   {"target", info.target_name}}},
                 {"ops", ops}};
   if (worker.compiles()) reply["awaits"] = true;
-  if (info.target.vendor != Vendor::cpu) reply["sustains"] = true;
+  if (worker.kernels().can_sustain()) reply["sustains"] = true;
   return reply;
 }
 
 json space(const Worker& worker, const Problem& problem) {
-  const Target& target = worker.device().info().target;
-  json reply = {{"perfconfigs", config_space(target, problem)}};
-  if (reply["perfconfigs"].empty()) {
-    reply["reason"] =
-        why_declined(problem).value_or("no built-in kernel runs this problem on " + target.arch);
-  }
+  const KernelSet::Space space = worker.kernels().space(problem);
+  json reply = {{"perfconfigs", space.perfconfigs}};
+  if (!space.reason.empty()) reply["reason"] = space.reason;
+  if (space.flops) reply["flops"] = *space.flops;
+  if (space.bytes) reply["bytes"] = *space.bytes;
   return reply;
 }
 
@@ -151,14 +141,17 @@ std::string answer(Worker& worker, const std::string& line) {
   return reply.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-void run_worker(const std::string& device_id) {
+void run_worker(const std::string& device_id, const std::vector<std::string>& description_files) {
   FILE* replies = take_standard_output();
   const std::unique_ptr<Device> device = open_device(device_id);
   const CurrentDevice current(*device);
   const DeviceInfo& info = device->info();
-  Worker worker(*device, info.target.vendor == Vendor::cpu
-                             ? nullptr
-                             : std::make_unique<ChildCompiler>(device->compiler(), info.target_name));
+  Worker worker(
+      *device,
+      description_files.empty() ? builtin_kernel_set(*device) : source_kernel_set(*device, description_files),
+      info.target.vendor == Vendor::cpu
+          ? nullptr
+          : std::make_unique<ChildCompiler>(device->compiler(), info.target_name));
   for (std::string line; std::getline(std::cin, line);) {
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     const std::string reply = answer(worker, line) + '\n';

@@ -6,9 +6,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "kernels/space/space.hpp"
 #include "kernels/timing/sustained.hpp"
-#include "kernels/verify/harness.hpp"
 
 namespace tiletune {
 namespace {
@@ -26,20 +24,8 @@ std::optional<std::string> why_too_large(const DeviceInfo& device, std::string_v
                      memory / kGibibyte);
 }
 
-std::optional<std::string> why_unfit(const CodeObject& code) {
-  if (code.spilled_bytes > 0) {
-    return fmt::format("the kernel spills {} bytes at {} registers", code.spilled_bytes, code.registers);
-  }
-  if (code.serialized) {
-    return fmt::format("the compiler serialized the kernel's matrix instructions, at {} registers",
-                       code.registers);
-  }
-  return std::nullopt;
-}
-
 // All at once, or a tool's first use would count against whichever config is being measured then.
-void load_tools(Device& device) {
-  const std::vector<KernelSource> tools = tool_sources();
+void load_tools(Device& device, const std::vector<KernelSource>& tools) {
   std::vector<std::future<CodeObject>> codes;
   codes.reserve(tools.size());
   for (const KernelSource& tool : tools)
@@ -50,8 +36,8 @@ void load_tools(Device& device) {
 
 }  // namespace
 
-Worker::Worker(Device& device, std::unique_ptr<ChildCompiler> children)
-    : device_(device), children_(std::move(children)) {
+Worker::Worker(Device& device, std::unique_ptr<KernelSet> kernels, std::unique_ptr<ChildCompiler> children)
+    : device_(device), kernels_(std::move(kernels)), children_(std::move(children)) {
   if (device.info().target.vendor == Vendor::cpu) return;
   compile_queue_.emplace(config_compiler(), compile_jobs(),
                          CoreTurns(environment_variable("TILETUNE_LOCK_DIR", "/tmp")));
@@ -63,26 +49,25 @@ void Worker::set_compile_timeout(double seconds) {
   if (children_) children_->set_timeout(seconds);
 }
 
-std::string Worker::build(Op op) const {
+std::string Worker::build(const KernelSet::Operation& operation) const {
 #ifdef __clang__
   std::string compiler = fmt::format("clang-{}", __clang_major__);
 #else
   std::string compiler = fmt::format("gcc-{}", __GNUC__);
 #endif
   if (compile_queue_) compiler = device_.compiler().version();
-  return fmt::format("{}+{}", kernel_revision(device_.info().target, op), compiler);
+  return fmt::format("{}+{}", operation.revision, compiler);
 }
 
 bool Worker::compile_ahead(const Problem& problem, const std::vector<std::string>& perfconfigs, bool first) {
   if (!compile_queue_) return false;
-  if (why_declined(problem)) return true;
+  if (kernels_->why_declined(problem)) return true;
   const auto shared = std::make_shared<const Problem>(problem);
   std::vector<CompileQueue::Job> jobs;
   jobs.reserve(perfconfigs.size());
   for (const std::string& perfconfig : perfconfigs) {
-    jobs.emplace_back([&target = device_.info().target, shared, perfconfig] {
-      return dense_kernels(target, *shared, perfconfig).sources;
-    });
+    jobs.emplace_back(
+        [&kernels = *kernels_, shared, perfconfig] { return kernels.sources(*shared, perfconfig); });
   }
   compile_queue_->add(std::move(jobs), first);
   return true;
@@ -117,27 +102,27 @@ Outcome Worker::guarded(const Step& step) {
 Outcome Worker::prepare(const Problem& problem) {
   if (verifier_ && problem == prepared_) return {};
   return guarded([&]() -> Outcome {
-    if (auto reason = why_declined(problem)) return inapplicable(*reason);
-    if (auto reason = why_too_large(device_.info(), "the operands", work_of(problem).bytes)) {
+    if (auto reason = kernels_->why_declined(problem)) return inapplicable(*reason);
+    if (auto reason = why_too_large(device_.info(), "the operands", kernels_->operand_bytes(problem))) {
       return inapplicable(*reason);
     }
     loaded_.clear();
     checked_.clear();
     verifier_.reset();
-    if (!workspace_ && compiles()) load_tools(device_);
+    if (!workspace_ && compiles()) load_tools(device_, kernels_->tools());
     if (!workspace_) workspace_.emplace(device_);
     if (!timer_) timer_.emplace(*workspace_);
-    verifier_ = make_verifier(*workspace_, problem, launches_per_sample(device_.info().target, problem));
+    verifier_ = kernels_->make_verifier(*workspace_, config_compiler(), problem);
     prepared_ = problem;
     return {};
   });
 }
 
 Outcome Worker::load(const Problem& problem, const std::string& perfconfig) {
-  const std::vector<KernelSource> sources = dense_kernels(device_.info().target, problem, perfconfig).sources;
+  const std::vector<KernelSource> sources = kernels_->sources(problem, perfconfig);
   for (const KernelSource& source : sources) {
     const CodeObject code = compile_cached(config_compiler(), source);
-    if (const auto reason = why_unfit(code); reason && &source == &sources.front())
+    if (const auto reason = kernels_->why_unfit(code); reason && &source == &sources.front())
       return inapplicable(*reason);
     device_.kernel(source, code);
   }
@@ -146,8 +131,7 @@ Outcome Worker::load(const Problem& problem, const std::string& perfconfig) {
 
 Outcome Worker::await(const Problem& problem, const std::string& perfconfig) {
   return guarded([&] {
-    if (auto reason = why_inapplicable(device_.info().target, problem, perfconfig))
-      return inapplicable(*reason);
+    if (auto reason = kernels_->why_inapplicable(problem, perfconfig)) return inapplicable(*reason);
     if (Outcome prepared = prepare(problem); prepared.status != "ok") return prepared;
     if (!loaded_.contains(perfconfig)) loaded_.emplace(perfconfig, load(problem, perfconfig));
     return loaded_.at(perfconfig);
@@ -156,7 +140,7 @@ Outcome Worker::await(const Problem& problem, const std::string& perfconfig) {
 
 Worker::Checked Worker::check(const Problem& problem, const std::string& perfconfig) {
   Candidate candidate = verifier_->bind(perfconfig);
-  const double bytes = work_of(problem).bytes + static_cast<double>(candidate.scratch_bytes);
+  const double bytes = kernels_->operand_bytes(problem) + static_cast<double>(candidate.scratch_bytes);
   if (auto reason = why_too_large(device_.info(), "the operands and scratch memory", bytes)) {
     return {inapplicable(*reason)};
   }

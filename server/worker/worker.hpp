@@ -7,6 +7,7 @@
 #include "kernels/timing/timer.hpp"
 #include "server/worker/child_compiler.hpp"
 #include "server/worker/compile_queue.hpp"
+#include "server/worker/kernel_set.hpp"
 
 namespace tiletune {
 
@@ -19,14 +20,16 @@ struct Outcome {
   bool restart = false;  // Only a new process can go on, as when the device's context is dead.
 };
 
-// Verifies and times built-in kernels on one device, one problem at a time. The device must stay current.
+// Verifies and times a set of kernels on one device, one problem at a time. The device must stay current.
 class Worker {
  public:
   // Without `children`, configs are compiled in this process.
-  explicit Worker(Device& device, std::unique_ptr<ChildCompiler> children = nullptr);
+  Worker(Device& device, std::unique_ptr<KernelSet> kernels,
+         std::unique_ptr<ChildCompiler> children = nullptr);
 
   Device& device() const { return device_; }
-  std::string build(Op op) const;
+  const KernelSet& kernels() const { return *kernels_; }
+  std::string build(const KernelSet::Operation& operation) const;
 
   bool compiles() const { return compile_queue_.has_value(); }
   void set_compile_timeout(double seconds);
@@ -59,6 +62,7 @@ class Worker {
   Checked check(const Problem& problem, const std::string& perfconfig);
 
   Device& device_;
+  std::unique_ptr<KernelSet> kernels_;
   std::unique_ptr<ChildCompiler> children_;
   std::optional<CompileQueue> compile_queue_;
   // Created by the first `prepare`, so that running out of memory can be reported as `busy`.

@@ -39,6 +39,18 @@ std::string builtins_of(const std::string& arch) {
   return fmt::format("{}{}", embedded("/amd_builtins.h"), embedded("/cdna_builtins.h"));
 }
 
+// Makes a pointer of each `extern __shared__ TYPE NAME[]`, which no macro can.
+std::string with_dynamic_shared(std::string text) {
+  constexpr std::string_view kStart = "extern __shared__";
+  for (size_t at = 0; (at = text.find(kStart, at)) != std::string::npos;) {
+    const size_t brackets = text.find("[]", at);
+    text.replace(brackets, 2, " = emulator::DynamicShared()");
+    text.insert(text.rfind(' ', brackets - 1), "*");
+    text.erase(at, kStart.size());
+  }
+  return text;
+}
+
 std::mutex mappings_mutex;
 std::map<void*, std::span<char>> mappings;
 
@@ -48,13 +60,18 @@ HostCompiler::HostCompiler(const std::string& arch)
     : preamble_(fmt::format("{}{}{}{}{}", arch_macros(arch), embedded("/small_float.h"),
                             embedded("/machine.h"), embedded("/host_build.h"), builtins_of(arch))) {}
 
+std::string HostCompiler::options() const { return preamble_ + std::string(embedded("/hip_language.h")); }
+
 tiletune::CodeObject HostCompiler::compile(const tiletune::KernelSource& source) const {
   static const std::vector<tiletune::Clang> clangs = tiletune::Clang::installed();
   if (clangs.empty()) throw tiletune::CompileError("the emulator needs clang");
+  const bool is_users = !source.user_kernel.empty();
   const std::string text = fmt::format(
       "{}{}\nnamespace tt {{ extern \"C\" __attribute__((visibility(\"default\"))) const emulator::Module "
-      "emulated_module = emulator::module_of<{}>(EMULATED_WAVE); }}\n",
-      preamble_, source.text, source.entry);
+      "emulated_module = emulator::{}module_of<{}>(EMULATED_WAVE); }}\n",
+      preamble_,
+      is_users ? std::string(embedded("/hip_language.h")) + with_dynamic_shared(source.text) : source.text,
+      is_users ? "users_" : "", is_users ? source.user_kernel : source.entry);
   return {.image = clangs.front().compile({"-x", "c++", "-std=c++20", "-O1", "-w", "-shared", "-fPIC",
                                            "-fvisibility=hidden", "-fno-strict-aliasing", "-fno-unroll-loops",
                                            "-fsanitize=alignment", "-fsanitize-trap=all", "-lm"},

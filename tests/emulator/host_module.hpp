@@ -16,7 +16,7 @@ class HostCompiler final : public tiletune::Compiler {
   explicit HostCompiler(const std::string& arch);
 
   std::string version() const override { return "emulator"; }
-  std::string options() const override { return preamble_; }
+  std::string options() const override;
   tiletune::CodeObject compile(const tiletune::KernelSource& source) const override;
 
  private:

@@ -205,11 +205,15 @@ Status hipModuleLaunchKernel(Kernel* kernel, unsigned grid_x, unsigned grid_y, u
                              unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                              Stream* stream, void** arguments, void** extra) try {
   if (kernel->device != current_device || !is_current(stream)) return kInvalidHandle;
-  if (block_x > 1024 || block_y * block_z != 1 || uint64_t{grid_x} * block_x >> 32 != 0 || extra != nullptr)
+  if (block_x * block_y * block_z > 1024 || uint64_t{grid_x} * block_x >> 32 != 0 || extra != nullptr)
     return kInvalidValue;
   const std::lock_guard lock(kernels_mutex);
+  tiletune::LaunchShape shape{grid_x, grid_y, grid_z, block_x, shared_bytes};
+  shape.threads_y = block_y;
+  shape.threads_z = block_z;
   if (!kernel->is_skipped)
-    emulator::run_grid(*kernel->module, {grid_x, grid_y, grid_z, block_x, shared_bytes}, arguments[0]);
+    emulator::run_grid(*kernel->module, shape,
+                       kernel->module->params_bytes == 0 ? static_cast<void*>(arguments) : arguments[0]);
   return kSuccess;
 } catch (const tiletune::DeviceError&) {
   return kLaunchFailure;

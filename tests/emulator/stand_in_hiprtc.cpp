@@ -90,6 +90,17 @@ int hiprtcCreateProgram(Program** program, const char* text, const char* name, i
   return 0;
 }
 
+int hiprtcAddNameExpression(Program* program, const char* name) {
+  program->source.user_kernel = name;
+  return 0;
+}
+
+// A module has one kernel, which any name finds.
+int hiprtcGetLoweredName(Program* program, const char*, const char** lowered) {
+  *lowered = program->source.entry.c_str();
+  return 0;
+}
+
 int hiprtcDestroyProgram(Program** program) {
   delete *program;
   return 0;

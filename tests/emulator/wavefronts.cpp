@@ -53,7 +53,7 @@ class Block : Machine {
  public:
   Block(const Module& module, const tiletune::LaunchShape& shape, const void* params,
         const Conditions& conditions)
-      : Machine{.block_size = {shape.threads, 1, 1},
+      : Machine{.block_size = {shape.threads, shape.threads_y, shape.threads_z},
                 .grid = {shape.grid_x, shape.grid_y, shape.grid_z},
                 .counts_banks = conditions.banks != nullptr,
                 .serve = serve_lane},
@@ -61,8 +61,8 @@ class Block : Machine {
         module_(module),
         params_(params),
         shared_(shape.shared_bytes),
-        requests_(shape.threads),
-        lanes_(shape.threads) {
+        requests_(size_t{shape.threads} * shape.threads_y * shape.threads_z),
+        lanes_(requests_.size()) {
     dynamic_shared = shared_.data();
   }
 

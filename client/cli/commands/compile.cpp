@@ -13,6 +13,7 @@
 #include "kernels/runtime/compile_cache.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/portable_instruction.hpp"
+#include "kernels/user/translation_unit.hpp"
 #include "kernels/verify/harness.hpp"
 
 namespace tiletune {
@@ -88,7 +89,49 @@ void print_facts(const nlohmann::ordered_json& facts) {
   }
 }
 
+void report_facts(const Invocation& invocation, const nlohmann::ordered_json& facts) {
+  if (invocation.has("--json")) {
+    fmt::print("{}\n", facts.dump());
+  } else {
+    print_facts(facts);
+  }
+}
+
+int compile_described(const Invocation& invocation) {
+  const user::Description description = user::read_description(invocation.value("--kernel").value());
+  const Problem problem = parse_problem(invocation.value("--problem").value());
+  if (op_of(problem) != description.op)
+    throw InputError(
+        fmt::format("--problem: {} describes -op {}", description.file, to_string(description.op)));
+  const user::Instance instance(description, problem, target_of(invocation));
+  const std::vector<std::string> space = instance.space();
+  if (space.empty()) throw InputError(instance.why_no_config());
+  const user::Config config = instance.parse_config(invocation.value("PERFCONFIG").value_or(space.front()));
+  if (const auto reason = instance.why_inapplicable(config))
+    throw InputError(fmt::format("{} does not apply: {}", instance.to_string(config), *reason));
+
+  const std::unique_ptr<Compiler> compiler = make_compiler(invocation.value("--arch").value());
+  user::require_device_library(*compiler);
+  const CodeObject code = compile_cached(*compiler, translation_unit(instance, description.tuned, config));
+  compile_cached(*compiler,
+                 translation_unit(instance, instance.reference_entry(), instance.reference_config()));
+  if (const auto out = invocation.value("--out")) write_file(*out, code.image);
+  const LaunchShape shape = instance.launch_plan(description.tuned, config).shape;
+  report_facts(invocation, {{"perfconfig", instance.to_string(config)},
+                            {"configs", space.size()},
+                            {"entry", code.symbol},
+                            {"compiler", compiler->version()},
+                            {"grid", {shape.grid_x, shape.grid_y, shape.grid_z}},
+                            {"block", {shape.threads, shape.threads_y, shape.threads_z}},
+                            {"registers", code.registers},
+                            {"shared_bytes", code.static_shared_bytes + shape.shared_bytes},
+                            {"spilled_bytes", code.spilled_bytes}});
+  return 0;
+}
+
 int run_compile(Invocation& invocation) {
+  if (invocation.has("--kernel")) return compile_described(invocation);
+  if (!invocation.has("--out")) throw InputError("--out is required; see `tiletune compile --help`");
   const Target target = target_of(invocation);
   const Problem problem = on_arch(parse_problem(invocation.value("--problem").value()), target.arch);
   if (const auto reason = why_declined(problem)) throw InputError(*reason);
@@ -113,11 +156,7 @@ int run_compile(Invocation& invocation) {
   } catch (const inspect::InspectError& error) {
     fmt::print(stderr, "The loop was not measured, because {}.\n", error.what());
   }
-  if (invocation.has("--json")) {
-    fmt::print("{}\n", facts.dump());
-  } else {
-    print_facts(facts);
-  }
+  report_facts(invocation, facts);
   if (kernels.sources.size() > 1) {
     fmt::print(stderr,
                "The file holds the main kernel alone; this config also launches {} to repack or reduce.\n",
@@ -131,10 +170,14 @@ const AddCommand kCompile({
     .summary =
         "Write a config's code object, with no GPU needed, and print its registers, spills and loop measures",
     .examples =
-        {"tiletune compile --arch gfx942 --out gemm.co --problem '-t f16 -g 1 -m 4096 -n 4096 -k 4096'"},
+        {"tiletune compile --arch gfx942 --out gemm.co --problem '-t f16 -g 1 -m 4096 -n 4096 -k 4096'",
+         "tiletune compile --arch sm_90 --kernel rmsnorm.json --problem '-op rmsnorm -t f16 -rows 64 -width "
+         "4096'"},
     .groups = kServiceOptions | kJsonOption | kDeviceOptions,
     .options = {{"--problem", "LINE", "the problem, in rocMLIR's syntax", true},
-                {"--out", "FILE", "where to write the AMD code object or the cubin", true},
+                {"--out", "FILE", "where to write the AMD code object or the cubin; optional with --kernel"},
+                {"--kernel", "FILE",
+                 "compile the HIP or CUDA kernel that this JSON file describes, and its reference"},
                 {"PERFCONFIG", "PERFCONFIG", "the config; the default is the best known"}},
     .run = run_compile,
 });

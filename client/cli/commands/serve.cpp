@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "client/cli/command.hpp"
+#include "client/cli/kernel_option.hpp"
 #include "server/http/http_server.hpp"
 #include "server/service/log.hpp"
 
@@ -54,6 +55,7 @@ int run_serve(Invocation& invocation) {
     throw InputError(fmt::format("{} lets other machines in; give --token-file or --read-only",
                                  policy.on_loopback ? "--allow-host" : "listening on " + address.host));
   }
+  check_kernel_option(invocation);
   start_logging(parse_log_level(invocation.value("--log-level").value_or("info")), true);
   // By default glibc reserves a 64 MB arena per thread, which counts against an address-space limit.
   mallopt(M_ARENA_MAX, 4);
@@ -67,7 +69,8 @@ int run_serve(Invocation& invocation) {
                    .read_only = read_only,
                    .daemon = true,
                    .devices = invocation.values("--device"),
-                   .runners = invocation.values("--runner")});
+                   .runners = invocation.values("--runner"),
+                   .descriptions = invocation.values("--kernel")});
   service.store();
   // Until here a signal ends the process at once, even if an upgrade of the schema waits for another writer.
   const int stop_descriptor = watch_stop_signals();
@@ -109,6 +112,7 @@ const AddCommand kServe({
                  .value = "COMMAND",
                  .help = "tune your own kernels through this runner",
                  .repeats = true},
+                kKernelOption,
                 {"--log-level", "LEVEL", "debug (logs every query), info, warning or error"}},
     .run = run_serve,
 });

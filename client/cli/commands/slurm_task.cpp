@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "client/cli/command.hpp"
+#include "client/cli/kernel_option.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/sweep/job_folder.hpp"
@@ -58,7 +59,8 @@ int run_slurm_task(Invocation& invocation) {
   if (fs::exists(start)) fs::copy_file(start, database);
   Invocation local({{"--db", {database}},
                     {"--device", invocation.values("--device")},
-                    {"--runner", invocation.values("--runner")}});
+                    {"--runner", invocation.values("--runner")},
+                    {"--kernel", invocation.values("--kernel")}});
 
   // The status is read before the database is copied, so it never reports more than the checkpoint holds.
   sweep::Clock::time_point next_checkpoint;
@@ -86,7 +88,8 @@ const AddCommand kSlurmTask(
      .options = {{.name = "FOLDER", .value = "FOLDER", .help = "The job's folder", .required = true},
                  {.name = "--shard", .value = "I/N", .help = "This task's part", .required = true},
                  {.name = "--device", .value = "D", .help = "As for sweep", .repeats = true},
-                 {.name = "--runner", .value = "CMD", .help = "As for sweep", .repeats = true}},
+                 {.name = "--runner", .value = "CMD", .help = "As for sweep", .repeats = true},
+                 kKernelOption},
      .run = run_slurm_task,
      .hidden = true});
 

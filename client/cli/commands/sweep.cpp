@@ -5,6 +5,7 @@
 #include "base/descriptor.hpp"
 #include "base/process.hpp"
 #include "client/cli/command.hpp"
+#include "client/cli/kernel_option.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/sweep/here.hpp"
@@ -43,9 +44,10 @@ void check_usage(const Invocation& invocation) {
     if (invocation.has("--misses") && invocation.has("--shard"))
       throw InputError(
           "--misses with --here takes no --shard; the daemon shares the misses among its tuners");
-  } else if (invocation.server() && invocation.has("--runner")) {
-    throw InputError(
-        "--runner does not go with a daemon, which has its own; give it to `tiletune serve`, or add --here");
+  } else if (invocation.server() && (invocation.has("--runner") || invocation.has("--kernel"))) {
+    throw InputError(fmt::format(
+        "{} does not go with a daemon, which has its own; give it to `tiletune serve`, or add --here",
+        invocation.has("--runner") ? "--runner" : "--kernel"));
   }
 }
 
@@ -78,7 +80,9 @@ std::vector<std::string> problem_lines(const Invocation& invocation) {
 
 // The body of POST /v1/sweeps.
 std::string request_body(const Invocation& invocation) {
-  json body{{"problems", problem_lines(invocation)}};
+  const std::vector<std::string> problems = problem_lines(invocation);
+  check_kernel_option(invocation, problems);
+  json body{{"problems", problems}};
   for (const auto& [name, value] : invocation.params()) {
     if (sweep::is_scalar_option(name)) body[name] = value;
   }
@@ -131,6 +135,7 @@ int run_sweep(Invocation& invocation) {
   check_usage(invocation);
   std::string id = invocation.value("--resume").value_or("");
   const bool resumes_here = invocation.has("--resume") && !invocation.server();
+  if (resumes_here) check_kernel_option(invocation);
   if (resumes_here) invocation.local_service().part<sweep::Scheduler>().resume(id);
   if (!invocation.has("--resume")) {
     const std::string body = request_body(invocation);
@@ -158,7 +163,8 @@ const AddCommand kSweep(
      .summary = "Find the fastest correct config for each problem",
      .examples = {"tiletune sweep problems.txt",
                   "tiletune sweep --problem '-t f16 -transA false -transB true -g 1 -m 512 -n 4096 -k 4096'",
-                  "tiletune sweep --stale", "tiletune sweep --server http://tune:7433 --here --misses 50",
+                  "tiletune sweep problems.txt --kernel rmsnorm.json", "tiletune sweep --stale",
+                  "tiletune sweep --server http://tune:7433 --here --misses 50",
                   "tiletune sweep problems.txt --slurm -- --gpus=1 --array=0-15"},
      .groups = kServiceOptions | kJsonOption | kKernelsOption | kMergeOption,
      .options = {{.name = "FILE",
@@ -175,6 +181,7 @@ const AddCommand kSweep(
                   .value = "CMD",
                   .help = "A runner of your own; each is one device",
                   .repeats = true},
+                 kKernelOption,
                  {"--skip", "NAME,...", "A file's unknown flags or columns that are no part of a problem"},
                  {"--carry", "NAME,...", "A file's unknown flags or columns that tell problems apart"},
                  {"--arch", "A", "Use only devices of this arch, and refuse if there is none"},

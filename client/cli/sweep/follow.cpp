@@ -58,6 +58,9 @@ std::vector<std::string> device_arguments(const Invocation& invocation) {
     for (const std::string& value : invocation.values(option))
       arguments.insert(arguments.end(), {option, value});
   }
+  // A Slurm task may start in another folder.
+  for (const std::string& file : invocation.values("--kernel"))
+    arguments.insert(arguments.end(), {"--kernel", std::filesystem::absolute(file)});
   return arguments;
 }
 

@@ -16,7 +16,7 @@ int interruption();
 // Whether the daemon is down or busy, so that the same request may succeed later.
 bool is_away(const ServiceError& error);
 
-// The --device and --runner arguments, to pass on to another tiletune process.
+// The --device, --runner and --kernel arguments, to pass on to another tiletune process.
 std::vector<std::string> device_arguments(const Invocation& invocation);
 
 // Sends POST /v1/sweeps, and returns the sweep's ID.

@@ -47,7 +47,9 @@ std::jthread give_up_after_signal(std::stop_source give_up) {
 
 std::vector<RemoteDevice> describe_devices(const Invocation& invocation, const SweepOptions& options) {
   std::vector<DeviceRunner> device_runners;
-  for (RunnerSpec& spec : runner_specs(invocation.values("--device"), invocation.values("--runner")))
+  for (RunnerSpec& spec : runner_specs({.devices = invocation.values("--device"),
+                                        .runners = invocation.values("--runner"),
+                                        .descriptions = invocation.values("--kernel")}))
     device_runners.push_back({std::move(spec)});
   start_runners(device_runners, Seconds(options.timeout), {});
   std::vector<RemoteDevice> devices;
@@ -133,7 +135,8 @@ class SweepHere {
     });
     Invocation local({{"--db", {folder / "tiletune.db"}},
                       {"--device", invocation_.values("--device")},
-                      {"--runner", invocation_.values("--runner")}});
+                      {"--runner", invocation_.values("--runner")},
+                      {"--kernel", invocation_.values("--kernel")}});
     const std::string id = submit(local, to_stored(options_));
     status_["id"] = id;
     status_["sweeps"].push_back(id);

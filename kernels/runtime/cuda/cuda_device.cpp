@@ -139,6 +139,21 @@ class CudaDevice final : public Device {
     return milliseconds * 1e6;
   }
 
+  void launch_with(Function function, const LaunchShape& shape, void** arguments, Stream stream) override {
+    std::array<cuda::LaunchAttribute, 2> attributes{};
+    unsigned count = 0;
+    if (shape.cluster > 1) attributes[count++] = {cuda::kLaunchClusterDimension, {shape.cluster, 1, 1}};
+    if (shape.overlaps_previous && can_overlap_) attributes[count++] = {cuda::kLaunchOverlapsPrevious, {1}};
+    const cuda::LaunchConfig config{{shape.grid_x, shape.grid_y, shape.grid_z},
+                                    {shape.threads, shape.threads_y, shape.threads_z},
+                                    shape.shared_bytes,
+                                    stream,
+                                    attributes.data(),
+                                    count};
+    check(api_.launch(&config, function, arguments, nullptr), "launch a kernel");
+    if (can_overlap_) cuda::note_own_launch(stream);
+  }
+
  private:
   Function load(const CodeObject& code, const std::string& entry) override {
     cuda::Module loaded = nullptr;
@@ -156,19 +171,8 @@ class CudaDevice final : public Device {
 
   void launch_bytes(Function function, const LaunchShape& shape, const void* params, size_t /*size*/,
                     Stream stream) override {
-    std::array<cuda::LaunchAttribute, 2> attributes{};
-    unsigned count = 0;
-    if (shape.cluster > 1) attributes[count++] = {cuda::kLaunchClusterDimension, {shape.cluster, 1, 1}};
-    if (shape.overlaps_previous && can_overlap_) attributes[count++] = {cuda::kLaunchOverlapsPrevious, {1}};
-    const cuda::LaunchConfig config{{shape.grid_x, shape.grid_y, shape.grid_z},
-                                    {shape.threads, 1, 1},
-                                    shape.shared_bytes,
-                                    stream,
-                                    attributes.data(),
-                                    count};
     void* argument = const_cast<void*>(params);
-    check(api_.launch(&config, function, &argument, nullptr), "launch a kernel");
-    if (can_overlap_) cuda::note_own_launch(stream);
+    launch_with(function, shape, &argument, stream);
   }
 
   const cuda::Driver& api_ = cuda::driver();

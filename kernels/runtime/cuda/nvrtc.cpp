@@ -81,6 +81,9 @@ Nvrtc load_fitting(const SharedLibrary& library, const std::string& arch, int dr
   library.bind(api.log, "nvrtcGetProgramLog");
   library.bind(api.cubin_size, "nvrtcGetCUBINSize");
   library.bind(api.cubin, "nvrtcGetCUBIN");
+  library.bind(api.add_name, "nvrtcAddNameExpression");
+  library.bind(api.lowered_name, "nvrtcGetLoweredName");
+  api.folder = fs::canonical(path).parent_path();
   // NVRTC opens this by its bare name, which off the loader's path finds only a copy that is already loaded.
   const fs::path builtins =
       path.parent_path() / fmt::format("libnvrtc-builtins.so.{}.{}", api.major, api.minor);

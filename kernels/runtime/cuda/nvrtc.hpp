@@ -18,6 +18,9 @@ struct Nvrtc {
   int (*log)(NvrtcProgram, char*);
   int (*cubin_size)(NvrtcProgram, size_t*);
   int (*cubin)(NvrtcProgram, char*);
+  int (*add_name)(NvrtcProgram, const char*);
+  int (*lowered_name)(NvrtcProgram, const char*, const char**);
+  std::string folder;  // The library's.
   int major = 0;
   int minor = 0;
 };

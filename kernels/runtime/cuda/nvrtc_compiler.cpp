@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "kernels/runtime/cuda/nvrtc.hpp"
@@ -21,11 +22,16 @@ int figure_before(std::string_view report, std::string_view phrase) {
 
 class NvrtcCompiler final : public Compiler {
  public:
-  NvrtcCompiler(const cuda::Nvrtc& api, const std::string& arch) : api_(api) {
+  NvrtcCompiler(cuda::Nvrtc api, const std::string& arch) : api_(std::move(api)) {
     flags_ = {"--gpu-architecture=" + arch + std::string(arch_named(arch).compiler_suffix), "--std=c++20",
               "--device-as-default-execution-space", "--ptxas-options=-v", "--diag-suppress=177"};
     // NVRTC's own cache would return code without the report that we read.
     if (std::pair(api_.major, api_.minor) >= std::pair(12, 9)) flags_.emplace_back("--no-cache");
+    // A user's source may include CUDA's headers. The last folder is where CUDA 12's wheels have them.
+    user_flags_ = flags_;
+    user_flags_.emplace_back("--disable-warnings");
+    for (const char* folder : {"../include", "../include/cccl", "../../cuda_runtime/include"})
+      user_flags_.push_back(fmt::format("--include-path={}/{}", api_.folder, folder));
   }
 
   std::string version() const override { return fmt::format("nvrtc-{}.{}", api_.major, api_.minor); }
@@ -38,19 +44,29 @@ class NvrtcCompiler final : public Compiler {
     const auto destroy = [this](cuda::NvrtcProgram owned) { api_.destroy(&owned); };
     const std::unique_ptr<cuda::OpaqueNvrtcProgram, decltype(destroy)> owner(program, destroy);
 
+    const bool is_users = !source.user_kernel.empty();
+    if (is_users) check(api_.add_name(program, source.user_kernel.c_str()));
     std::vector<const char*> flags;
-    flags.reserve(flags_.size());
-    for (const std::string& flag : flags_) flags.push_back(flag.c_str());
+    flags.reserve(user_flags_.size());
+    for (const std::string& flag : is_users ? user_flags_ : flags_) flags.push_back(flag.c_str());
     const int status = api_.compile(program, static_cast<int>(flags.size()), flags.data());
-    const std::string log = read(program, api_.log_size, api_.log);
+    std::string log = read(program, api_.log_size, api_.log);
     if (status != 0)
       throw CompileError(fmt::format("NVRTC could not compile {}: {}", source.entry, log.c_str()));
 
+    const char* symbol = "";
+    if (is_users) {
+      check(api_.lowered_name(program, source.user_kernel.c_str(), &symbol));
+      // The report covers each kernel of the source.
+      log.erase(0, log.find(fmt::format("entry function '{}'", symbol)));
+      log.resize(std::min(log.size(), log.find("Compiling entry function")));
+    }
     return {.image = read(program, api_.cubin_size, api_.cubin),
             .registers = figure_before(log, " registers,"),
             .static_shared_bytes = figure_before(log, " bytes smem"),
             .spilled_bytes = figure_before(log, " bytes spill stores"),
-            .serialized = log.find("instructions are serialized") != std::string::npos};
+            .serialized = log.find("instructions are serialized") != std::string::npos,
+            .symbol = symbol};
   }
 
  private:
@@ -69,6 +85,7 @@ class NvrtcCompiler final : public Compiler {
 
   cuda::Nvrtc api_;
   std::vector<std::string> flags_;
+  std::vector<std::string> user_flags_;
 };
 
 }  // namespace

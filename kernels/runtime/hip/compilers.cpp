@@ -73,6 +73,7 @@ class ClangCompiler final : public Compiler {
   CodeObject compile(const KernelSource& source) const override {
     return code_object_of(clang_.compile(flags_, source.text));
   }
+  bool has_device_library() const override { return false; }
 
  private:
   Clang clang_;
@@ -80,17 +81,29 @@ class ClangCompiler final : public Compiler {
   std::vector<std::string> flags_;
 };
 
+// The image from one kernel's figures on. A kernel's keys are sorted, and this is the first that we read.
+std::string_view from_figures_of(std::string_view image, const std::string& symbol) {
+  constexpr std::string_view kFirstKey = ".group_segment_fixed_size";
+  // The byte before the name ends a MessagePack string's header, which tells "norm" from "slow_norm".
+  const std::string name = symbol + ".kd";
+  const auto header = static_cast<char>(name.size() < 32 ? 0xa0 + name.size() : name.size());
+  const size_t at = image.rfind(kFirstKey, image.find(header + name));
+  return at == std::string_view::npos ? image : image.substr(at - 1);
+}
+
 }  // namespace
 
-CodeObject code_object_of(std::string image) {
-  CodeObject code{.registers = figure_of(image, ".vgpr_count"),
-                  .static_shared_bytes = figure_of(image, ".group_segment_fixed_size"),
-                  .spilled_bytes = figure_of(image, ".private_segment_fixed_size")};
+CodeObject code_object_of(std::string image, std::string symbol) {
+  const std::string_view figures = symbol.empty() ? image : from_figures_of(image, symbol);
+  CodeObject code{.registers = figure_of(figures, ".vgpr_count"),
+                  .static_shared_bytes = figure_of(figures, ".group_segment_fixed_size"),
+                  .spilled_bytes = figure_of(figures, ".private_segment_fixed_size"),
+                  .symbol = std::move(symbol)};
   // Scalar registers spill into lanes of vector registers, not memory. Ignore the few bytes that LLVM still
   // reserves.
   constexpr int kMostUnusedBytes = 68;
-  if (code.spilled_bytes <= kMostUnusedBytes && figure_of(image, ".sgpr_spill_count") > 0 &&
-      figure_of(image, ".vgpr_spill_count") == 0) {
+  if (code.spilled_bytes <= kMostUnusedBytes && figure_of(figures, ".sgpr_spill_count") > 0 &&
+      figure_of(figures, ".vgpr_spill_count") == 0) {
     code.spilled_bytes = 0;
   }
   code.image = std::move(image);

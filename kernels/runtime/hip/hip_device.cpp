@@ -90,6 +90,12 @@ class HipDevice final : public Device {
     return milliseconds * 1e6;
   }
 
+  void launch_with(Function function, const LaunchShape& shape, void** arguments, Stream stream) override {
+    check(api_.launch(function, shape.grid_x, shape.grid_y, shape.grid_z, shape.threads, shape.threads_y,
+                      shape.threads_z, shape.shared_bytes, stream, arguments, nullptr),
+          "launch a kernel");
+  }
+
  private:
   Function load(const CodeObject& code, const std::string& entry) override {
     hip::Module loaded = nullptr;
@@ -102,9 +108,7 @@ class HipDevice final : public Device {
   void launch_bytes(Function function, const LaunchShape& shape, const void* params, size_t /*size*/,
                     Stream stream) override {
     void* argument = const_cast<void*>(params);
-    check(api_.launch(function, shape.grid_x, shape.grid_y, shape.grid_z, shape.threads, 1, 1,
-                      shape.shared_bytes, stream, &argument, nullptr),
-          "launch a kernel");
+    launch_with(function, shape, &argument, stream);
   }
 
   const hip::Api& api_ = hip::api();

@@ -21,6 +21,8 @@ struct Hiprtc {
   int (*log)(Program, char*);
   int (*code_size)(Program, size_t*);
   int (*code)(Program, char*);
+  int (*add_name)(Program, const char*);
+  int (*lowered_name)(Program, const char*, const char**);
   std::string release;
   std::vector<std::string> arches;
 };
@@ -67,6 +69,8 @@ Hiprtc load_hiprtc() try {
   library.bind(api.log, "hiprtcGetProgramLog");
   library.bind(api.code_size, "hiprtcGetCodeSize");
   library.bind(api.code, "hiprtcGetCode");
+  library.bind(api.add_name, "hiprtcAddNameExpression");
+  library.bind(api.lowered_name, "hiprtcGetLoweredName");
   const std::filesystem::path path = library.path_of("hiprtcCompileProgram");
   api.release = release_of(path);
   if (api.release.starts_with("5.")) throw CompileError("the installed hiprtc is older than ROCm 6");
@@ -97,12 +101,19 @@ class HiprtcCompiler final : public Compiler {
     require(api_.create(&program, source.text.c_str(), (source.entry + ".hip").c_str(), 0, nullptr, nullptr));
     const auto destroy = [this](Program owned) { api_.destroy(&owned); };
     const std::unique_ptr<OpaqueHiprtcProgram, decltype(destroy)> owner(program, destroy);
-    const std::vector<const char*> words = flags();
+    std::vector<const char*> words = flags();
+    const bool is_users = !source.user_kernel.empty();
+    if (is_users) {
+      require(api_.add_name(program, source.user_kernel.c_str()));
+      words.push_back("-w");  // Warnings would push the error out of a stored reason.
+    }
     if (api_.compile(program, static_cast<int>(words.size()), words.data()) != 0) {
       throw CompileError(fmt::format("hiprtc could not compile {}: {}", source.entry,
                                      read(program, api_.log_size, api_.log).c_str()));
     }
-    return code_object_of(read(program, api_.code_size, api_.code));
+    const char* symbol = "";
+    if (is_users) require(api_.lowered_name(program, source.user_kernel.c_str(), &symbol));
+    return code_object_of(read(program, api_.code_size, api_.code), symbol);
   }
 
  private:

@@ -61,21 +61,32 @@ std::map<std::string, std::string> seeing_only(const std::string& id) {
   return {{"CUDA_VISIBLE_DEVICES", entry}, {"HIP_VISIBLE_DEVICES", entry}};
 }
 
+RunnerSpec worker_spec(const DeviceInfo& device, const std::vector<std::string>& descriptions) {
+  RunnerSpec spec{descriptions.empty() ? device.id : "source@" + device.id,
+                  device.id,
+                  device.uuid,
+                  device.partition,
+                  {{kOwnProgram, "worker", "--device", device.id}}};
+  for (const std::string& file : descriptions) spec.program.arguments.push_back("--kernel=" + file);
+  return spec;
+}
+
 }  // namespace
 
-std::vector<RunnerSpec> runner_specs(const std::vector<std::string>& devices,
-                                     const std::vector<std::string>& runners) {
-  const std::vector<DeviceInfo> chosen =
-      runners.empty() || !devices.empty() ? chosen_devices(devices) : std::vector<DeviceInfo>(1);
+std::vector<RunnerSpec> runner_specs(const ServiceOptions& options) {
+  const std::vector<std::string>& runners = options.runners;
+  const bool has_descriptions = !options.descriptions.empty();
+  const bool has_builtin = runners.empty() && (!has_descriptions || options.daemon);
+  const bool runners_find_own = options.devices.empty();
+  const std::vector<DeviceInfo> chosen = has_builtin || has_descriptions || !runners_find_own
+                                             ? chosen_devices(options.devices)
+                                             : std::vector<DeviceInfo>();
   std::vector<RunnerSpec> specs;
   for (const DeviceInfo& device : chosen) {
-    if (runners.empty()) {
-      specs.push_back({device.id,
-                       device.id,
-                       device.uuid,
-                       device.partition,
-                       {{kOwnProgram, "worker", "--device", device.id}}});
-    }
+    if (has_builtin) specs.push_back(worker_spec(device, {}));
+    if (has_descriptions) specs.push_back(worker_spec(device, options.descriptions));
+  }
+  for (const DeviceInfo& device : runners_find_own ? std::vector<DeviceInfo>(1) : chosen) {
     for (size_t index = 0; index < runners.size(); ++index) {
       if (trimmed(runners[index]).empty()) throw InputError("--runner: the command is empty");
       RunnerSpec spec{fmt::format("runner:{}", index + 1),

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "server/service/service.hpp"
 #include "server/sweep/options.hpp"
 #include "server/sweep/runners/child_process.hpp"
 #include "server/sweep/runners/locks.hpp"
@@ -13,7 +14,7 @@ namespace tiletune::sweep {
 
 // How to start the runner for one device.
 struct RunnerSpec {
-  std::string name;       // "cuda:0", "runner:2" or "runner:1@hip:3".
+  std::string name;       // "cuda:0", "source@cuda:0", "runner:2" or "runner:1@hip:3".
   std::string device;     // "cuda:0", or empty for a runner that finds its own.
   std::string uuid;       // Of that device.
   std::string partition;  // Which of the GPU's partitions it is, if any.
@@ -22,9 +23,9 @@ struct RunnerSpec {
   int duplicate_index = 0;
 };
 
-// From --device and --runner. Throws InputError for a device that is not there.
-std::vector<RunnerSpec> runner_specs(const std::vector<std::string>& devices,
-                                     const std::vector<std::string>& runners);
+// From --device, --runner and --kernel. The last two replace the built-in kernels, except that a daemon keeps
+// those beside described ones. Throws InputError for a device that is not there.
+std::vector<RunnerSpec> runner_specs(const ServiceOptions& options);
 
 struct DeviceRunner {
   RunnerSpec spec;

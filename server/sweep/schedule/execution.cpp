@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <future>
 #include <map>
 
@@ -23,14 +24,30 @@ struct Lane {
 
 using Lanes = std::map<std::string, Lane>;
 
+// A daemon has two workers on a device, for the built-in kernels and for described ones. Neither is given
+// the other's problems.
+bool is_other_workers(const std::string& problem, const Lane& lane, const Lanes& lanes) {
+  const auto is_worker = [](const Lane& any) {
+    return any.device_runners.front()->spec.program.arguments.front() == kOwnProgram;
+  };
+  if (lanes.size() == 1 || !is_worker(lane)) return false;
+  const Op op = op_of(parse_problem(problem));
+  const auto has_op = [&](const Lane& any) {
+    return is_worker(any) && any.device_runners.front()->info->ops.contains(op);
+  };
+  return !has_op(lane) && std::ranges::any_of(lanes, has_op, &Lanes::value_type::second);
+}
+
 void plan(Service& service, const SweepRow& sweep, const SweepOptions& options, Lanes& lanes) {
   const StoreLease store = service.store();
   std::vector<std::string> names;
   std::vector<SweepTask> tasks;
   for (const auto& [name, lane] : lanes) {
     names.push_back(name);
-    std::ranges::move(Planner(*store, service.selector(), options, *lane.device_runners.front()).tasks(),
-                      std::back_inserter(tasks));
+    for (SweepTask& task :
+         Planner(*store, service.selector(), options, *lane.device_runners.front()).tasks()) {
+      if (!is_other_workers(task.problem, lane, lanes)) tasks.push_back(std::move(task));
+    }
   }
   const std::vector<SweepTask> pending = SweepQueue(store->connection()).start(sweep.id, names, tasks);
   for (auto& [name, lane] : lanes) {

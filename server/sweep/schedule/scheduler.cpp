@@ -45,8 +45,7 @@ Scheduler::~Scheduler() { Scheduler::stop(); }
 void Scheduler::start_daemon() {
   if (service_.options().read_only) return;
   const ServiceOptions& options = service_.options();
-  if (!options.devices.empty())
-    runner_specs(options.devices, options.runners);  // Throws for an unknown device.
+  if (!options.devices.empty()) runner_specs(options);  // Throws for an unknown device.
   wake();
   // Wait briefly for the runners to report their builds, so that even the first query knows what is stale.
   std::unique_lock lock(mutex_);

@@ -61,8 +61,7 @@ std::vector<DeviceRunner> Scheduler::described_runners(Seconds timeout, AskAgain
       std::ranges::copy_if(device_runners_, std::back_inserter(asked), std::not_fn(has_started));
   }
   if (is_first_answer) {
-    for (RunnerSpec& spec : runner_specs(service_.options().devices, service_.options().runners))
-      asked.push_back({std::move(spec)});
+    for (RunnerSpec& spec : runner_specs(service_.options())) asked.push_back({std::move(spec)});
   }
   start_runners(asked, timeout, probe_stop_.get_token());
   announce(asked);

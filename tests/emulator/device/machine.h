@@ -64,7 +64,7 @@ struct Machine {
 // A module exports one of these as `emulated_module`.
 struct Module {
   void (*run_lane)(Machine* machine, const void* params);
-  unsigned long params_bytes;
+  unsigned long params_bytes;  // 0 for a user's kernel, whose `params` are pointers to its arguments.
   int wave_size;
   unsigned char* shared_begin;
   unsigned char* shared_end;

@@ -1,2 +1,2 @@
 add_executable(write_device_samples write_device_samples.cpp)
-target_link_libraries(write_device_samples PRIVATE tiletune_verify)
+target_link_libraries(write_device_samples PRIVATE tiletune_user)

@@ -9,6 +9,7 @@
 
 #include "base/embedded_file.hpp"
 #include "kernels/space/space.hpp"
+#include "kernels/user/buffer.hpp"
 #include "kernels/verify/harness.hpp"
 #include "kernels/verify/workspace.hpp"
 
@@ -93,6 +94,7 @@ void write_samples(const char* path) {
     for (const KernelSource& source : default_sources(sample)) folder.add(sample.arch, source);
   }
   for (const KernelSource& source : tool_sources()) folder.add("sm_90", source);
+  for (const KernelSource& source : user::buffer_tool_sources()) folder.add("sm_90", source);
   for (const std::string_view kernel : folder.kernels_left_out())
     throw std::runtime_error(fmt::format("no problem of kSamples uses {}", kernel));
 }

@@ -49,4 +49,6 @@ void nvrtcGetProgramLogSize() {}
 void nvrtcGetProgramLog() {}
 void nvrtcGetCUBINSize() {}
 void nvrtcGetCUBIN() {}
+void nvrtcAddNameExpression() {}
+void nvrtcGetLoweredName() {}
 }

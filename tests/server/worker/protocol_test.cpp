@@ -90,7 +90,7 @@ class Protocol : public ::testing::Test {
   }
 
   FailingDevice device_;
-  Worker worker_{device_};
+  Worker worker_{device_, builtin_kernel_set(device_)};
 };
 
 TEST_F(Protocol, DescribesTheDeviceAndBothOperations) {
@@ -194,8 +194,8 @@ TEST(GpuWorker, AKernelThatCompilesBadlyIsNotRun) {
     device.described.target.cache_bytes = 4096;
     device.fake_compiler = &compiler;
     const Problem problem = parse_problem(kProblem);
-    const Outcome outcome =
-        Worker(device).measure(problem, *default_config(device.info().target, problem), 1, {});
+    const Outcome outcome = Worker(device, builtin_kernel_set(device))
+                                .measure(problem, *default_config(device.info().target, problem), 1, {});
     return outcome.status + ": " + outcome.reason;
   };
   EXPECT_EQ(outcome_of([] { return CodeObject{.image = "code", .registers = 255, .spilled_bytes = 96}; }),

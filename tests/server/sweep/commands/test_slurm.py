@@ -14,7 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import ROOT, Runner, SweepCase, problems, true_winners, wait_until, winners_in
+from harness import ROOT, TILETUNE, Runner, SweepCase, problems, true_winners, wait_until, winners_in
 
 PATH = os.environ["PATH"] + ":/usr/sbin"
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
@@ -236,3 +236,17 @@ class Slurm(SweepCase):
         self.assertIn(
             "not found", self.sweep("--slurm", "--runner=no-such-program", *problems([1]), status=1)["error"]
         )
+
+    def test_a_described_kernel_is_found_from_the_tasks_own_folder(self) -> None:
+        shutil.copytree(ROOT / "examples/kernels", self.folder / "kernels")
+        self.environment |= {
+            "ROCM_PATH": str(Path(TILETUNE).parent / "stand-in-rocm"),
+            "HIP_VISIBLE_DEVICES": "0",
+        }
+        arguments = [
+            "--kernel=kernels/rmsnorm.json",
+            "--problem=-op rmsnorm -t f32 -rows 1 -width 64",
+            "--evals=1",
+        ]
+        status = self.sweep("--slurm", "--device=hip:0", *arguments, "--", "--array=1", "--chdir=/")
+        self.assertEqual([each["config"]["BLOCK"] for each in status["results"]], [256])

@@ -1,0 +1,1 @@
+tiletune_test(user_kernel_test USES tiletune_user)
