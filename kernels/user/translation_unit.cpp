@@ -29,13 +29,14 @@ bool is_template_argument(const Entry& entry, std::string_view name) {
 
 std::string with_constants(std::string_view kernel, const Constants& constants) {
   std::string text;
-  const char* copied = kernel.data();
+  size_t copied = 0;
   for (const std::string_view name : identifiers_in(template_arguments(kernel))) {
     if (!constants.contains(name)) continue;
-    text.append(copied, name.data()).append(constants.at(name));
-    copied = name.data() + name.size();
+    const size_t start = name.data() - kernel.data();
+    text.append(kernel.substr(copied, start - copied)).append(constants.at(name));
+    copied = start + name.size();
   }
-  return text.append(copied, kernel.data() + kernel.size());
+  return text.append(kernel.substr(copied));
 }
 
 // See tiletune_signature in the prelude. `#line` makes the compiler blame the description's fields.

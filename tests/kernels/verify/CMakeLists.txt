@@ -1,1 +1,1 @@
-tiletune_test(verify_test USES tiletune_verify)
+tiletune_test(verify_test USES tiletune_user)

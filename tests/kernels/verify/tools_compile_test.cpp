@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "kernels/user/buffer.hpp"
 #include "kernels/verify/workspace.hpp"
 
 namespace tiletune {
@@ -14,7 +15,9 @@ TEST_P(ToolKernels, CompileWithoutSpills) {
   } catch (const CompileError& error) {
     GTEST_SKIP() << error.what();
   }
-  for (const KernelSource& source : tool_sources()) {
+  std::vector<KernelSource> sources = tool_sources();
+  for (const KernelSource& source : user::buffer_tool_sources()) sources.push_back(source);
+  for (const KernelSource& source : sources) {
     const CodeObject code = compile_cached(*compiler, source);
     EXPECT_GT(code.registers, 0) << source.entry;
     EXPECT_EQ(code.spilled_bytes, 0) << source.entry;

@@ -81,6 +81,7 @@ def test_the_debian_package(tmp_path: Path) -> None:
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
     [package] = tmp_path.glob("tiletune_*.deb")
     assert "libsqlite3" in run("dpkg-deb", "--field", package, "Depends")
+    assert "libmuparser" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     prefix = tmp_path / "root/usr"
     assert (prefix / "lib/systemd/system/tiletune.service").exists()
