@@ -65,7 +65,7 @@ class BuiltinKernelSet final : public KernelSet {
 
   double operand_bytes(const Problem& problem) const override { return work_of(problem).bytes; }
 
-  std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler&,
+  std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler*,
                                           const Problem& problem) const override {
     return tiletune::make_verifier(workspace, problem, launches_per_sample(target_, problem));
   }

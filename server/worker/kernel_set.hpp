@@ -47,7 +47,8 @@ class KernelSet {
   virtual std::vector<KernelSource> tools() const = 0;
 
   virtual double operand_bytes(const Problem& problem) const = 0;
-  virtual std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler& compiler,
+  // The CPU has no compiler.
+  virtual std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler* compiler,
                                                   const Problem& problem) const = 0;
 };
 

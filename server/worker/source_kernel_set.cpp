@@ -11,6 +11,8 @@
 namespace tiletune {
 namespace {
 
+constexpr const char* kNeedsGpu = "--kernel needs a GPU";
+
 class SourceKernelSet final : public KernelSet {
  public:
   SourceKernelSet(const Device& device, const std::vector<std::string>& files)
@@ -19,7 +21,7 @@ class SourceKernelSet final : public KernelSet {
   std::string_view name() const override { return user::kSourceKernels; }
 
   std::vector<Operation> operations() const override {
-    if (device_.info().target.vendor == Vendor::cpu) throw InputError("--kernel needs a GPU");
+    if (device_.info().target.vendor == Vendor::cpu) throw InputError(kNeedsGpu);
     user::require_device_library(device_.compiler());
     std::vector<Operation> all;
     for (const user::Description& description : descriptions_) {
@@ -81,9 +83,10 @@ class SourceKernelSet final : public KernelSet {
     return bytes;
   }
 
-  std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler& compiler,
+  std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler* compiler,
                                           const Problem& problem) const override {
-    return user::make_source_verifier(workspace, compiler, instance_of(problem));
+    if (compiler == nullptr) throw InputError(kNeedsGpu);
+    return user::make_source_verifier(workspace, *compiler, instance_of(problem));
   }
 
  private:

@@ -112,7 +112,7 @@ Outcome Worker::prepare(const Problem& problem) {
     if (!workspace_ && compiles()) load_tools(device_, kernels_->tools());
     if (!workspace_) workspace_.emplace(device_);
     if (!timer_) timer_.emplace(*workspace_);
-    verifier_ = kernels_->make_verifier(*workspace_, config_compiler(), problem);
+    verifier_ = kernels_->make_verifier(*workspace_, compiles() ? &config_compiler() : nullptr, problem);
     prepared_ = problem;
     return {};
   });
