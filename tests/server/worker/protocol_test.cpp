@@ -36,7 +36,10 @@ class FailingDevice final : public Device {
   std::function<double(Event, Event)> between;
 
   const DeviceInfo& info() const override { return described; }
-  const Compiler& compiler() const override { return *fake_compiler; }
+  const Compiler& compiler() const override {
+    if (fake_compiler == nullptr) throw DeviceError("the CPU has no run-time compiler");
+    return *fake_compiler;
+  }
   intptr_t make_current() override { return 0; }
   void restore_current(intptr_t) noexcept override {}
   int64_t free_memory() override { return cpu_->free_memory(); }
