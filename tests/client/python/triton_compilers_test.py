@@ -59,18 +59,26 @@ def load_tests(_loader, tests, _pattern):
 
 
 class Compiling(unittest.TestCase):
-    def compilers_for(self, target, timeout=120):
+    def compilers_for(self, target, timeout=120, jobs=2, guesses=()):
         stack = contextlib.ExitStack()
         self.addCleanup(stack.close)
         cache = stack.enter_context(tempfile.TemporaryDirectory())
-        stack.enter_context(mock.patch.dict(os.environ, TRITON_CACHE_DIR=cache, TILETUNE_COMPILE_JOBS="2"))
-        driver = SimpleNamespace(get_current_device=lambda: 0, get_current_target=lambda: target)
+        stack.enter_context(
+            mock.patch.dict(os.environ, TRITON_CACHE_DIR=cache, TILETUNE_COMPILE_JOBS=str(jobs))
+        )
+        driver = SimpleNamespace(
+            get_current_device=lambda: 0, get_current_target=lambda: target, launcher_cls=lambda *_: None
+        )
         stack.enter_context(mock.patch.object(triton.runtime.driver, "_active", driver))
         stack.enter_context(mock.patch.object(triton.knobs.compilation, "listener", misbehave))
         x = torch.zeros(256)
         arguments = Arguments(x)
         compilers = Compilers(
-            kernel, arguments, lambda flaw: arguments.dumps(((x,), {"flaw": flaw})), lambda: iter(()), timeout
+            kernel,
+            arguments,
+            lambda flaw: arguments.dumps(((x,), {"flaw": flaw})),
+            lambda: iter(guesses),
+            timeout,
         )
         return stack.enter_context(contextlib.closing(compilers))
 
@@ -96,6 +104,12 @@ class Compiling(unittest.TestCase):
         with self.assertRaisesRegex(Untunable, "reads addresses"):
             compilers.result("reads_addresses")
         self.assertEqual(compilers.result("rounds").coarse_types, {torch.float16})
+
+    def test_a_guess_that_was_paused_for_a_wanted_config_goes_on(self):
+        compilers = self.compilers_for(GPUTarget("cuda", 90, 32), jobs=4, guesses=["first", "second"])
+        compilers.queue([], first=False)
+        results = [compilers.result(flaw) for flaw in ("wanted", "second", "first")]
+        self.assertEqual(len({binary.hash for binary in results}), 3)
 
     def test_a_compiler_that_hangs_is_stopped(self):
         with self.assertRaisesRegex(Rejected, "still compiling after 0.5 s"):

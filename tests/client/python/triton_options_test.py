@@ -126,13 +126,22 @@ class TritonsArguments(TritonCase):
 
     def test_no_tensor_is_kept(self):
         seen = []
-        kernel = tuned(double, blocks(64, 128, pre_hook=lambda args: seen.append(weakref.ref(args["x"]))))
+
+        def watch(args):
+            seen.append(weakref.ref(args["x"]))
+
+        candidates = [
+            triton.Config({"block": 64, "flaw": flaw}, pre_hook=watch) for flaw in ("none", "wrong")
+        ]
+        kernel = tuned(double, candidates)
         gc.disable()
         self.addCleanup(gc.enable)
-        kernel[grid](values(), values(), 100)
+        with self.assertWarns(tiletune.TiletuneWarning):
+            kernel[grid](values(), values(), 100)
         *copies, own = seen
         self.assertEqual([copy() for copy in copies], [None] * len(copies))
-        gc.collect()  # The interpreter itself leaves cycles.
+        if DEVICE == "cpu":
+            gc.collect()  # The interpreter itself leaves cycles.
         self.assertIsNone(own())
 
     def test_pruning(self):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import io
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from triton.runtime.jit import TensorWrapper
 
 from ._errors import Untunable
+
+Place = tuple[str, int]  # "tensor" or "object", and its number.
 
 
 class View(NamedTuple):
@@ -48,13 +50,40 @@ def _is_plain(value: object) -> bool:
     return is_simple or is_descriptor or is_importable or value is _rebuilt or value is _reinterpreted
 
 
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, place_of: Callable[[object], Place | None]) -> None:
+        super().__init__(file)
+        self._place_of = place_of
+
+    def persistent_id(self, value: object) -> Place | None:
+        return self._place_of(value)
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, TensorWrapper):
+            return _reinterpreted, (value.base, pickle.dumps(value.dtype))
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return _rebuilt, (type(value), tuple(value))
+        return NotImplemented
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, tensors: Sequence[object], objects: Sequence[object] | None) -> None:
+        super().__init__(io.BytesIO(data))
+        self._tensors = tensors
+        self._objects = objects
+
+    def persistent_load(self, place: Place) -> object:
+        kind, index = place
+        return self._tensors[index] if kind == "tensor" else self._objects[index] if self._objects else None
+
+
 class Arguments:
     """Numbers the tensors in a call, and its other objects that pickle cannot carry, such as functions."""
 
     def __init__(self, call: object) -> None:
         self.tensors: list[torch.Tensor] = []
         self.objects: list[object] = []
-        self._places: dict[int, tuple[str, int]] = {}
+        self._places: dict[int, Place] = {}
         self._is_complete = False
         self.dumps(call)
         self._is_complete = True
@@ -73,7 +102,7 @@ class Arguments:
         """Has these copies, which the caller keeps alive, pass for the call's tensors."""
         self._places |= {id(tensor): ("tensor", index) for index, tensor in enumerate(tensors)}
 
-    def _place_of(self, value: object) -> tuple[str, int] | None:
+    def _place_of(self, value: object) -> Place | None:
         if id(value) in self._places:
             return self._places[id(value)]
         if isinstance(value, torch.Tensor):
@@ -87,22 +116,9 @@ class Arguments:
         return self._places.get(id(value))
 
     def dumps(self, value: object) -> bytes:
-        place_of = self._place_of
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, value: object) -> object:
-                return place_of(value)
-
-            def reducer_override(self, value: Any) -> Any:
-                if isinstance(value, TensorWrapper):
-                    return _reinterpreted, (value.base, pickle.dumps(value.dtype))
-                if isinstance(value, tuple) and hasattr(value, "_fields"):
-                    return _rebuilt, (type(value), tuple(value))
-                return NotImplemented
-
         file = io.BytesIO()
         try:
-            Pickler(file).dump(value)
+            _Pickler(file, self._place_of).dump(value)
         except (pickle.PicklingError, TypeError, AttributeError) as cause:
             raise Untunable(f"an argument cannot be sent to another process: {cause}") from cause
         return file.getvalue()
@@ -118,10 +134,4 @@ def _rebuilt(named_tuple: type | None, items: tuple[object, ...]) -> object:
 
 def loads(data: bytes, tensors: Sequence[object], objects: Sequence[object] | None) -> Any:
     """Without `objects`, as in a process that is no fork, those become None."""
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, place: tuple[str, int]) -> object:
-            kind, index = place
-            return tensors[index] if kind == "tensor" else objects[index] if objects else None
-
-    return Unpickler(io.BytesIO(data)).load()
+    return _Unpickler(data, tensors, objects).load()

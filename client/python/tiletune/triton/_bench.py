@@ -19,9 +19,9 @@ from ._arguments import View, loads
 from ._compare import bits_of, difference, has_nonzero, poison, tolerance_for
 from ._errors import Rejected, Untunable
 from ._shared import mapped
+from ._timer import flush_cache, time_on_cpu, time_on_gpu
 
 GUARD_BYTES = 1 << 18
-HEAD_START_CYCLES = 400_000
 
 
 class Layout(NamedTuple):
@@ -81,7 +81,7 @@ class Bench:
         if self._is_gpu:
             torch.cuda.set_device(device)
             triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device=device))
-            self._flush = triton.runtime.driver.active.get_empty_cache_for_benchmark().zero_()
+            flush_cache()
 
     def load(self, storages: list[torch.Tensor], layout: Layout) -> None:
         self._layout = layout
@@ -207,29 +207,18 @@ class Bench:
 
     def time(self, perfconfig: str, start: Start, samples: int) -> list[float]:
         """The nanoseconds of launches of a verified config, each from the same values and a flushed cache."""
-        self._reset(start)
         written = set(self._expected) | {self._layout.views[view].storage for view in self._layout.unchecked}
-        if self._is_gpu:
-            torch.cuda._sleep(HEAD_START_CYCLES)  # So that the GPU never waits for Python within a sample.
-        marks = []
-        for sample in range(samples):
-            if sample:
-                self._reset(start)
-            if self._is_gpu:
-                self._flush.zero_()
-            began = self._mark()
-            self._enqueue(perfconfig, start)
-            marks.append((began, self._mark()))
-            self._dirty |= written
-        self._synchronize()
-        return [1e6 * began.elapsed_time(end) if self._is_gpu else end - began for began, end in marks]
+        only_overwrites = self._outputs | self._layout.unchecked <= start.poisoned and not start.zeroed
+        start = start._replace(poisoned=frozenset())
+        self._reset(start)
 
-    def _mark(self) -> Any:
-        if not self._is_gpu:
-            return time.perf_counter_ns()
-        event = torch.cuda.Event(enable_timing=True)
-        event.record()
-        return event
+        def prepare() -> None:
+            if not only_overwrites or start.replaced is not None:
+                self._reset(start)
+            self._dirty |= written
+
+        timer = time_on_gpu if self._is_gpu else time_on_cpu
+        return timer(prepare, lambda: self._enqueue(perfconfig, start), samples)
 
     def _synchronize(self) -> None:
         if self._is_gpu:

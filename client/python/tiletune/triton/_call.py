@@ -72,6 +72,11 @@ class Call:
             for view in self.views_by_name[name]:
                 self.names[view] = name
 
+    def close(self) -> None:
+        """Lets go of all tensors. A search's objects refer to each other, so they are collected late."""
+        for owner in (self.arguments, self):
+            vars(owner).clear()
+
     def views_of(self, names: Iterable[str]) -> frozenset[int]:
         return frozenset(view for name in names for view in self.views_by_name.get(name, ()))
 

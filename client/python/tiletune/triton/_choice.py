@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import threading
 import warnings
@@ -98,7 +97,6 @@ def _in_turn(subject: Subject, call: Callable[[], Call], device: torch.device) -
             return _known(subject, look_up(subject)) or _searched(subject, call(), device)
         finally:
             _Searching.thread = None
-            gc.collect()  # A search's objects refer to each other, and to tensors.
 
 
 def choose(

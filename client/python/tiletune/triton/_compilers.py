@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
+import itertools
 import math
 import os
 import re
+import signal
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
@@ -24,6 +28,7 @@ from ._errors import Rejected, Untunable
 from ._processes import Child, ForkServer
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+CORES_FOR_MEASURING = 2
 # How Triton's IR shows that a kernel rounds to them. tf32 has the precision of f16.
 COARSE_TYPES = {r"xf16>|inputPrecision = tf32\b": torch.float16, r"xbf16>|xf8E": torch.bfloat16}
 
@@ -44,13 +49,18 @@ class _AbsentDriver:
     def __init__(self, driver: Any) -> None:
         device, target = driver.get_current_device(), driver.get_current_target()
         self.get_current_device = lambda: device
-        self.get_current_target = lambda: target
+        self.get_current_target: Callable[[], Any] = lambda: target
         self.get_current_stream = lambda _: 0
+        self.launcher_cls = driver.launcher_cls
 
 
-def _compiled(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Binary | Exception:
+def _compiled(
+    kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_first: bool
+) -> Binary | Exception:
     try:
         compiled = kernel.run(*args, grid=None, warmup=True, **kwargs)
+        if is_first:  # Configs share the C code that launches them. It can compile while the bench starts.
+            triton.runtime.driver.active.launcher_cls(compiled.src, compiled.metadata)
     except Exception as cause:
         is_refusal = isinstance(cause, (CompileTimeAssertionFailure, OutOfResources))
         return Rejected("inapplicable" if is_refusal else "failed", f"{type(cause).__name__}: {cause}")
@@ -72,8 +82,15 @@ def _serve(kernel: Any, arguments: Arguments, driver: _AbsentDriver, connection:
     triton.runtime.driver.set_active(driver)
     kernel.pre_run_hooks = []
     while True:
-        args, kwargs = loads(connection.recv(), arguments.tensors, arguments.objects)
-        connection.send(_compiled(kernel, args, kwargs))
+        job, is_first = connection.recv()
+        args, kwargs = loads(job, arguments.tensors, arguments.objects)
+        connection.send(_compiled(kernel, args, kwargs, is_first))
+
+
+@dataclasses.dataclass
+class _Job:
+    perfconfig: str
+    deadline: float  # Infinite while it is paused.
 
 
 class Compilers:
@@ -93,13 +110,15 @@ class Compilers:
         self._timeout = timeout
         self._jobs = compile_jobs()
         self._queue: list[str] = []
-        self._running: dict[Child, tuple[str, float]] = {}
+        self._running: dict[Child, _Job] = {}
         self._idle: list[Child] = []
         self._begun: set[str] = set()
         self._wanted: set[str] = set()
         self._results: dict[str, Binary | Exception] = {}
-        triton_key()  # It hashes all of Triton, which each fork would do again.
         driver = _AbsentDriver(triton.runtime.driver.active)
+        # These hash all of Triton and run its tools, which each fork would do again.
+        triton_key()
+        triton.compiler.make_backend(driver.get_current_target()).hash()
         self._server = ForkServer.forked(functools.partial(_serve, kernel, arguments, driver))
 
     def close(self) -> None:
@@ -111,7 +130,7 @@ class Compilers:
         new = list(perfconfigs)
         self._wanted.update(new if first else ())
         self._queue = new + self._queue if first else self._queue + new
-        self._start_jobs()
+        self._schedule()
 
     def result(self, perfconfig: str) -> Binary:
         if perfconfig not in self._results:
@@ -131,23 +150,27 @@ class Compilers:
         return ready
 
     def _step(self, files: Sequence[Any], deadline: float) -> list[Any]:
-        soonest = min([deadline, time.monotonic() + 60, *(limit for _, limit in self._running.values())])
+        soonest = min([deadline, time.monotonic() + 60, *(job.deadline for job in self._running.values())])
         ready = wait([*files, *(child.connection for child in self._running)], soonest - time.monotonic())
-        running = len(self._running)
-        for child, (_, limit) in list(self._running.items()):
+        has_news = False
+        for child, job in list(self._running.items()):
             if child.connection in ready:
                 self._receive(child)
-            elif time.monotonic() > limit:
+            elif time.monotonic() > job.deadline:
                 self._give_up(child, f"it was still compiling after {self._timeout:g} s")
-        if len(self._running) < running:
-            self._start_jobs()
+            else:
+                continue
+            has_news = True
+        if has_news:
+            self._schedule()
         return [file for file in files if file in ready]
 
     def _receive(self, child: Child) -> None:
         try:
             if child.has_started() and child.connection.poll():
                 result = child.connection.recv()
-                self._results[self._running.pop(child)[0]] = result
+                self._pause(child, False)  # It may have finished just before it was paused.
+                self._results[self._running.pop(child).perfconfig] = result
                 self._idle.append(child)
         except (EOFError, ConnectionError):
             if child.pid is None:
@@ -156,28 +179,39 @@ class Compilers:
 
     def _give_up(self, child: Child, reason: str) -> None:
         child.kill()
-        self._results[self._running.pop(child)[0]] = Rejected("failed", reason)
+        self._results[self._running.pop(child).perfconfig] = Rejected("failed", reason)
 
-    def _start_jobs(self) -> None:
-        # A guess cannot be interrupted, so the configs that the search waits for run beside the guesses.
-        while self._queue:
-            wanted = sum(perfconfig in self._wanted for perfconfig, _ in self._running.values())
-            if (wanted if self._queue[0] in self._wanted else len(self._running)) >= self._jobs:
-                return
-            self._start(self._queue.pop(0))
-        guesses = (perfconfig for perfconfig in self._guesses() if perfconfig not in self._begun)
-        while len(self._running) < self._jobs - 2 and (guess := next(guesses, None)):
-            self._start(guess)
+    def _schedule(self) -> None:
+        """The configs that the search waits for come first. Others get the spare cores, or pause."""
+        self._queue = [perfconfig for perfconfig in self._queue if perfconfig not in self._begun]
+        wanted = sum(job.perfconfig in self._wanted for job in self._running.values())
+        for perfconfig in self._queue:
+            if perfconfig in self._wanted and wanted < self._jobs:
+                wanted += self._start(perfconfig)
+        # Two CPUs often share a core, and a batch takes as long as its slowest config.
+        spare = self._jobs - CORES_FOR_MEASURING - 2 * wanted
+        for child, job in self._running.items():
+            is_wanted = job.perfconfig in self._wanted
+            self._pause(child, not is_wanted and spare <= 0)
+            spare -= not is_wanted
+        if spare > 0:
+            for perfconfig in itertools.chain(self._queue, self._guesses()):
+                if (spare := spare - self._start(perfconfig)) == 0:
+                    break
 
-    def _start(self, perfconfig: str) -> None:
+    def _pause(self, child: Child, is_paused: bool) -> None:
+        job = self._running[child]
+        if child.pid and is_paused != (job.deadline == math.inf):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGSTOP if is_paused else signal.SIGCONT)
+            job.deadline = math.inf if is_paused else time.monotonic() + self._timeout
+
+    def _start(self, perfconfig: str) -> bool:
         if perfconfig in self._begun:
-            return
+            return False
         self._begun.add(perfconfig)
-        try:
-            job = self._job_for(perfconfig)
-        except Rejected as rejection:
-            self._results[perfconfig] = rejection
-            return
+        job = self._job_for(perfconfig)
         child = self._idle.pop() if self._idle else self._server.start_child()
-        child.connection.send(job)
-        self._running[child] = perfconfig, time.monotonic() + self._timeout
+        child.connection.send((job, len(self._begun) == 1))
+        self._running[child] = _Job(perfconfig, time.monotonic() + self._timeout)
+        return True

@@ -61,7 +61,8 @@ class Search(contextlib.ExitStack):
         self.nanoseconds: dict[str, float] = {}
 
     def start(self) -> None:
-        call = self._call
+        call = self.enter_context(contextlib.closing(self._call))
+        self.callback(self._plans.clear)
         if any(tensor.device != self._device and tensor.numel() for tensor in call.arguments.tensors):
             raise Untunable(f"not all of its tensors are on {self._device}")
         if self._device.type == "cuda":
@@ -74,6 +75,7 @@ class Search(contextlib.ExitStack):
             self._compilers = self.enter_context(contextlib.closing(compilers))
             compilers.queue(list(self._configs)[:1], first=True)
         self.trials = Trials(call, self._configs, bench, self._launch_of, self.wait_for)
+        self.callback(self._forget_frames)
         self.trials.load(self._device)
 
     def wait_for(self, files: Sequence[Any], seconds: float) -> list[Any]:
@@ -103,6 +105,11 @@ class Search(contextlib.ExitStack):
             return {"status": rejection.status, "reason": rejection.reason}
         self.nanoseconds[ask["perfconfig"]] = statistics.median(times)
         return {"status": "ok", "nanoseconds": times}
+
+    def _forget_frames(self) -> None:
+        """A traceback holds every caller's variables, and so the program's tensors."""
+        for rejection in self.trials.rejections.values():
+            rejection.__traceback__ = rejection.__context__ = None
 
     def _plan(self, perfconfig: str) -> Plan:
         if perfconfig not in self._plans:
