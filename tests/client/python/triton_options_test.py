@@ -3,6 +3,7 @@
 import collections
 import gc
 import importlib.util
+import unittest
 import weakref
 from pathlib import Path
 
@@ -143,6 +144,18 @@ class TritonsArguments(TritonCase):
         if DEVICE == "cpu":
             gc.collect()  # The interpreter itself leaves cycles.
         self.assertIsNone(own())
+
+    @unittest.skipUnless(DEVICE == "cuda", "this takes a GPU")
+    def test_a_graph_is_captured_without_a_search(self):
+        kernel, x, out = tuned(double, blocks(32, 64)), values(), values()
+        double[grid](x, out, 100, block=32)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            kernel[grid](x, out, 100)
+        x += 1
+        graph.replay()
+        self.assertTrue(torch.equal(out, 2 * x))
+        self.assertEqual([*kernel.chosen.values(), self.assert_doubles(kernel)], ["first", "searched"])
 
     def test_pruning(self):
         pruning = {
