@@ -61,7 +61,7 @@ Omissions export_results(Store& store, const FileFormat& format, const ExportOpt
   const sql::Snapshot one_state(store.connection());
   ExportOptions own = options;
   own.without_variants = !format.holds_variants(options.filter.kernels);
-  own.filter.without_named_problems = !format.holds_named_problems;
+  own.filter.without_named_problems = !format.holds_named_problems(options.filter.kernels);
   return format.write(store, own, sink);
 }
 

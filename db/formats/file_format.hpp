@@ -44,8 +44,8 @@ struct FileFormat {
   bool takes_max_version = true;
   // Whether it can describe this kernel set's variants (see `plain_form_of`). If not, they are left out.
   bool (*holds_variants)(std::string_view kernels) = [](std::string_view) { return false; };
-  // If not, they are left out, and an export of nothing else is refused.
-  bool holds_named_problems = true;
+  // The same for named problems. An export of nothing else is then refused.
+  bool (*holds_named_problems)(std::string_view kernels) = [](std::string_view) { return false; };
   // Also holds other libraries' entries, so an export may have content without any measurement.
   bool holds_foreign_entries = false;
 

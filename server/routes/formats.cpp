@@ -89,7 +89,7 @@ std::optional<CacheForm> read_cache_form(const Params& params, const FileFormat&
 // The names of the named operations that the filter takes, if the format must leave them out.
 std::set<std::string> named_left_out(Store& store, const FileFormat& format, const SeriesFilter& filter) {
   std::set<std::string> names;
-  if (format.holds_named_problems) return names;
+  if (format.holds_named_problems(filter.kernels)) return names;
   for (const auto& series : find_series(store, filter)) {
     if (is_named(series.front().op)) names.emplace(to_string(series.front().op));
   }

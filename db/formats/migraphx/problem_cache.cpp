@@ -80,7 +80,6 @@ FileFormat migraphx_format() {
           .write = write_migraphx_cache,
           .content_type = "application/json",
           .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels},
-          .holds_named_problems = false,
           .holds_foreign_entries = true};
 }
 

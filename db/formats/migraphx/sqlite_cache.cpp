@@ -98,7 +98,6 @@ FileFormat migraphx_sqlite_format() {
           .write = write_sqlite_cache,
           .content_type = "application/vnd.sqlite3",
           .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels},
-          .holds_named_problems = false,
           .holds_foreign_entries = true};
 }
 

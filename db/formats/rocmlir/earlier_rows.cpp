@@ -21,7 +21,7 @@ void EarlierRows::add(const Cells& cells, const TableHeader& header) {
   const size_t count = cells.size_with_empty();
   fewest_cells_ = std::min(count, fewest_cells_.value_or(count));
   last_cell_ = cells[count - 1];
-  if (const std::string_view speed = cells[header.tflops]; !is_nothing(speed))
+  if (const std::string_view speed = cells[header.speed]; !is_nothing(speed))
     ++(to_integer(speed) ? whole_speeds_ : decimal_speeds_);
 }
 
@@ -39,7 +39,7 @@ std::optional<std::string> EarlierRows::sign_of_cut(const Cells& cells, const Ta
     return "the perfconfig has fewer fields than the one above";
   // rocMLIR writes every speed with decimals.
   const bool lacks_decimals = to_integer(cell) || cell.ends_with('.');
-  if (column == header.tflops && lacks_decimals && decimal_speeds_ > 1 && whole_speeds_ == 0)
+  if (column == header.speed && lacks_decimals && decimal_speeds_ > 1 && whole_speeds_ == 0)
     return "the speed has no decimals, unlike all others";
   const bool is_label = column == header.kernels || column == header.build || column == header.device_name ||
                         column == header.method;

@@ -32,6 +32,10 @@ Omissions write_debug_table(Store& store, const ExportOptions& options, const Te
       store, options, [&](const ExportedProblem& exported) { writer.write_measurements(exported); });
 }
 
+bool is_not_rocmlirs(std::string_view kernels) {
+  return kernels != kRocmlirKernels && kernels != kRocmlirTritonKernels;
+}
+
 }  // namespace
 
 FileFormat rocmlir_winners_format() {
@@ -42,13 +46,9 @@ FileFormat rocmlir_winners_format() {
           .hint = "a table needs a header with PerfConfig",
           .read_results = read_result_table,
           .write = write_winners_table,
-          // Its test vector has every flag. rocMLIR knows none of a variant's, and reads only its own sets.
-          .holds_variants =
-              [](std::string_view kernels) {
-                return kernels != kRocmlirKernels && kernels != kRocmlirTritonKernels;
-              },
-          // It has a speed in TFLOP/s in place of a time.
-          .holds_named_problems = false};
+          // Its test vector can hold any problem, but rocMLIR reads the files of its own sets.
+          .holds_variants = is_not_rocmlirs,
+          .holds_named_problems = is_not_rocmlirs};
 }
 
 FileFormat rocmlir_debug_format() {
@@ -57,8 +57,7 @@ FileFormat rocmlir_debug_format() {
           .recognize = [](const Input& input) { return recognize_table(input) == TableKind::debug; },
           .evidence = Evidence::search,
           .read_results = read_result_table,
-          .write = write_debug_table,
-          .holds_named_problems = false};
+          .write = write_debug_table};
 }
 
 // It holds lists and no results, so nothing is imported from it. db/train/inc_lists.hpp makes the lists.
@@ -66,8 +65,7 @@ FileFormat rocmlir_inc_format() {
   return {.name = kIncFormatName,
           .description = "a file of quick-tune lists",
           .is_written_by_route = true,
-          .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels},
-          .holds_named_problems = false};
+          .usual_kernels = {kRocmlirKernels, kRocmlirTritonKernels, kBuiltinKernels}};
 }
 
 }  // namespace tiletune

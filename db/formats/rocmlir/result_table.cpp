@@ -105,9 +105,9 @@ class TableReader {
   // A result is left in `row_`.
   Content read_line(std::string_view line) {
     bool is_split = header_ && cells_.split(line, header_->delimiter);
-    // Fast path: a line with a number in the TFlops column is a data row, so don't try to parse it as a
+    // Fast path: a line with a number in the speed column is a data row, so don't try to parse it as a
     // header.
-    const std::string_view speed = is_split ? cells_[header_->tflops] : "";
+    const std::string_view speed = is_split ? cells_[header_->speed] : "";
     if (speed.empty() || !is_digit(speed[0])) {
       if (take_header(line)) return Content::nothing;
     }
@@ -177,8 +177,8 @@ class TableReader {
   }
 
   // Returns nullopt for a speed that is zero or negative, or that gives no finite time.
-  std::optional<double> nanoseconds(std::optional<double> tflops) const {
-    const double time = flops_ / (tflops.value_or(0) * 1000);
+  std::optional<double> nanoseconds(std::optional<double> speed) const {
+    const double time = header_->speed_is_time ? speed.value_or(0) : flops_ / (speed.value_or(0) * 1000);
     return std::isnormal(time) && time > 0 ? std::optional(time) : std::nullopt;
   }
 
@@ -194,15 +194,19 @@ class TableReader {
     const std::string carried = unknown_columns_.carried_flags(cells_);
     row_.measurement = {.problem = parse_problem(carried + labels_.unknown_names.applied_to(vector)),
                         .role = Role::winner};
-    if (is_named(op_of(row_.measurement.problem)))
-      throw InputError("a winners file cannot hold a named problem; use a snapshot");
-    const auto tflops = parse_number("TFlops", cells_[header_->tflops], header_->delimiter);
+    const auto speed = parse_number(header_->speed_is_time ? "nanoseconds" : "TFlops", cells_[header_->speed],
+                                    header_->delimiter);
     if (is_nothing(perfconfig)) return false;
+    const bool has_name = is_named(op_of(row_.measurement.problem));
+    if (has_name && named_kernels_.empty())
+      throw InputError("a named problem needs its kernel set, in a kernels column or as --kernels");
+    if (has_name && speed && !header_->speed_is_time)
+      throw InputError("a named problem's time goes in a nanoseconds column, in place of TFlops");
     set_perfconfig(row_, perfconfig, named_kernels_);
     flops_ = flops(row_.measurement.problem);
-    row_.measurement.nanoseconds = nanoseconds(tflops);
-    if (tflops && !row_.measurement.nanoseconds) return false;
-    if (carried.empty())
+    row_.measurement.nanoseconds = nanoseconds(speed);
+    if (speed && !row_.measurement.nanoseconds) return false;
+    if (carried.empty() && !has_name)
       row_.measurement.problem_spelling = spelling_of(vector, to_string(row_.measurement.problem));
     return true;
   }
@@ -244,7 +248,7 @@ class TableReader {
   bool read_measurement() {
     read_context();
     read_perfconfig(cells_[header_->perfconfig]);
-    const auto tflops = parse_number("TFlops", cells_[header_->tflops], header_->delimiter);
+    const auto tflops = parse_number("TFlops", cells_[header_->speed], header_->delimiter);
     Measurement& measurement = row_.measurement;
     measurement.nanoseconds = nanoseconds(tflops);
     measurement.status = tflops ? Status::ok : Status::inapplicable;

@@ -72,7 +72,7 @@ bool is_incidental(std::string_view cell) {
 void find_unknown_columns(const Cells& cells, TableHeader& header) {
   std::vector<size_t> known = header.problem_columns;
   known.insert(known.end(),
-               {header.arch, header.cus, header.chiplets, header.vector, header.perfconfig, header.tflops,
+               {header.arch, header.cus, header.chiplets, header.vector, header.perfconfig, header.speed,
                 header.kernels, header.build, header.device_name, header.method, header.status});
   for (size_t index = 0; index < cells.size(); ++index) {
     if (std::ranges::count(known, index) == 0 && !is_incidental(cells[index]))
@@ -97,12 +97,16 @@ std::optional<TableHeader> parse_header(std::string_view line) {
                        .perfconfig = find_column(cells, {"PerfConfig"})};
     if (header.perfconfig == TableHeader::kAbsent) continue;
     header.vector = find_column(cells, {"testVector"});
-    header.tflops = find_column(cells, {"TFlops"});
+    header.speed = find_column(cells, {"TFlops"});
     if (header.arch == TableHeader::kAbsent) {
       if (line.starts_with('#') ||
-          (header.vector == TableHeader::kAbsent && header.tflops == TableHeader::kAbsent))
+          (header.vector == TableHeader::kAbsent && header.speed == TableHeader::kAbsent))
         continue;
       throw InputError("the header has no arch or Chip column");
+    }
+    if (header.speed == TableHeader::kAbsent && header.vector != TableHeader::kAbsent) {
+      header.speed = find_column(cells, {"nanoseconds"});
+      header.speed_is_time = header.speed != TableHeader::kAbsent;
     }
     header.cus = find_column(cells, {"numCU", "numCUs"});
     header.chiplets = find_column(cells, {"numChiplets"});
@@ -137,7 +141,7 @@ std::optional<TableHeader> guess_header(std::string_view line) {
                        .chiplets = vector > 2 ? 2 : TableHeader::kAbsent,
                        .vector = vector,
                        .perfconfig = vector + 1,
-                       .tflops = vector + 2};
+                       .speed = vector + 2};
   }
   return std::nullopt;
 }

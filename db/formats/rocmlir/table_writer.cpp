@@ -116,11 +116,16 @@ void TableWriter::write_winner(const ExportedProblem& exported) {
       device.cus == 0 && device.chiplets == 0 && !winner.result.nanoseconds && own.names.empty();
   if (!has_three) columns.add("numCUs", std::to_string(device.cus));
   columns.add_count("numChiplets", device.chiplets);
-  columns.add_as_is("testVector", vector_of(exported));
+  const bool has_name = is_named(exported.series.op);
+  // A named problem's values may hold any character, so it needs the guard against formulas.
+  columns.add_as_is("testVector", has_name ? as_cell(to_string(exported.problem)) : vector_of(exported));
   columns.add("perfConfig (tiletune)", winner.spelling);
-  if (!has_three)
-    columns.add("TFlops",
-                winner.result.nanoseconds ? tflops_cell(exported.problem, winner.result.nanoseconds) : "nan");
+  const std::optional<double> time = winner.result.nanoseconds;
+  if (has_name) {
+    columns.add("nanoseconds", time ? fmt::format("{:.12g}", *time) : "nan");
+  } else if (!has_three) {
+    columns.add("TFlops", time ? tflops_cell(exported.problem, time) : "nan");
+  }
   write_header(columns.names + own.names);
   sink_(as_line(columns.cells + own.cells));
 }

@@ -279,7 +279,8 @@ FileFormat snapshot_format() {
           .read_results = read_snapshot_rows,
           .write = write_snapshot,
           .takes_max_version = false,
-          .holds_variants = [](std::string_view) { return true; }};
+          .holds_variants = [](std::string_view) { return true; },
+          .holds_named_problems = [](std::string_view) { return true; }};
 }
 
 }  // namespace tiletune

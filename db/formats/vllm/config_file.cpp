@@ -109,7 +109,8 @@ FileFormat config_file_format(std::string_view description) {
           .is_written_by_route = true,
           .content_type = "application/json",
           .usual_kernels = {consumer},
-          .takes_max_version = false};
+          .takes_max_version = false,
+          .holds_named_problems = [](std::string_view) { return true; }};
 }
 
 }  // namespace

@@ -172,7 +172,7 @@ def test_a_snapshot_holds_them_and_other_formats_say_that_they_cannot(database: 
     tiletune("import", snapshot, "--db", tmp_path / "copy.db")
     assert best(tmp_path / "copy.db", odd) == best(database, odd)
 
-    others = ("tsv", "debug", "migraphx", "migraphx-sqlite", "rocmlir-inc")
+    others = ("debug", "migraphx", "migraphx-sqlite", "rocmlir-inc")
     for name in others:
         refused = tiletune("export", "--db", database, "--format", name, status=2)
         assert "cannot hold named problems" in refused.stderr
@@ -183,6 +183,35 @@ def test_a_snapshot_holds_them_and_other_formats_say_that_they_cannot(database: 
         )
         assert b"left out scan" in done.stderr
         assert done.stdout and b"scan" not in done.stdout
+
+
+def test_a_tsv_holds_their_winners_and_times_beside_gemms(database: Path, tmp_path: Path) -> None:
+    problems = [SMALL, LARGE, '-op Scan -n 4096 -Mode Fast -shape (4,8) -v "#%=[],']
+    sweep(database, problems)
+    tiletune("sweep", "--db", database, "--runner", runner("one"), "--evals", "2", "--problem", gemm(1))
+    exported = tiletune("export", "--db", database, "--format", "tsv")
+    assert exported.stderr == ""
+    assert f"\t'{LARGE}\t{LARGE_WINNER}\t" in exported.stdout, "a spreadsheet must take it as text"
+    table, copy = tmp_path / "winners.tsv", tmp_path / "copy.db"
+    table.write_text(exported.stdout)
+    assert tiletune("import", table, "--db", copy).stderr == ""
+    for problem in (*problems, gemm(1)):
+        original, imported = best(database, problem), best(copy, problem)
+        assert (imported["match"], imported["perfconfig"]) == ("exact", original["perfconfig"])
+        assert imported["nanoseconds"] == pytest.approx(original["nanoseconds"])
+    assert tiletune("export", "--db", copy, "--format", "tsv").stdout == exported.stdout
+
+
+def test_a_tsv_row_of_one_needs_a_kernel_set_and_takes_no_rate(database: Path, tmp_path: Path) -> None:
+    table = tmp_path / "winners.tsv"
+    rows = f"arch\ttestVector\tperfConfig\t{{}}\ngfx942\t{LARGE}\t{LARGE_WINNER}\t12.5\n"
+    table.write_text(rows.format("TFlops"))
+    arguments = ("import", table, "--db", database)
+    assert "in a nanoseconds column" in tiletune(*arguments, "--kernels=mine", status=2).stderr
+    table.write_text(rows.format("nanoseconds"))
+    assert "needs its kernel set" in tiletune(*arguments, status=2).stderr
+    tiletune(*arguments, "--kernels=mine")
+    assert best(database, LARGE)["nanoseconds"] == 12.5
 
 
 def test_a_tuner_elsewhere_takes_the_misses(database: Path) -> None:
