@@ -6,6 +6,7 @@ import { badge, code, element, expect, note, numbers, scrolling, show, table } f
 import { counted, deviceName, duration, figure, problemText } from "./format.js";
 import { heatMap } from "./heat_map.js";
 import { perfconfigDetails } from "./perfconfig.js";
+import { ratesAmong } from "./rates.js";
 import { whyNotFound } from "./reader.js";
 import { sentence } from "./status.js";
 
@@ -34,12 +35,6 @@ import { sentence } from "./status.js";
  * @property {boolean} stale
  * @property {boolean} imported
  */
-
-/** @type {[string, (config: Config) => number | null][]} */
-const RATES = [
-  ["TFLOP/s", (config) => config.tflops],
-  ["GB/s", (config) => config.gigabytes_per_second ?? null],
-];
 
 const LEADERS_SHOWN = 8;
 // The heat map rounds a config this near to 100.
@@ -115,7 +110,7 @@ function leaders(reply, chosen) {
   const working = reply.configs.filter(({ status }) => status === "ok");
   if (working.length === 0) return [note("No config gave the right result.")];
   const standings = working.map((config) => standingOf(config, reply));
-  const rates = RATES.filter(([, rateOf]) => working.some(rateOf));
+  const rates = ratesAmong(working);
   const rows = working.slice(0, LEADERS_SHOWN).map((config, index) => {
     const gap = standings[index] === "winner" ? null : gapOf(config, winnerOf(reply));
     return [
@@ -157,7 +152,7 @@ function failures(configs, chosen) {
 function outcomeOf(config) {
   const { status, reason, nanoseconds } = config;
   if (status !== "ok") return reason ? `${status}: ${reason}` : status;
-  const rates = RATES.flatMap(([unit, rateOf]) => (rateOf(config) ? [`${figure(rateOf(config))} ${unit}`] : []));
+  const rates = ratesAmong([config]).map(([unit, rateOf]) => `${figure(rateOf(config))} ${unit}`);
   return [duration(nanoseconds) || "not timed", ...rates].join(", ");
 }
 

@@ -1,10 +1,11 @@
 // The table of measured problems.
 
 import { currentAddress, deviceParams, hasAll, hrefWith, pin } from "./address.js";
-import { badge, byId, changeSubject, element, note, reveal, show, table } from "./dom.js";
+import { badge, byId, changeSubject, element, note, numbers, reveal, show, table } from "./dom.js";
 import { deviceName, duration, figure, problemText, when } from "./format.js";
 import { pageQuery, pager, sortable } from "./listing.js";
 import { showProblem } from "./problem.js";
+import { ratesAmong } from "./rates.js";
 
 /** @typedef {import("./address.js").Params} Params */
 /**
@@ -15,6 +16,7 @@ import { showProblem } from "./problem.js";
  * @property {string | null} perfconfig
  * @property {number | null} nanoseconds
  * @property {number | null} tflops
+ * @property {number} [gigabytes_per_second]
  * @property {number | null} measured
  * @property {boolean} stale
  */
@@ -25,8 +27,9 @@ const paramsOf = ({ problem, kernels, device }) => ({ problem, kernels, ...devic
 /**
  * @param {Winner} winner
  * @param {Params} params
+ * @param {ReturnType<typeof ratesAmong>} rates
  */
-function winnerRow(winner, params) {
+function winnerRow(winner, params, rates) {
   const open = element(
     "a",
     {
@@ -43,7 +46,7 @@ function winnerRow(winner, params) {
     open,
     element("span", { class: "quiet" }, `${deviceName(winner.device)} · ${winner.kernels}`),
     element("div", {}, time, winner.stale ? element("div", {}, badge("stale", "quiet")) : ""),
-    figure(winner.tflops),
+    ...rates.map(([, rateOf]) => figure(rateOf(winner))),
     when(winner.measured),
   ];
 }
@@ -60,14 +63,15 @@ export async function showResults(params, read) {
   if (!params.problem && winners.length > 0) pin(paramsOf(winners[0]));
   const chosen = currentAddress().params;
 
+  const rates = ratesAmong(winners);
   const headings = [
     sortable("Problem", "problem", sort, "line"),
     sortable("Device", "device", sort),
     sortable("Time", "nanoseconds", sort, "number"),
-    sortable("TFLOP/s", "-tflops", sort, "number"),
+    ...rates.map(([unit]) => (unit === "TFLOP/s" ? sortable(unit, "-tflops", sort, "number") : numbers(unit))),
     sortable("Date", "-measured", sort, "number"),
   ];
-  const rows = winners.map((winner) => winnerRow(winner, chosen));
+  const rows = winners.map((winner) => winnerRow(winner, chosen, rates));
   const keys = winners.map((winner) => JSON.stringify(paramsOf(winner)));
   const whenEmpty = search ? "Nothing matches." : "Nothing is measured yet. Start a sweep under Sweeps.";
   show("result-count", pager(params, total, "problem"));

@@ -4,6 +4,7 @@ import { deviceParams, href } from "./address.js";
 import { badge, changeSubject, code, element, note, numbers, reveal, show, table } from "./dom.js";
 import { counted, deviceName, duration, figure, problemText } from "./format.js";
 import { pageQuery, pager } from "./listing.js";
+import { ratesAmong } from "./rates.js";
 import { whyNotFound } from "./reader.js";
 import { sentence } from "./status.js";
 import { describeOutcome, isUnfinished, live, outcomeCounts, progressOf, stateOf } from "./sweep_summary.js";
@@ -14,14 +15,15 @@ import { describeOutcome, isUnfinished, live, outcomeCounts, progressOf, stateOf
  * @property {string} outcome
  * @property {string} kernels
  * @property {import("./format.js").Device} device
- * @property {{problem: string, nanoseconds: number | null, tflops: number | null, reason: string | null}} result
+ * @property {{problem: string, nanoseconds: number | null, reason: string | null} & import("./rates.js").Rated} result
  */
 
 /**
  * @param {SweptProblem} swept
  * @param {Sweep} sweep
+ * @param {ReturnType<typeof ratesAmong>} rates
  */
-function problemRow({ outcome, kernels, device, result }, sweep) {
+function problemRow({ outcome, kernels, device, result }, sweep, rates) {
   const { problem } = result;
   const { word, style } = describeOutcome(outcome, sweep);
   const target = href("results", { search: problem, problem, kernels, ...deviceParams(device) });
@@ -35,7 +37,7 @@ function problemRow({ outcome, kernels, device, result }, sweep) {
       element("div", { class: "quiet" }, deviceName(device), result.reason ? `: ${result.reason}` : ""),
     ),
     duration(result.nanoseconds),
-    figure(result.tflops),
+    ...rates.map(([, rateOf]) => figure(rateOf(result))),
   ];
 }
 
@@ -70,8 +72,10 @@ export async function showSweep(params, read) {
 
   title.append(" ", stateOf(sweep));
   const all = outcome ? [" · ", element("a", { href: href("sweeps", { id }) }, "Show all")] : [];
-  const headings = ["Outcome", { title: "Problem", class: "wide line" }, numbers("Time"), numbers("TFLOP/s")];
-  const rows = problems.map((swept) => problemRow(swept, sweep));
+  const rates = ratesAmong(problems.map(({ result }) => result));
+  const figures = ["Time", ...rates.map(([unit]) => unit)].map(numbers);
+  const headings = ["Outcome", { title: "Problem", class: "wide line" }, ...figures];
+  const rows = problems.map((swept) => problemRow(swept, sweep, rates));
   return show(
     "sweep",
     title,

@@ -203,17 +203,26 @@ def test_a_late_reply_is_not_shown_under_another_name(page: Page, stocked: Daemo
 
 
 def test_a_named_problem_shows_every_kind_of_value_and_only_stated_rates(page: Page, database: Path) -> None:
-    sweep(database, ["-op scan -n 4096"], "listed")
+    unrated = sweep(database, ["-op scan -n 4096"], "listed")["id"]
     with serving(database, "--device", "none") as daemon:
         page.open(daemon.url)
         page.wait_for("#chosen", "acc2=tl.float32")
         assert "use_tma=true" in page.text("#chosen")
-        assert "/s" not in page.text("#problem")
+        assert "/s" not in page.text("#problem") + page.text("#result-table")
         page.choose("#rows", "acc2")
         page.wait_for(".heat", "tl.float16")
         page.click('nav a[href="#lists"]')
         page.wait_for("#efficiency", "scale=0.5")
 
-        sweep(database, ["-op scan -n 4096"], "listed", "one", "--work")
+        page.open(f"{daemon.url}#sweeps?id={unrated}")
+        page.wait_for("#outcomes", "scan")
+        assert "/s" not in page.text("#outcomes")
+
+        rated = sweep(database, ["-op scan -n 4096"], "listed", "one", "--work")["id"]
         page.open(daemon.url)
         page.wait_for("#chosen", "4.00 TFLOP/s, 500 GB/s")
+        rates = {"TFLOP/s", "4.00", "GB/s", "500"}
+        assert rates <= set(page.text("#result-table").split())
+        page.open(f"{daemon.url}#sweeps?id={rated}")
+        page.wait_for("#outcomes", "GB/s")
+        assert rates <= set(page.text("#outcomes").split())
