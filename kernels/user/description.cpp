@@ -304,6 +304,8 @@ const Value* Choice::find(std::string_view text) const {
 }
 
 Description read_description(const std::filesystem::path& path) {
+  if (path.extension() == ".hip" || path.extension() == ".cu")
+    throw InputError(path.string() + " is a source; --kernel takes its description in JSON");
   const nlohmann::ordered_json json = parse_json_file(path, read_text_file(path));
   return DescriptionReader(path, Field(json, path)).take();
 }

@@ -78,8 +78,9 @@ void Instance::read_flags(const Problem& problem) {
   for (const std::string& name : description_.sizes) {
     const std::string text = take(name);
     const std::optional<int64_t> size = to_integer(text);
-    if (!size || std::abs(static_cast<double>(*size)) >= kExactIntegers)
-      throw refusal(fmt::format("takes a whole number for -{}, not {}", name, excerpt(text)));
+    if (!size) throw refusal(fmt::format("takes a whole number for -{}, not {}", name, excerpt(text)));
+    if (std::abs(static_cast<double>(*size)) >= kExactIntegers)
+      throw refusal(fmt::format("takes a whole number below 2^53 for -{}, not {}", name, excerpt(text)));
     variables_[name] = static_cast<double>(*size);
   }
   if (!flags.empty()) throw refusal(fmt::format("has no size or label -{}", flags.begin()->first));

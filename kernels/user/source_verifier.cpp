@@ -20,19 +20,11 @@ int copies_for(const Target& target, const Instance& instance) {
 
 class SourceVerifier final : public Verifier {
  public:
-  SourceVerifier(Workspace& workspace, const Compiler& compiler, const Instance& instance)
+  SourceVerifier(Workspace& workspace, const Instance& instance)
       : Verifier(workspace, copies_for(workspace.device().info().target, instance)), instance_(instance) {
     buffers_.reserve(instance_.buffers().size());
     for (const BufferPlan& plan : instance_.buffers()) buffers_.emplace_back(workspace, plan, copies());
-    const Entry& entry = instance_.reference_entry();
-    const Config config = instance_.reference_config();
-    const KernelSource source = translation_unit(instance_, entry, config);
-    try {
-      workspace.device().kernel(source, compile_cached(compiler, source));
-    } catch (const CompileError& error) {
-      refuse(fmt::format("reference: {}", error.what()));
-    }
-    reference_ = candidate(entry, config);
+    reference_ = candidate(instance_.reference_entry(), instance_.reference_config());
     make_inputs_and_reference();
   }
 
@@ -118,9 +110,18 @@ class SourceVerifier final : public Verifier {
 
 }  // namespace
 
-std::unique_ptr<Verifier> make_source_verifier(Workspace& workspace, const Compiler& compiler,
-                                               const Instance& instance) {
-  return std::make_unique<SourceVerifier>(workspace, compiler, instance);
+void load_reference(Device& device, const Compiler& compiler, const Instance& instance) {
+  const KernelSource source =
+      translation_unit(instance, instance.reference_entry(), instance.reference_config());
+  try {
+    device.kernel(source, compile_cached(compiler, source));
+  } catch (const CompileError& error) {
+    throw std::runtime_error(fmt::format("{}: reference: {}", instance.description().file, error.what()));
+  }
+}
+
+std::unique_ptr<Verifier> make_source_verifier(Workspace& workspace, const Instance& instance) {
+  return std::make_unique<SourceVerifier>(workspace, instance);
 }
 
 }  // namespace tiletune::user

@@ -5,9 +5,11 @@
 
 namespace tiletune::user {
 
-// Fills the buffers and runs the reference, which `compiler` compiles. Throws if the reference does not
-// compile, faults or gives a result that can verify nothing.
-std::unique_ptr<Verifier> make_source_verifier(Workspace& workspace, const Compiler& compiler,
-                                               const Instance& instance);
+// Compiles the reference and loads it on the device. Throws if it does not compile.
+void load_reference(Device& device, const Compiler& compiler, const Instance& instance);
+
+// Fills the buffers and runs the loaded reference. Throws if that faults, or gives a result that can verify
+// nothing.
+std::unique_ptr<Verifier> make_source_verifier(Workspace& workspace, const Instance& instance);
 
 }  // namespace tiletune::user

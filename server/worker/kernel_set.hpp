@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,6 +48,8 @@ class KernelSet {
   virtual std::vector<KernelSource> tools() const = 0;
 
   virtual double operand_bytes(const Problem& problem) const = 0;
+  // How long a reference that the user wrote may run.
+  virtual void set_reference_timeout(double /*seconds*/) {}
   // The CPU has no compiler.
   virtual std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler* compiler,
                                                   const Problem& problem) const = 0;
@@ -54,8 +57,10 @@ class KernelSet {
 
 // The device must outlive these.
 std::unique_ptr<KernelSet> builtin_kernel_set(const Device& device);
-// Throws InputError for a mistake in a description.
+// Throws InputError for a mistake in a description. If a reference hangs, another thread calls `give_up`,
+// which must end the process, since nothing else stops a kernel.
 std::unique_ptr<KernelSet> source_kernel_set(const Device& device,
-                                             const std::vector<std::string>& description_files);
+                                             const std::vector<std::string>& description_files,
+                                             std::function<void(const std::string& reason)> give_up);
 
 }  // namespace tiletune

@@ -51,13 +51,13 @@ std::optional<double> sustain_field(const json& ask) {
   return sustain.get<double>();
 }
 
-void read_compile_timeout(Worker& worker, const json& ask) {
+void read_timeout(Worker& worker, const json& ask) {
   constexpr double kLongestSeconds = 1e9;
   const json timeout = ask.value("timeout", json());
   if (timeout.is_null()) return;
   if (!timeout.is_number() || timeout <= 0)
     throw InputError("\"timeout\" must be a positive number of seconds");
-  worker.set_compile_timeout(std::min(timeout.get<double>(), kLongestSeconds));
+  worker.set_timeout(std::min(timeout.get<double>(), kLongestSeconds));
 }
 
 json describe(const Worker& worker) {
@@ -118,7 +118,7 @@ json dispatch(Worker& worker, const std::string& line) {
   const auto problem = [&ask] { return parse_problem(text_field(ask, "problem")); };
   if (name == "describe") return describe(worker);
   if (name == "space") return space(worker, problem());
-  if (name == "compile" || name == "await") read_compile_timeout(worker, ask);
+  if (name == "compile" || name == "prepare" || name == "await") read_timeout(worker, ask);
   if (name == "compile") return compile(worker, problem(), ask);
   if (name == "prepare") return to_json(worker.prepare(problem()));
   if (name == "await") return to_json(worker.await(problem(), text_field(ask, "perfconfig")));
@@ -127,6 +127,10 @@ json dispatch(Worker& worker, const std::string& line) {
                                   cutoff_field(ask), sustain_field(ask)));
   }
   return {{"status", "unknown"}};
+}
+
+std::string reply_text(const json& reply) {
+  return reply.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -138,24 +142,31 @@ std::string answer(Worker& worker, const std::string& line) {
   } catch (const std::exception& error) {
     reply = to_json({.status = "failed", .reason = error.what()});
   }
-  return reply.dump(-1, ' ', false, json::error_handler_t::replace);
+  return reply_text(reply);
 }
 
 void run_worker(const std::string& device_id, const std::vector<std::string>& description_files) {
   FILE* replies = take_standard_output();
+  const auto send = [replies](const std::string& reply) {
+    if (std::fputs((reply + '\n').c_str(), replies) == EOF || std::fflush(replies) == EOF)
+      std::_Exit(EXIT_FAILURE);
+  };
+  const auto give_up = [send](const std::string& reason) {
+    send(reply_text(to_json({.status = "failed", .reason = reason, .restart = true})));
+    std::_Exit(EXIT_FAILURE);
+  };
   const std::unique_ptr<Device> device = open_device(device_id);
   const CurrentDevice current(*device);
   const DeviceInfo& info = device->info();
-  Worker worker(
-      *device,
-      description_files.empty() ? builtin_kernel_set(*device) : source_kernel_set(*device, description_files),
-      info.target.vendor == Vendor::cpu
-          ? nullptr
-          : std::make_unique<ChildCompiler>(device->compiler(), info.target_name));
+  Worker worker(*device,
+                description_files.empty() ? builtin_kernel_set(*device)
+                                          : source_kernel_set(*device, description_files, give_up),
+                info.target.vendor == Vendor::cpu
+                    ? nullptr
+                    : std::make_unique<ChildCompiler>(device->compiler(), info.target_name));
   for (std::string line; std::getline(std::cin, line);) {
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-    const std::string reply = answer(worker, line) + '\n';
-    if (std::fputs(reply.c_str(), replies) == EOF || std::fflush(replies) == EOF) std::_Exit(EXIT_FAILURE);
+    send(answer(worker, line));
   }
   // Skip destructors, which would wait for the compilers. Those end with this process, and cache entries are
   // written atomically.

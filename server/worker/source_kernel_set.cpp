@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
+#include <future>
+#include <thread>
 
 #include "base/error.hpp"
 #include "kernels/user/buffer.hpp"
@@ -15,8 +18,9 @@ constexpr const char* kNeedsGpu = "--kernel needs a GPU";
 
 class SourceKernelSet final : public KernelSet {
  public:
-  SourceKernelSet(const Device& device, const std::vector<std::string>& files)
-      : device_(device), descriptions_(user::read_descriptions(files)) {}
+  SourceKernelSet(const Device& device, const std::vector<std::string>& files,
+                  std::function<void(const std::string&)> give_up)
+      : device_(device), descriptions_(user::read_descriptions(files)), give_up_(std::move(give_up)) {}
 
   std::string_view name() const override { return user::kSourceKernels; }
 
@@ -83,13 +87,31 @@ class SourceKernelSet final : public KernelSet {
     return bytes;
   }
 
+  void set_reference_timeout(double seconds) override { reference_timeout_ = seconds; }
+
   std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler* compiler,
                                           const Problem& problem) const override {
     if (compiler == nullptr) throw InputError(kNeedsGpu);
-    return user::make_source_verifier(workspace, *compiler, instance_of(problem));
+    const user::Instance instance = instance_of(problem);
+    user::load_reference(workspace.device(), *compiler, instance);
+    const std::jthread watchdog = watch_reference(instance.description().file);
+    return user::make_source_verifier(workspace, instance);
   }
 
  private:
+  // Gives up after the timeout, unless the thread is destroyed before.
+  std::jthread watch_reference(const std::string& file) const {
+    if (!reference_timeout_) return {};
+    return std::jthread([this, file, seconds = *reference_timeout_](const std::stop_token& stop) {
+      std::promise<void> stopped;
+      const std::future<void> end = stopped.get_future();
+      const std::stop_callback on_stop(stop, [&] { stopped.set_value(); });
+      if (end.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready) return;
+      give_up_(fmt::format("{}: reference: it did not end in {:g} s; if it is only slow, raise --timeout",
+                           file, seconds));
+    });
+  }
+
   user::Instance instance_of(const Problem& problem) const {
     if (const auto reason = why_declined(problem)) throw InputError(*reason);
     return {*std::ranges::find(descriptions_, op_of(problem), &user::Description::op), problem,
@@ -98,13 +120,16 @@ class SourceKernelSet final : public KernelSet {
 
   const Device& device_;
   const std::vector<user::Description> descriptions_;
+  std::function<void(const std::string&)> give_up_;
+  std::optional<double> reference_timeout_;
 };
 
 }  // namespace
 
 std::unique_ptr<KernelSet> source_kernel_set(const Device& device,
-                                             const std::vector<std::string>& description_files) {
-  return std::make_unique<SourceKernelSet>(device, description_files);
+                                             const std::vector<std::string>& description_files,
+                                             std::function<void(const std::string& reason)> give_up) {
+  return std::make_unique<SourceKernelSet>(device, description_files, std::move(give_up));
 }
 
 }  // namespace tiletune

@@ -45,7 +45,8 @@ Worker::Worker(Device& device, std::unique_ptr<KernelSet> kernels, std::unique_p
 
 const Compiler& Worker::config_compiler() const { return children_ ? *children_ : device_.compiler(); }
 
-void Worker::set_compile_timeout(double seconds) {
+void Worker::set_timeout(double seconds) {
+  kernels_->set_reference_timeout(seconds);
   if (children_) children_->set_timeout(seconds);
 }
 

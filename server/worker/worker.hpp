@@ -32,7 +32,8 @@ class Worker {
   std::string build(const KernelSet::Operation& operation) const;
 
   bool compiles() const { return compile_queue_.has_value(); }
-  void set_compile_timeout(double seconds);
+  // For each compilation, and for a reference that the user wrote.
+  void set_timeout(double seconds);
 
   // Queues the configs for background compilation. Returns false on a device without a compiler.
   bool compile_ahead(const Problem& problem, const std::vector<std::string>& perfconfigs, bool first);

@@ -104,6 +104,10 @@ class ProcessRunner : public Runner {
 
   Seconds ask_timeout() const { return std::max(timeout_, kLeastAskTimeout); }
   Seconds prepare_timeout() const { return std::max(timeout_, kLeastPrepareTimeout); }
+  // A runner that awaits keeps to the timeout by itself, where only it can tell work from waiting.
+  std::optional<Seconds> told_timeout() const {
+    return info_->awaits ? std::optional(timeout_) : std::nullopt;
+  }
 
   // Configs are stored in canonical form. Remembers the runner's own spellings, to use when talking to it.
   std::vector<std::string> in_canonical_spelling(const std::string& problem,
@@ -208,8 +212,7 @@ class ProcessRunner : public Runner {
       while (sent_ < backlog_.size()) {
         const Compilation& entry = backlog_[sent_++];
         const std::string line =
-            protocol::compile_ask(entry.problem, entry.configs, entry.first,
-                                  info_->awaits ? std::optional(timeout_) : std::nullopt);
+            protocol::compile_ask(entry.problem, entry.configs, entry.first, told_timeout());
         const protocol::Reply reply = ask(line, protocol::read_status, ask_timeout());
         compiles_ = compiles_.value_or(reply.reading.ok());
         compiling_ = *compiles_;
@@ -227,7 +230,7 @@ class ProcessRunner : public Runner {
     if (prepares_ == false || prepared_ == problem) return std::nullopt;
     protocol::Reply reply;
     try {
-      reply = ask(protocol::prepare_ask(problem), protocol::read_status, prepare_timeout());
+      reply = ask(protocol::prepare_ask(problem, told_timeout()), protocol::read_status, prepare_timeout());
     } catch (const BadReply& cause) {
       if (prepares_ == true) throw;
       reply = {.reading = failure(cause), .unknown = true};

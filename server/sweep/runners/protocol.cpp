@@ -151,8 +151,10 @@ std::string await_ask(const std::string& problem, const std::string& config, Sec
       {{"ask", "await"}, {"problem", problem}, {"perfconfig", config}, {"timeout", timeout.count()}});
 }
 
-std::string prepare_ask(const std::string& problem) {
-  return line_of({{"ask", "prepare"}, {"problem", problem}});
+std::string prepare_ask(const std::string& problem, std::optional<Seconds> timeout) {
+  json ask{{"ask", "prepare"}, {"problem", problem}};
+  if (timeout) ask["timeout"] = timeout->count();
+  return line_of(ask);
 }
 
 std::string measure_ask(const std::string& problem, const std::string& config, const Sampling& sampling) {

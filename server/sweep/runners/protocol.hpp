@@ -35,7 +35,7 @@ std::string space_ask(const std::string& problem);
 std::string compile_ask(const std::string& problem, const std::vector<std::string>& configs, bool first,
                         std::optional<Seconds> timeout);
 std::string await_ask(const std::string& problem, const std::string& config, Seconds timeout);
-std::string prepare_ask(const std::string& problem);
+std::string prepare_ask(const std::string& problem, std::optional<Seconds> timeout);
 std::string measure_ask(const std::string& problem, const std::string& config, const Sampling& sampling);
 
 // These throw BadReply.

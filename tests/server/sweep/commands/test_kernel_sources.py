@@ -111,6 +111,13 @@ class Emulated(SourceCase):
                 self.assertIn(f"bugs.json: {cause}", self.tune("bugs.json", ADD, status=1)["error"])
         self.assertEqual(self.stored(), 0)
 
+    def test_a_reference_that_hangs_fails_its_problem_after_the_timeout(self) -> None:
+        self.edit("bugs.hip", "while (kBug == hang &&", "while (count == 100 &&")
+        other = ADD.replace("100", "64")
+        status = self.tune("bugs.json", ADD, "--problem", other, "--evals=1", "--timeout=4", status=1)
+        self.assertIn("bugs.json: reference: it did not end in 4 s", status["error"])
+        self.assertEqual(self.ask(other)["match"], "exact")
+
     def test_the_build_follows_includes_and_the_description_but_no_other_kernel(self) -> None:
         self.tune("in_place.json", GATHER, "--evals=1")
         builds = [self.ask(GATHER)["build"]]
@@ -129,6 +136,8 @@ class Emulated(SourceCase):
 
         self.assertIn("needs the problem's -width", refusal("sweep", "--problem=-op rmsnorm -t f16 -rows 2"))
         self.assertIn("describes rmsnorm too", refusal("sweep", "--problem", NORM, "--kernel=rmsnorm.json"))
+        self.assertIn("takes its description", refusal("sweep", "--problem", NORM, "--kernel=rmsnorm.hip"))
+        self.assertIn("below 2^53 for -width", refusal("sweep", "--problem", NORM.replace("258", str(2**53))))
         self.describe("rmsnorm.json", grid="width / BLOCK")
         self.assertIn("rmsnorm.json: grid: 'width / BLOCK' is 1.0078125", refusal("sweep", "--problem", NORM))
         self.describe("rmsnorm.json", source="absent.hip")
