@@ -161,9 +161,12 @@ ConfigTraits traits_of(const std::string& perfconfig, const ConfigContext& conte
   const bool is_by_name = !inputs.fields.empty() || !inputs.extents.empty();
   const std::vector<ConfigField> own =
       is_by_name ? user_config_fields(perfconfig, fields) : std::vector<ConfigField>();
-  if (is_by_name) config.values.clear();
-  for (const ConfigField& field : own) {
-    if (const auto* whole = std::get_if<int64_t>(&field.value)) config.values.push_back(*whole);
+  // Where the config has a table of fields, its values must stay in that table's order.
+  if (is_by_name && config.fields == nullptr) {
+    config.values.clear();
+    for (const ConfigField& field : own) {
+      if (const auto* whole = std::get_if<int64_t>(&field.value)) config.values.push_back(*whole);
+    }
   }
   const NamedValues named(config, is_by_name ? names_of_numbers(own) : fields);
   ConfigTraits traits{.tile = context.op->guess_tile([&](auto names) { return named.first_of(names, 0); })};

@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include "db/select/learned/features.hpp"
+#include "schemas/ops/gemm.hpp"
 
 namespace tiletune {
 namespace {
@@ -37,6 +39,16 @@ TEST(InputNames, AGemmHasThemOnlyIfPositionsCannotDescribeItsConfigs) {
   EXPECT_THAT(names_for(gemms, {"a=1,b=2", "a=2,b=2"}).fields, IsEmpty());
   EXPECT_THAT(names_for(gemms, {"a=1,b=2", "a=1,c=2"}).fields, ElementsAre("b", "c"));
   EXPECT_THAT(names_for(gemms, {"v1:True,1", "v1:False,1"}).fields, ElementsAre("field1"));
+}
+
+// A model's file may name inputs for any kernel set. This version has fewer values than its table has fields.
+TEST(InputNames, LeaveTheFieldsOfAnOldRocmlirConfigInPlace) {
+  const ConfigTraits traits = traits_of(
+      "64,128,2,32,32,2,1,1", {"rocmlir", "gfx942", gemm_op(), DataType::f16}, {}, {.fields = {"x"}});
+  EXPECT_EQ(traits.tile.columns, 128);
+  EXPECT_EQ(traits.waves, 4);
+  EXPECT_EQ(traits.parts, 1);
+  EXPECT_EQ(traits.stages, 1);
 }
 
 }  // namespace
