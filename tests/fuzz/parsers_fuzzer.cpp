@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "db/formats/file_format.hpp"
 #include "db/formats/io/cells.hpp"
@@ -15,8 +17,10 @@
 #include "db/formats/vllm/file_name.hpp"
 #include "db/select/learned/ranker.hpp"
 #include "kernels/space/perfconfig.hpp"
+#include "kernels/user/translation_unit.hpp"
 #include "schemas/ops/attention.hpp"
 #include "schemas/ops/gemm.hpp"
+#include "schemas/ops/named.hpp"
 #include "schemas/rocmlir_perfconfig.hpp"
 
 namespace tiletune {
@@ -33,7 +37,8 @@ void require(Call holds) {
 }
 
 void check_reads_back(const Problem& problem) {
-  require([&] { return parse_problem(to_string(problem)) == problem && flops(problem) > 0; });
+  require([&] { return parse_problem(to_string(problem)) == problem; });
+  require([&] { return is_named(op_of(problem)) || flops(problem) > 0; });
 }
 
 void check_keys_read_back(const Problem& problem) {
@@ -168,6 +173,30 @@ void fuzz_onnx(const std::string& bytes) {
                                      {.dims = {"batch=2", "sequence=3", "h=4", "w=5"}});
 }
 
+// A description for `--kernel`. Its source is always an empty file, so that no input opens another.
+void fuzz_description(const std::string& text) {
+  static const TemporaryFolder folder(std::filesystem::temp_directory_path() / "tiletune-fuzz");
+  auto json = nlohmann::ordered_json::parse(text, nullptr, false, /*ignore_comments=*/true);
+  if (!json.is_object()) return;
+  json["source"] = "empty.hip";
+  std::ofstream(folder / "empty.hip") << '\n';
+  std::ofstream(folder / "kernel.json") << json;
+  const user::Description description = user::read_description(folder / "kernel.json");
+  NamedFlags flags;
+  for (const std::string& size : description.sizes) flags[size] = "96";
+  for (const user::Choice& label : description.labels) flags[label.name] = label.values.front().text;
+  if (json.contains("types")) flags["t"] = "bf16";
+  const user::Instance instance(description, NamedProblem(to_string(description.op), flags),
+                                {.vendor = Vendor::amd, .shared_bytes = 1 << 16});
+  for (const std::string& perfconfig : instance.space(4)) {
+    require([&] {
+      const user::Config config = instance.parse_config(perfconfig);
+      return !instance.why_inapplicable(config) &&
+             !translation_unit(instance, description.tuned, config).text.empty();
+    });
+  }
+}
+
 const std::map<std::string, void (*)(const std::string&)> kTargets{
     {"problem", fuzz_problem},
     {"perfconfig", fuzz_perfconfig},
@@ -180,7 +209,8 @@ const std::map<std::string, void (*)(const std::string&)> kTargets{
     {"vllm", fuzz_config_file},
     {"inc", fuzz_inc},
     {"ranker", fuzz_ranker},
-    {"onnx", fuzz_onnx}};
+    {"onnx", fuzz_onnx},
+    {"description", fuzz_description}};
 
 }  // namespace
 }  // namespace tiletune
