@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "kernels/space/builtin_config.hpp"
@@ -39,6 +40,10 @@ std::vector<ConfigField> users_fields(std::string_view text, const Op& op,
   // A runner may rename all of a config's fields. For a named operation the names may be another kernel's.
   if (!is_named(op) && names.size() == fields.size() && std::ranges::none_of(fields, is_listed)) {
     for (size_t index = 0; index < fields.size(); ++index) fields[index].name = names[index];
+  }
+  // Programs that ask about the other operations count on whole numbers and strings alone.
+  for (ConfigField& field : fields) {
+    if (!is_named(op) && !field.spelling.empty()) field.value = std::exchange(field.spelling, {});
   }
   const bool has_names = std::ranges::any_of(fields, is_listed);
   // Where a runner names only the numbers, the rest is left out.

@@ -106,6 +106,15 @@ TEST(Perfconfig, ReadsUpstreamsStrings) {
   }
 }
 
+TEST(Perfconfig, OnlyANamedProblemsFieldsAreBooleansAndDecimals) {
+  const auto fields_for = [](const Op& op) {
+    return config_fields("tma=True,x=1.50", {"mine", "sm_90", op});
+  };
+  EXPECT_EQ(fields_for(gemm_op()), (std::vector<ConfigField>{{"tma", "True"}, {"x", "1.50"}}));
+  EXPECT_EQ(fields_for(parse_op("scan")),
+            (std::vector<ConfigField>{{"tma", true, "True"}, {"x", 1.5, "1.50"}}));
+}
+
 TEST(Perfconfig, ARunnersFieldNamesTellItsSplit) {
   const Perfconfig config = parse_perfconfig("v1:64,4", {.kernels = "mine"});
   EXPECT_EQ(split_factor(config), 1);
