@@ -62,6 +62,13 @@ std::optional<int64_t> to_integer(std::string_view text) {
   return value;
 }
 
+std::optional<double> to_real(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
 std::optional<bool> to_boolean(std::string_view text) {
   text = trimmed(text);
   if (text == "1" || same_letters(text, "true")) return true;

@@ -33,6 +33,8 @@ std::string joined_with_or(const std::vector<std::string_view>& words);
 
 // The whole text as a number, with blanks allowed around it.
 std::optional<int64_t> to_integer(std::string_view text);
+// The whole text as a number, with no blanks around it. It may be infinite or NaN.
+std::optional<double> to_real(std::string_view text);
 // true, false, 1 or 0, in any letter case.
 std::optional<bool> to_boolean(std::string_view text);
 

@@ -1,7 +1,6 @@
 #include "schemas/config_field.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -12,11 +11,10 @@ namespace {
 
 // A whole number that is too large for 64 bits stays a word, so that no digit is lost.
 std::optional<double> to_decimal(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool is_decimal = error == std::errc() && end == text.data() + text.size() && std::isfinite(value) &&
-                          text.find_first_of(".eE") != std::string_view::npos;
-  return is_decimal ? std::optional(value) : std::nullopt;
+  const auto value = to_real(text);
+  const bool is_decimal =
+      value && std::isfinite(*value) && text.find_first_of(".eE") != std::string_view::npos;
+  return is_decimal ? value : std::nullopt;
 }
 
 // `name=value`, `label:value` or `value`.

@@ -62,10 +62,8 @@ int write_config_files(const std::string& reply, const std::filesystem::path& fo
                printable(fmt::format("{}: {}", (folder / name).string(), entry_sources(file.at("entries")))));
   }
   std::fflush(stdout);
-  for (const auto& warning : exported.at("warnings"))
-    fmt::print(stderr, "tiletune: {}\n", printable(warning.get<std::string>()));
-  for (const auto& refusal : exported.at("refusals"))
-    fmt::print(stderr, "tiletune: not written: {}\n", printable(refusal.get<std::string>()));
+  for (const auto& warning : exported.at("warnings")) warn(warning.get<std::string>());
+  for (const auto& refusal : exported.at("refusals")) warn("not written: " + refusal.get<std::string>());
   return exported.at("refusals").empty() ? 0 : 2;
 }
 

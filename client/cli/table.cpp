@@ -19,6 +19,8 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+void warn(const std::string& message) { fmt::print(stderr, "tiletune: {}\n", printable(message)); }
+
 std::string format_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {

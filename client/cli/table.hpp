@@ -9,6 +9,9 @@ namespace tiletune {
 // Replaces control characters with spaces. Text from runners and files could otherwise control the terminal.
 std::string printable(std::string_view text);
 
+// Prints a line of the program's on standard error, made printable.
+void warn(const std::string& message);
+
 // Aligned columns, a line for each row.
 std::string format_table(const std::vector<std::vector<std::string>>& rows);
 

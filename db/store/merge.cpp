@@ -159,8 +159,7 @@ class Merger {
       const Problem problem =
           stored_problem(row.view(1), series.op).value_or(Problem::unknown(series.op, row.text(1)));
       if (!filter_.takes_problem(series, problem)) continue;
-      writer_.add_space(series.setup, origin, problem, perfconfigs,
-                        {row.optional_real(4).value_or(0), row.optional_real(5).value_or(0)}, &arrival);
+      writer_.add_space(series.setup, origin, problem, perfconfigs, {row.real(4), row.real(5)}, &arrival);
     }
   }
 

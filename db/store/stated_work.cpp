@@ -9,8 +9,7 @@ StatedWork rows::current_work(sql::Connection& db, int64_t series, int64_t probl
       SELECT flops, bytes FROM problem_spaces WHERE series = ? AND problem = ?
       ORDER BY generation DESC, flops DESC, bytes DESC LIMIT 1)",
                       series, problem);
-  return row.next() ? StatedWork{row.optional_real(0).value_or(0), row.optional_real(1).value_or(0)}
-                    : StatedWork();
+  return row.next() ? StatedWork{row.real(0), row.real(1)} : StatedWork();
 }
 
 StatedWork stated_work(Store& store, const Setup& setup, const Problem& problem) {

@@ -62,7 +62,7 @@ SweepTask task_in(const sql::Rows& row) {
           TaskOutcome{state_named<TaskState>(kTaskStates, row.view(6)), row.text(7), row.text(8),
                       row.optional_real(9), row.optional_real(10), row.integer(11), row.integer(12),
                       row.integer(13), row.real(14), row.text(15), row.text(16),
-                      StatedWork{row.optional_real(17).value_or(0), row.optional_real(18).value_or(0)}}};
+                      StatedWork{row.real(17), row.real(18)}}};
 }
 
 }  // namespace

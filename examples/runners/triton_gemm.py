@@ -114,6 +114,15 @@ def describe(_: Message) -> Message:
     }
 
 
+def all_configs() -> list[dict[str, int]]:
+    configs = (dict(zip(CHOICES, values, strict=True)) for values in itertools.product(*CHOICES.values()))
+    return [
+        config
+        for config in configs
+        if config["block_m"] * config["block_n"] <= MOST_ACCUMULATORS_PER_WARP * config["num_warps"]
+    ]
+
+
 def space(ask: Message) -> Message:
     flags = flags_of(ask["problem"])
     if set(flags) != GEMM_FLAGS or flags["t"] not in TYPES or flags["out_datatype"] != flags["t"]:
@@ -121,14 +130,7 @@ def space(ask: Message) -> Message:
     g, m, n, k = (int(flags[name]) for name in "gmnk")
     if g * max(m * k, k * n, m * n) >= 2**31 or g >= 2**16:
         return {"perfconfigs": [], "reason": "this kernel's offsets have 32 bits, and its batch 16"}
-    configs = (dict(zip(CHOICES, values, strict=True)) for values in itertools.product(*CHOICES.values()))
-    return {
-        "perfconfigs": [
-            "v1:" + ",".join(map(str, config.values()))
-            for config in configs
-            if config["block_m"] * config["block_n"] <= MOST_ACCUMULATORS_PER_WARP * config["num_warps"]
-        ]
-    }
+    return {"perfconfigs": ["v1:" + ",".join(map(str, config.values())) for config in all_configs()]}
 
 
 def measure(ask: Message) -> Message:

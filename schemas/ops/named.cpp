@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <stdexcept>
 
 #include "base/error.hpp"
@@ -51,9 +50,7 @@ void check_named_flag(std::string_view key, std::string_view value) {
 
 // A kernel's argument may well be called `weight`. Its type must not vanish from the problem unnoticed.
 void check_list_value(std::string_view key, std::string_view value) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  if (error == std::errc() && end == value.data() + value.size() && is_digit(value.front())) return;
+  if (to_real(value) && is_digit(value.front())) return;
   throw InputError(fmt::format("-{} is no part of a problem, and must be a number, not {}; use another key",
                                key, excerpt(value)));
 }

@@ -30,7 +30,7 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 sys.path += [str(EXAMPLES / "runners"), str(EXAMPLES / "triton")]
 
 from rms_norm import CONFIGS, rms_norm_kernel  # noqa: E402
-from triton_gemm import CHOICES, MOST_ACCUMULATORS_PER_WARP, gemm_kernel  # noqa: E402
+from triton_gemm import all_configs, gemm_kernel  # noqa: E402
 
 Shape = tuple[int, ...]
 Launcher = Callable[..., object]
@@ -68,11 +68,9 @@ RACE_ROUNDS = 60
 
 def gemm_configs() -> list[triton.Config]:
     configs = []
-    for values in itertools.product(*CHOICES.values()):
-        fields = dict(zip(CHOICES, values, strict=True))
+    for fields in all_configs():
         warps, stages = fields.pop("num_warps"), fields.pop("num_stages")
-        if fields["block_m"] * fields["block_n"] <= MOST_ACCUMULATORS_PER_WARP * warps:
-            configs.append(triton.Config(fields, num_warps=warps, num_stages=stages))
+        configs.append(triton.Config(fields, num_warps=warps, num_stages=stages))
     return configs
 
 

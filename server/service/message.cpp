@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -41,10 +40,8 @@ std::optional<int64_t> Params::integer(std::string_view name, int64_t least, int
 std::optional<double> Params::real(std::string_view name, double least, double most) const {
   const auto given = text(name);
   if (!given) return std::nullopt;
-  const std::string_view digits = trimmed(*given);
-  double value = 0;
-  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), value);
-  if (error == std::errc() && stop == digits.end() && value >= least && value <= most) return value;
+  const auto value = to_real(trimmed(*given));
+  if (value && *value >= least && *value <= most) return value;
   throw InputError(fmt::format("{}: {} is not a number from {} to {}", name, excerpt(*given), least, most));
 }
 

@@ -23,8 +23,6 @@ namespace {
 
 using nlohmann::json;
 
-void warn(const std::string& message) { fmt::print(stderr, "tiletune: {}\n", printable(message)); }
-
 int run_problems(Invocation& invocation) {
   const ProblemFileOptions options{
       .arch = invocation.value("--arch").value_or(""),

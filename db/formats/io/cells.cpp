@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -78,11 +77,8 @@ std::string as_whole_number(std::string_view cell) {
   // "1.000" is left alone, since its dot may be a thousands separator.
   if (!cell.ends_with(".0") && !cell.ends_with(".00") && cell.find('+') == std::string_view::npos)
     return std::string(cell);
-  double value = 0;
-  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  const bool is_whole =
-      error == std::errc() && end == cell.data() + cell.size() && value == std::trunc(value);
-  return is_whole ? fmt::format("{:.0f}", value) : std::string(cell);
+  const auto value = to_real(cell);
+  return value && *value == std::trunc(*value) ? fmt::format("{:.0f}", *value) : std::string(cell);
 }
 
 std::optional<double> parse_number(std::string_view column, std::string_view cell, char delimiter) {
@@ -97,12 +93,9 @@ std::optional<double> parse_number(std::string_view column, std::string_view cel
     }
     text = with_point.assign(cell).replace(comma, 1, ".");
   }
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    throw InputError(fmt::format("{} is {}, which is not a number", column, excerpt(cell)));
-  }
-  return std::isfinite(value) ? std::optional(value) : std::nullopt;
+  const auto value = to_real(text);
+  if (!value) throw InputError(fmt::format("{} is {}, which is not a number", column, excerpt(cell)));
+  return std::isfinite(*value) ? value : std::nullopt;
 }
 
 std::string as_cell(std::string_view text) {

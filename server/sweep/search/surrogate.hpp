@@ -14,7 +14,7 @@
 namespace tiletune::sweep {
 
 // Bayesian optimization: chooses which configs to measure next, by expected improvement. It sees a config
-// only as the integers in its text, so it works with any runner. A config is its index in the space.
+// only as the values in its text, so it works with any runner. A config is its index in the space.
 class Surrogate {
  public:
   Surrogate(const std::vector<std::string>& space, uint64_t seed, const ValuesOf& values_of = users_values);

@@ -115,8 +115,7 @@ class Call:
         if self.tuner.user_defined_pre_hook:
             self.tuner.pre_hook(named)
         else:
-            for view in self.views_of(self.tuner.reset_to_zero):
-                bits_of(self._copies[view]).zero_()
+            self._reset_to_zero()
         zeroed = self._newly_zeroed(before)
         pairs = enumerate(zip(self._copied_storages, before, strict=True))
         others = {index: now for index, (now, earlier) in pairs if not torch.equal(now, earlier)}
@@ -147,8 +146,7 @@ class Call:
 
     def _run_reference(self, poisoned: frozenset[int]) -> dict[int, torch.Tensor]:
         named = self._fresh_copies(poisoned)
-        for view in self.views_of(self.tuner.reset_to_zero):
-            bits_of(self._copies[view]).zero_()
+        self._reset_to_zero()
         assert self.tuner.reference
         with torch.no_grad():
             returned = self.tuner.reference(named)
@@ -190,6 +188,10 @@ class Call:
         for view in poisoned:
             poison(self.arguments.views[view].compact().of(self._copied_storages))
         return self._named(*self._on(self._copies))
+
+    def _reset_to_zero(self) -> None:
+        for view in self.views_of(self.tuner.reset_to_zero):
+            bits_of(self._copies[view]).zero_()
 
     def _is_zero(self, view: int) -> bool:
         return not bits_of(self._copies[view]).any()

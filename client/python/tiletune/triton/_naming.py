@@ -82,7 +82,7 @@ def _word(value: object) -> str:
 
 
 def problem_of(name: str, keys: Iterable[str], arguments: Mapping[str, Any]) -> str:
-    """As with Triton's own key, the tensors' types tell problems apart."""
+    """In canonical text. As with Triton's own key, the tensors' types tell problems apart."""
     operation = _name(name + "_kernel" if name.lower() in BUILT_IN_OPERATIONS else name)
     flags = {
         _name(key + "_" if key in RESERVED_FLAGS else key): _word(arguments[key])

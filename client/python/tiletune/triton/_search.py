@@ -54,7 +54,6 @@ class Search(contextlib.ExitStack):
         self._configs: Mapping[str, triton.Config] = subject.configs
         self._plans: dict[str, Plan] = {}
         self._compilers: Compilers | None = None
-        self._problem: str | None = None
         self._fields = {text: frozenset(text.split(",")) for text in self._configs}
         self._guesses: list[str] = []
         self._guessed_at = 0.0
@@ -85,10 +84,8 @@ class Search(contextlib.ExitStack):
         kind = ask["ask"]
         if kind == "describe":
             return self._subject.description
-        if kind == "space":
-            self._problem = self._problem or ask["problem"]
         # After a failure, a sweep tests the device on stored problems, for which we have no arguments.
-        is_ours = ask.get("problem") == self._problem
+        is_ours = ask.get("problem") == self._subject.problem
         if kind == "space":
             return {"perfconfigs": list(self._configs) if is_ours else []}
         if kind == "compile" and self._compilers:

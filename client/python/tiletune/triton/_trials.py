@@ -51,7 +51,6 @@ class BenchProcess:
             self._own_server = ForkServer.forked(serve)
         self._device = device
         self._history: list[Request] = []  # What a new process must be told.
-        self._shared: list[SharedBytes] = []
         self._child: Child | None = self._start()
         self._told = -1
         self.bound: set[str] = set()
@@ -72,16 +71,15 @@ class BenchProcess:
 
     def close(self) -> None:
         self.stop()
-        for shared in self._shared:
-            shared.file.close()
+        for request in self._history:
+            if request.shared:
+                request.shared.file.close()
         if self._own_server:
             self._own_server.close()
 
     def tell(self, method: str, *arguments: Any, data: Sequence[torch.Tensor] | None = None) -> None:
         """A request that must succeed, and that is repeated to every later process."""
-        if data is not None:
-            self._shared.append(SharedBytes(data))
-        self._history.append(Request(method, arguments, None if data is None else self._shared[-1]))
+        self._history.append(Request(method, arguments, None if data is None else SharedBytes(data)))
 
     def ask(self, wait_for: WaitFor, seconds: float, method: str, *arguments: Any) -> Any:
         self._child = self._child or self._start()
