@@ -1,5 +1,7 @@
 #include "kernels/attention/launch.hpp"
 
+#include <algorithm>
+
 #include "kernels/attention/kernels.hpp"
 #include "kernels/runtime/family_dispatch.hpp"
 
@@ -12,15 +14,41 @@ HeadsLayout dense(int64_t heads, int64_t rows, int64_t columns, bool transposed)
           .batch_stride = heads * rows * columns};
 }
 
+// A sample's lengths stay within this many times their mean.
+constexpr int64_t kLongestOverMean = 3;
+
+AttentionLayout packed_layout(const AttentionProblem& p) {
+  const auto tokens = [](int64_t heads, int64_t columns, int64_t page_size) {
+    return HeadsLayout{
+        .ld = heads * columns, .head_stride = columns, .batch_stride = page_size * heads * columns};
+  };
+  const auto longest = [&](int64_t mean) { return mean * std::min(kLongestOverMean, p.g); };
+  const bool decodes = p.seq_q <= kLongestDecodeStep && p.seq_q < p.seq_k;
+  return {.q = tokens(p.heads_q, p.dim_qk, 0),
+          .k = tokens(p.heads_kv, p.dim_qk, p.page_size),
+          .v = tokens(p.heads_kv, p.shared_kv ? p.dim_qk : p.dim_v, p.page_size),
+          .out = tokens(p.heads_q, p.dim_v, 0),
+          .sequences = {.query_tokens = p.g * p.seq_q,
+                        .key_tokens = p.g * (p.is_paged() ? ceil_div(p.seq_k, p.page_size) + 1 : p.seq_k),
+                        .most_queries = decodes ? p.seq_q : longest(p.seq_q),
+                        .most_keys = longest(p.seq_k),
+                        .table_stride = p.is_paged() ? ceil_div(longest(p.seq_k), p.page_size) : 0}};
+}
+
 }  // namespace
 
 AttentionLayout dense_layout(const AttentionProblem& problem) {
-  return {.q = dense(problem.heads_q, problem.seq_q, problem.dim_qk, problem.trans_q),
-          .k = dense(problem.heads_kv, problem.dim_qk, problem.seq_k, problem.trans_k),
-          .v = dense(problem.heads_kv, problem.seq_k, problem.dim_v, problem.trans_v),
-          .out = dense(problem.heads_q, problem.seq_q, problem.dim_v, problem.trans_out),
-          .score_scale = dense(problem.heads_q, problem.seq_q, problem.seq_k, false),
-          .bias = dense(problem.heads_q, problem.seq_q, problem.seq_k, problem.trans_bias)};
+  if (problem.packed) return packed_layout(problem);
+  const HeadsLayout keys = dense(problem.heads_kv, problem.dim_qk, problem.seq_k, problem.trans_k);
+  const HeadsLayout scores = dense(problem.heads_q, problem.seq_q, problem.seq_k, false);
+  return {
+      .q = dense(problem.heads_q, problem.seq_q, problem.dim_qk, problem.trans_q),
+      .k = keys,
+      .v = problem.shared_kv ? keys : dense(problem.heads_kv, problem.seq_k, problem.dim_v, problem.trans_v),
+      .out = dense(problem.heads_q, problem.seq_q, problem.dim_v, problem.trans_out),
+      .score_scale = scores,
+      .bias = dense(problem.heads_q, problem.seq_q, problem.seq_k, problem.trans_bias),
+      .mask = scores};
 }
 
 std::optional<std::string> why_layout_refused(const AttentionProblem& problem, std::string_view perfconfig,

@@ -6,7 +6,8 @@
 
 namespace tiletune {
 
-// Contiguous, aligned [g, heads, rows, columns] tensors: what a sweep times.
+// What a sweep times: contiguous, aligned [g, heads, rows, columns] tensors, or in a packed problem [tokens,
+// heads, columns] and [pages, page_size, heads, columns].
 AttentionLayout dense_layout(const AttentionProblem& problem);
 
 // Why the config's family cannot take these pointers and strides, if it cannot.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.hpp"
 #include "schemas/operation.hpp"
@@ -11,6 +12,39 @@
 
 namespace tiletune {
 namespace {
+
+void read_form(ProblemLine& line, AttentionProblem& shape) {
+  shape.page_size = line.size("-page_size", 0, 0);
+  shape.packed = line.boolean("-packed").value_or(shape.is_paged());
+  shape.kv_type = line.optional_type("-kv_datatype");
+  shape.softcap = line.boolean("-softcap").value_or(false);
+  shape.sinks = line.boolean("-sinks").value_or(false);
+  shape.shared_kv = line.boolean("-shared_kv").value_or(false);
+  shape.with_mask = line.boolean("-mask").value_or(false);
+  if (shape.packed && !line.has("-causal_align")) shape.causal_align = CausalAlign::bottom;
+}
+
+std::string attention_form_text(const AttentionProblem& attention) {
+  std::string text;
+  if (attention.is_paged()) {
+    text += fmt::format(" -page_size {}", attention.page_size);
+  } else if (attention.packed) {
+    text += " -packed true";
+  }
+  if (attention.kv_type) text += fmt::format(" -kv_datatype {}", to_string(*attention.kv_type));
+  if (attention.softcap) text += " -softcap true";
+  if (attention.sinks) text += " -sinks true";
+  if (attention.shared_kv) text += " -shared_kv true";
+  if (attention.with_mask) text += " -mask true";
+  return text;
+}
+
+// The types that a line without -t stands for.
+std::vector<DataType> attention_types(const ProblemLine& line, const AttentionProblem& shape) {
+  if (shape.kv_type || shape.packed || shape.shared_kv) return {DataType::f16, DataType::bf16};
+  if (line.arch().rocmlir.matrix == RocmlirMatrix::wmma) return {DataType::i8, DataType::f16, DataType::bf16};
+  return {DataType::i8, DataType::f32, DataType::f16, DataType::bf16};
+}
 
 AttentionProblem read_attention_shape(ProblemLine& line) {
   AttentionProblem shape{
@@ -30,6 +64,7 @@ AttentionProblem read_attention_shape(ProblemLine& line) {
       .trans_bias = line.boolean("-transBias").value_or(false),
       .sliding_window = line.size("-sliding_window_size", 0, 0),
       .look_back = std::max<int64_t>(line.size("-sliding_window_look_back", 0, -1), 0)};
+  read_form(line, shape);
   // Two names of one run-time input, which is no part of the problem.
   line.text("-current_seq_len");
   line.text("-last_valid_kv_index");
@@ -44,18 +79,24 @@ AttentionProblem read_attention_shape(ProblemLine& line) {
 std::vector<AttentionProblem> read_attentions(ProblemLine& line) {
   std::vector problems{read_attention_shape(line)};
   const auto out_type = line.optional_type("-out_datatype");
-  const auto every = line.arch().rocmlir.matrix == RocmlirMatrix::wmma
-                         ? std::vector{DataType::i8, DataType::f16, DataType::bf16}
-                         : std::vector{DataType::i8, DataType::f32, DataType::f16, DataType::bf16};
+  const auto every = attention_types(line, problems[0]);
   vary(problems, line.input_types(every), [&](AttentionProblem& attention, TypePair types) {
     if (types.first != types.second) throw InputError("-t: attention takes one input type, not a pair");
     attention.type = types.first;
     attention.out_type = out_type.value_or(usual_attention_output(types.first));
+    if (attention.kv_type == attention.type) attention.kv_type.reset();
   });
-  line.vary_transpose(problems, "-transQ", &AttentionProblem::trans_q);
-  line.vary_transpose(problems, "-transK", &AttentionProblem::trans_k, true);
-  line.vary_transpose(problems, "-transV", &AttentionProblem::trans_v);
-  line.vary_transpose(problems, "-transO", &AttentionProblem::trans_out);
+  const bool has_one_layout = problems[0].packed || problems[0].shared_kv;
+  const auto vary_transpose = [&](std::string_view flag, bool AttentionProblem::* member, bool usual) {
+    if (!has_one_layout || line.has(flag)) line.vary_transpose(problems, flag, member, usual);
+  };
+  vary_transpose("-transQ", &AttentionProblem::trans_q, false);
+  vary_transpose("-transK", &AttentionProblem::trans_k, true);
+  vary_transpose("-transV", &AttentionProblem::trans_v, false);
+  vary_transpose("-transO", &AttentionProblem::trans_out, false);
+  for (const AttentionProblem& attention : problems) {
+    if (const auto reason = why_senseless(attention)) throw InputError(*reason);
+  }
   return problems;
 }
 
@@ -102,8 +143,20 @@ class AttentionOperation final : public OperationOf<AttentionProblem> {
     if (attention.sliding_window != 0)
       text += fmt::format(" -sliding_window_size {}", attention.sliding_window);
     if (attention.look_back != 0) text += fmt::format(" -sliding_window_look_back {}", attention.look_back);
-    if (attention.causal_align == CausalAlign::bottom) text += " -causal_align bottom";
-    return text + fusion_text(attention.fusion);
+    if (attention.causal_align == CausalAlign::bottom && !attention.packed) text += " -causal_align bottom";
+    return text + attention_form_text(attention) + fusion_text(attention.fusion);
+  }
+
+  std::optional<Problem> plain_form(const Problem& problem) const override {
+    const auto& attention = problem.as<AttentionProblem>();
+    AttentionProblem plain = attention;
+    plain.with_bias = attention.with_bias || attention.with_mask;
+    plain.packed = plain.softcap = plain.sinks = plain.shared_kv = plain.with_mask = false;
+    plain.page_size = 0;
+    plain.kv_type.reset();
+    // On a square, both alignments are the same mask, and the top is the usual spelling.
+    if (attention.packed && attention.seq_q == attention.seq_k) plain.causal_align = CausalAlign::top;
+    return plain == attention ? std::nullopt : std::optional<Problem>(plain);
   }
 
   DataType input_type_of(const AttentionProblem& attention) const override { return attention.type; }
@@ -111,6 +164,7 @@ class AttentionOperation final : public OperationOf<AttentionProblem> {
 
   void replace_types(AttentionProblem& attention, const TypeMap& replace) const override {
     for (DataType* type : {&attention.type, &attention.out_type}) *type = replace(*type);
+    if (attention.kv_type) attention.kv_type = replace(*attention.kv_type);
   }
 
   Work work_of(const AttentionProblem& p) const override {
@@ -120,8 +174,9 @@ class AttentionOperation final : public OperationOf<AttentionProblem> {
     const int score_inputs = int{p.with_scale} + int{p.with_bias};
     return {.flops = 2.0 * p.g * std::max(p.heads_q, p.heads_kv) * p.seq_q * p.seq_k * (p.dim_qk + p.dim_v),
             .bytes = tensor(p.heads_q, p.seq_q, p.dim_qk, p.type) +
-                     tensor(p.heads_kv, p.seq_k, p.dim_qk, p.type) +
-                     tensor(p.heads_kv, p.seq_k, p.dim_v, p.value_type()) +
+                     tensor(p.heads_kv, p.seq_k, p.dim_qk, p.key_type()) +
+                     (p.shared_kv ? 0 : tensor(p.heads_kv, p.seq_k, p.dim_v, p.value_type())) +
+                     (p.with_mask ? tensor(p.heads_q, p.seq_q, p.seq_k, DataType::i8) : 0) +
                      tensor(p.heads_q, p.seq_q, p.dim_v, p.out_type) +
                      score_inputs * tensor(p.heads_q, p.seq_q, p.seq_k, p.out_type),
             .batches = static_cast<double>(p.g) * p.heads_q,
@@ -160,7 +215,13 @@ class AttentionOperation final : public OperationOf<AttentionProblem> {
         label_attribute("type", p.type, 0.01, kNotRanked)};
     add_fusion_attributes(p.fusion, attributes);
     attributes.push_back(size_attribute("look_back_keys", p.look_back > 0 ? p.look_back + 1 : 0, 0.25));
-    // New attributes go here, as stored rankers know those above by position.
+    // New attributes go last, as stored rankers know the earlier ones by position.
+    attributes.insert(
+        attributes.end(),
+        {label_attribute("packed", p.packed, 1), size_attribute("page_size", p.page_size, 0.25),
+         label_attribute("narrow_keys", p.kv_type.has_value(), 2), label_attribute("softcap", p.softcap, 0.5),
+         label_attribute("sinks", p.sinks, 0.1), label_attribute("shared_kv", p.shared_kv, 2),
+         label_attribute("with_mask", p.with_mask, 1)});
     return attributes;
   }
 
@@ -180,6 +241,25 @@ class AttentionOperation final : public OperationOf<AttentionProblem> {
 Op attention_op() {
   static const AttentionOperation operation;
   return Op(operation);
+}
+
+std::optional<std::string> why_senseless(const AttentionProblem& p) {
+  if (p.is_paged() && (p.page_size < kSmallestPage || !std::has_single_bit<uint64_t>(p.page_size)))
+    return fmt::format("-page_size must be a power of two, at least {}, not {}", kSmallestPage, p.page_size);
+  if (p.is_paged() && !p.packed) return "-page_size cannot go with -packed false";
+  if (p.kv_type && !(is_fp8(*p.kv_type) && size_of(p.type) == 2))
+    return "-kv_datatype is for 8-bit floats under f16 or bf16 queries";
+  if (p.shared_kv && (p.dim_v > p.dim_qk || p.value_type() != p.key_type()))
+    return "-shared_kv true needs values that fit in the keys: no wider, and of the same type";
+  if (p.shared_kv && (!p.trans_k || p.trans_v)) return "-shared_kv true needs -transK true and -transV false";
+  if (!p.packed) return std::nullopt;
+  if (p.trans_q || !p.trans_k || p.trans_v || p.trans_out)
+    return "packed sequences need -transQ false -transK true -transV false -transO false";
+  if (p.with_scale || p.with_bias || p.with_mask)
+    return "packed sequences take no -with-attn-scale, -with-attn-bias or -mask";
+  if ((p.causal || p.sliding_window > 0) && p.causal_align != CausalAlign::bottom)
+    return "the masks of packed sequences align to the bottom";
+  return std::nullopt;
 }
 
 DataType usual_attention_output(DataType input) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "schemas/problem.hpp"
 
@@ -39,10 +41,32 @@ struct AttentionProblem {
   int64_t look_back = 0;
   Fusion fusion;
 
+  // rocMLIR has none of the rest.
+
+  // Sequences of different lengths lie end to end. `g` counts them, `seq_q` and `seq_k` are their mean
+  // lengths, and masks align to the bottom.
+  bool packed = false;
+  int64_t page_size = 0;            // Above 0, a packed problem's keys and values are in pages.
+  std::optional<DataType> kv_type;  // 8-bit floats for the keys and values, under 16-bit queries.
+  bool softcap = false;
+  bool sinks = false;
+  bool shared_kv = false;  // V is the first dim_v columns of K.
+  bool with_mask = false;  // A boolean for each score.
+
   Op op() const { return attention_op(); }
-  DataType value_type() const { return type == DataType::i8 ? DataType::f16 : type; }
+  bool is_paged() const { return page_size > 0; }
+  DataType key_type() const { return kv_type.value_or(type); }
+  DataType value_type() const { return type == DataType::i8 ? DataType::f16 : key_type(); }
   auto operator<=>(const AttentionProblem&) const = default;
 };
+
+inline constexpr int64_t kSmallestPage = 16;
+// A packed problem with up to this many queries, and more keys, stands for a step of decoding: all of its
+// sequences have the same number of queries.
+inline constexpr int64_t kLongestDecodeStep = 16;
+
+// Why the flags cannot go together, if they cannot.
+std::optional<std::string> why_senseless(const AttentionProblem& attention);
 
 // The output type where -out_datatype is omitted.
 DataType usual_attention_output(DataType input);

@@ -9,7 +9,8 @@ namespace {
 
 std::optional<std::string> why_no_attention_kernel(const Problem& problem) {
   const auto& attention = problem.as<AttentionProblem>();
-  constexpr int64_t kWidestHead = 512;
+  constexpr int64_t kWidestHead = 576;
+  constexpr int64_t kMostTokens = int64_t{1} << 30;
   if (attention.look_back > 0) {
     return "the built-in attention has no window that ends at the last key (-sliding_window_look_back); "
            "-sliding_window_size gives one that ends at each query";
@@ -26,6 +27,9 @@ std::optional<std::string> why_no_attention_kernel(const Problem& problem) {
     return fmt::format("the built-in attention takes head dimensions up to {}", kWidestHead);
   }
   if (attention.heads_q % attention.heads_kv != 0) return "-num_heads_q is not a multiple of -num_heads_kv";
+  if (attention.packed &&
+      static_cast<double>(attention.g) * std::max(attention.seq_q, attention.seq_k) > kMostTokens)
+    return fmt::format("the built-in attention takes up to {} packed tokens", kMostTokens);
   return why_too_long({attention.g, attention.heads_q, attention.seq_q, attention.seq_k});
 }
 
