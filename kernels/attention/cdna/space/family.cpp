@@ -105,6 +105,11 @@ std::optional<std::string> why_not_problem(const Target& target, const Attention
     return "the cdna family needs each query, key, value and output to be contiguous";
   if (problem.with_scale || problem.with_bias)
     return "the cdna family takes no bias and no scale of each score";
+  if (problem.with_mask) return "the cdna family takes no boolean mask";
+  if (problem.kv_type) return "the cdna family needs keys and values of the queries' type";
+  if (problem.packed || problem.softcap || problem.sinks)
+    return "the cdna family takes no packed sequences, soft cap or sinks";
+  if (problem.shared_kv) return "the cdna family needs values that are apart from the keys";
   return std::nullopt;
 }
 
