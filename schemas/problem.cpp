@@ -21,6 +21,7 @@ std::vector<Problem> problems_of_line(ProblemLine line) {
   // These are no part of any problem.
   line.text("-perf_config");
   line.size("-perf_priority", 0, 0);
+  line.text("-weight");
   line.finish(to_string(op));
   return problems;
 }

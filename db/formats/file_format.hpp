@@ -31,7 +31,7 @@ struct FileFormat {
   void (*read_results)(const Input&, const ResultLabels&, const ResultVisitor&) = nullptr;
   // For files that hold more than result rows, such as a database. The import is atomic.
   ImportResult (*merge)(Store&, const Input&, const ImportOptions&) = nullptr;
-  std::vector<Problem> (*read_problems)(const Input&, const ProblemFileOptions&) = nullptr;
+  void (*read_problems)(const Input&, const ProblemFileOptions&, Workload&) = nullptr;
 
   // Call it through export_results.
   Omissions (*write)(Store&, const ExportOptions&, const TextSink&) = nullptr;

@@ -2,34 +2,24 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include "base/error.hpp"
 #include "db/formats/file_format.hpp"
 
 namespace tiletune {
 namespace {
 
-class DistinctProblems {
- public:
-  void add(const Problem& problem) {
-    if (seen_.insert(as_compiler_spells(problem)).second) problems_.push_back(problem);
-  }
-  std::vector<Problem> take() { return std::move(problems_); }
-
- private:
-  std::set<Problem> seen_;
-  std::vector<Problem> problems_;
-};
-
-void read_any(const Input& input, const ProblemFileOptions& options, DistinctProblems& problems) {
+void read_any(const Input& input, const ProblemFileOptions& options, Workload& workload) {
   // Never null, since the plain list format accepts any file.
   const FileFormat& format = *recognize_format(input, file_formats(), [](const FileFormat&) { return true; });
   if (format.read_problems != nullptr) {
-    for (const Problem& problem : format.read_problems(input, options)) problems.add(problem);
+    format.read_problems(input, options, workload);
   } else if (format.read_results != nullptr) {
+    // A problem has a row for each config, which says nothing of how often it runs.
+    const auto add_once = [&](const ResultRow& row) {
+      if (!workload.contains(row.measurement.problem)) workload.add(row.measurement.problem);
+    };
     format.read_results(input, {.unknown_names = options.unknown_names},
-                        {.row = [&](const ResultRow& row) { problems.add(row.measurement.problem); },
+                        {.row = add_once,
                          .bad_row = [](const std::string& message) { throw InputError(message); },
                          .warning =
                              [&](const std::string& message) {
@@ -40,19 +30,34 @@ void read_any(const Input& input, const ProblemFileOptions& options, DistinctPro
   }
 }
 
+std::vector<Problem> problems_in(const Workload& workload) {
+  std::vector<Problem> problems;
+  problems.reserve(workload.problems().size());
+  for (const WeightedProblem& each : workload.problems()) problems.push_back(each.problem);
+  return problems;
+}
+
 }  // namespace
 
+Workload read_workload(const Input& input, const ProblemFileOptions& options) {
+  Workload workload;
+  read_any(input, options, workload);
+  return workload;
+}
+
+Workload read_workload_files(const std::vector<std::string>& paths, const ProblemFileOptions& options) {
+  Workload workload;
+  for (const std::string& path : paths) read_any(file_input(path), options, workload);
+  return workload;
+}
+
 std::vector<Problem> read_problems(const Input& input, const ProblemFileOptions& options) {
-  DistinctProblems problems;
-  read_any(input, options, problems);
-  return problems.take();
+  return problems_in(read_workload(input, options));
 }
 
 std::vector<Problem> read_problem_files(const std::vector<std::string>& paths,
                                         const ProblemFileOptions& options) {
-  DistinctProblems problems;
-  for (const std::string& path : paths) read_any(file_input(path), options, problems);
-  return problems.take();
+  return problems_in(read_workload_files(paths, options));
 }
 
 }  // namespace tiletune

@@ -7,7 +7,7 @@
 
 #include "db/formats/io/input.hpp"
 #include "db/formats/unknown_names.hpp"
-#include "schemas/problem.hpp"
+#include "schemas/workload.hpp"
 
 namespace tiletune {
 
@@ -20,11 +20,15 @@ struct ProblemFileOptions {
   UnknownNames unknown_names;
 };
 
-// The problems of a list, an ONNX model or a result file, which is recognized by its content. Repeats are
-// dropped, and the order is the file's. Throws InputError with the file, the line and the cause.
-std::vector<Problem> read_problems(const Input& input, const ProblemFileOptions& options = {});
+// The problems of a list, a model, a log or a result file, which is recognized by its content. Repeats add to
+// a problem's weight, and the order is the file's. Throws InputError with the file, the line and the cause.
+Workload read_workload(const Input& input, const ProblemFileOptions& options = {});
 
 // The same over several files. "-" is standard input.
+Workload read_workload_files(const std::vector<std::string>& paths, const ProblemFileOptions& options = {});
+
+// Both without the weights.
+std::vector<Problem> read_problems(const Input& input, const ProblemFileOptions& options = {});
 std::vector<Problem> read_problem_files(const std::vector<std::string>& paths,
                                         const ProblemFileOptions& options = {});
 

@@ -52,7 +52,7 @@ AttentionProblem read_attention_shape(ProblemLine& line) {
       .causal_align = static_cast<CausalAlign>(line.choice("-causal_align", {"top", "bottom"})),
       .return_lse = line.boolean("-return_lse").value_or(false),
       .split_kv = line.size("-split_kv", 1),
-      .g = line.size("-g"),
+      .g = line.size("-g", 1),
       .seq_q = line.size("-seq_len_q"),
       .seq_k = line.size("-seq_len_k"),
       .heads_q = line.size("-num_heads_q", 1),

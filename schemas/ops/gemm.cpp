@@ -69,7 +69,7 @@ std::string form_text(const GemmProblem& gemm) {
 std::vector<GemmProblem> read_gemms(ProblemLine& line) {
   std::vector problems{
       GemmProblem{.trans_out = line.boolean("-transO").value_or(false),
-                  .g = line.size("-g"),
+                  .g = line.size("-g", 1),
                   .m = line.size("-m"),
                   .n = line.size("-n"),
                   .k = line.size("-k"),

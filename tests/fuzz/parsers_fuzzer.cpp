@@ -169,8 +169,9 @@ void fuzz_ranker(const std::string& text) {
 }
 
 void fuzz_onnx(const std::string& bytes) {
+  Workload workload;
   format_named("onnx").read_problems(memory_input("model", bytes),
-                                     {.dims = {"batch=2", "sequence=3", "h=4", "w=5"}});
+                                     {.dims = {"batch=2", "sequence=3", "h=4", "w=5"}}, workload);
 }
 
 // A description for `--kernel`. Its source is always an empty file, so that no input opens another.

@@ -30,10 +30,18 @@ int run_problems(Invocation& invocation) {
       .warn = warn,
       .unknown_names = {invocation.value("--skip").value_or(""), invocation.value("--carry").value_or("")}};
   std::vector<std::string> lines;
-  for (const Problem& problem : read_problem_files(invocation.values("FILE"), options))
+  std::vector<double> weights;
+  const Workload workload = read_workload_files(invocation.values("FILE"), options);
+  for (const auto& [problem, weight] : workload.problems()) {
     lines.push_back(to_string(problem));
-  if (invocation.print_if_json({.body = json{{"problems", lines}}.dump() + '\n'})) return 0;
-  for (const std::string& line : lines) fmt::print("{}\n", line);
+    weights.push_back(weight);
+  }
+  const bool with_weights = invocation.has("--weights");
+  json reply{{"problems", lines}};
+  if (with_weights) reply["weights"] = weights;
+  if (invocation.print_if_json({.body = reply.dump() + '\n'})) return 0;
+  for (size_t index = 0; index < lines.size(); ++index)
+    fmt::print("{}\n", with_weights ? weighted_line(lines[index], weights[index]) : lines[index]);
   return 0;
 }
 
@@ -228,6 +236,7 @@ const AddCommand kProblems({
                  "tiletune problems model.onnx --dim batch=8 --dim sequence=384"},
     .groups = kJsonOption,
     .options = {{"FILE", "FILE", "a file, or - for standard input", true, true},
+                {"--weights", "", "print each problem's -weight: how often it runs"},
                 {"--dim", "NAME=SIZE", "sets a model's symbolic size", false, true},
                 {"--arch", "ARCH", "an omitted type means those that rocMLIR tunes on this arch"},
                 kSkipNames,

@@ -19,24 +19,23 @@ std::string_view only_cell(std::string_view line) {
   return trimmed(line);
 }
 
-std::vector<Problem> read_list(const Input& input, const ProblemFileOptions& options) {
-  std::vector<Problem> problems;
+void read_list(const Input& input, const ProblemFileOptions& options, Workload& workload) {
   LineReader lines(input);
   while (const auto line = lines.next()) {
     const std::string_view text = only_cell(*line);
     if (text.empty() || text.starts_with('#')) continue;
     try {
       if (const auto key = split_problem_key(text)) {
-        problems.push_back(parse_problem(options.unknown_names.applied_to(key->vector)));
+        const std::string vector = options.unknown_names.applied_to(key->vector);
+        const Problem problem = parse_problem(vector);
+        workload.add(problem, weight_of_line(vector));
       } else {
-        for (const Problem& problem : expand_problem(options.unknown_names.applied_to(text), options.arch))
-          problems.push_back(problem);
+        workload.add_line(options.unknown_names.applied_to(text), options.arch);
       }
     } catch (const InputError& error) {
       throw InputError(lines.located(error.what()));
     }
   }
-  return problems;
 }
 
 }  // namespace

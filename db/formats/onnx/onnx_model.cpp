@@ -41,7 +41,7 @@ bool is_onnx_model(const Input& input) {
   return head.starts_with('\x08') || lower_case(input.name).ends_with(".onnx");
 }
 
-std::vector<Problem> read_onnx_model(const Input& input, const ProblemFileOptions& options) {
+void read_onnx_model(const Input& input, const ProblemFileOptions& options, Workload& workload) {
   const std::string model = ByteReader(input).rest();
   const OnnxRequest request{model, parse_dims(options.dims)};
   static const SharedLibrary module = load_module();
@@ -51,15 +51,13 @@ std::vector<Problem> read_onnx_model(const Input& input, const ProblemFileOption
   for (const std::string& warning : reply.warnings) {
     if (options.warn) options.warn(fmt::format("{}: {}", input.name, warning));
   }
-  std::vector<Problem> problems;
   for (const std::string& line : reply.problems) {
     try {
-      problems.push_back(parse_problem(line));
+      workload.add(parse_problem(line));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}: {}", input.name, line, error.what()));
     }
   }
-  return problems;
 }
 
 }  // namespace

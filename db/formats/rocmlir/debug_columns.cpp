@@ -128,6 +128,8 @@ Problem problem_from_cells(Op op, std::span<const std::string_view> cells, std::
   bool scaled = false;
   for (size_t index = 0; index < columns.size(); ++index) {
     const DebugColumn& column = columns[index];
+    // A line may omit -g, but a table that lost the column must not store its times under a batch of one.
+    if (cells[index].data() == nullptr && column.name == "G") throw InputError("the column G is missing");
     if (cells[index].data() == nullptr || (!column.if_omitted.empty() && is_nothing(cells[index]))) continue;
     const std::string value = flag_value(column, cells[index]);
     if (column.flag == "-scaledGemm") scaled = to_boolean(value).value_or(false);

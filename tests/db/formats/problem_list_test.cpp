@@ -32,6 +32,24 @@ TEST(ProblemList, NamesTheFileAndTheLine) {
                       {"list.gz: ", "cut short"}));
 }
 
+TEST(ProblemList, AddsUpTheWeightsOfRepeats) {
+  const std::string gemm = "-t f16 -transA false -transB true -m 4 -n 8 -k 8";
+  const std::string named = "-op norm -Weight -weight";
+  const std::string list =
+      fmt::format("{0} -weight 2.5\n{1} -weight 0\n{0}\n-perf_priority 3 {0} -g 1\n", gemm, named) +
+      fmt::format("gfx942 304 {0} -perf_priority 9 -WEIGHT=1e2\n{1} # -weight 7\n", gemm, named);
+  const std::vector<WeightedProblem> expected{{parse_problem(gemm), 106.5}, {parse_problem(named), 1}};
+  EXPECT_EQ(read_workload(memory_input("list", list)).problems(), expected);
+  std::string printed;
+  for (const auto& [problem, weight] : expected) printed += weighted_line(to_string(problem), weight) + '\n';
+  EXPECT_EQ(read_workload(memory_input("list", printed)).problems(), expected);
+
+  for (const char* bad : {"-1", "nan", "inf", "1e16", "1,5", "often"}) {
+    EXPECT_TRUE(refuses([&] { read_workload(memory_input("list", gemm + " -weight " + bad)); },
+                        {"list:1: -weight must be a number", bad}));
+  }
+}
+
 TEST(ProblemList, ReadsUpstreamsLists) {
   if (!std::filesystem::exists(testing::shared_data("rocmlir"))) GTEST_SKIP() << "no shared data";
   const auto count = [](const std::string& name) {
