@@ -57,9 +57,14 @@ DataType type_of(const tiletune_tensor& tensor, std::string_view name) {
   return kTypes.at(tensor.type - TILETUNE_F32);
 }
 
+Extents as_stored(const tiletune_tensor& tensor, Extents extents) {
+  if (tensor.transposed != 0) std::swap(extents.rows, extents.columns);
+  return extents;
+}
+
 HeadsLayout layout_of(const tiletune_tensor& tensor, const Extents& extents, Use use, std::string_view name) {
-  const int64_t lines = tensor.transposed != 0 ? extents.columns : extents.rows;
-  const int64_t width = tensor.transposed != 0 ? extents.rows : extents.columns;
+  const int64_t lines = as_stored(tensor, extents).rows;
+  const int64_t width = as_stored(tensor, extents).columns;
   // Returns the stride that the next outer axis has if it is contiguous.
   const auto beyond = [&](int64_t stride, int64_t length, int64_t inner) {
     if (static_cast<double>(stride) * static_cast<double>(length) * size_of(type_of(tensor, name)) >

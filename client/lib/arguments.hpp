@@ -20,6 +20,9 @@ struct Extents {
   int64_t batches, heads, rows, columns;
 };
 
+// Exchanges the rows and columns of a transposed tensor.
+Extents as_stored(const tiletune_tensor& tensor, Extents extents);
+
 // An output may not broadcast or overlap itself. Only `scores` (attention's bias and score scale, and a
 // gemm's C) may broadcast rows.
 enum class Use { input, scores, output };

@@ -1,70 +1,14 @@
 #include <cmath>
 
-#include "client/lib/arguments.hpp"
-#include "client/lib/footprint.hpp"
+#include "client/lib/attention_growth.hpp"
+#include "client/lib/first_release.hpp"
 #include "client/lib/plan.hpp"
+#include "client/lib/sized_struct.hpp"
 #include "kernels/space/perfconfig.hpp"
-#include "schemas/ops/attention.hpp"
+#include "kernels/space/space.hpp"
 
 namespace tiletune {
 namespace {
-
-void check_types(const tiletune_attention_desc& desc, const AttentionProblem& problem) {
-  if (desc.k.type != desc.q.type) refuse("k", "must have q's type");
-  if (type_of(desc.v, "v") != problem.value_type())
-    refuse("v", "must have q's type, or be f16 where q is i8");
-  if (problem.with_scale && desc.score_scale.type != desc.out.type)
-    refuse("score_scale", "must have the output's type");
-  if (problem.with_bias && desc.bias.type != desc.out.type) refuse("bias", "must have the output's type");
-}
-
-AttentionProblem problem_of(const tiletune_attention_desc& desc) {
-  if (desc.sliding_window < 0) refuse("sliding_window", "must not be negative");
-  if (desc.score_scale.transposed != 0) refuse("score_scale", "must be row-major");
-  // A window that masks nothing is treated as no window. This also keeps it within the kernels' 32-bit
-  // positions.
-  const bool windowed = desc.sliding_window > 0 && desc.sliding_window < std::max(desc.seq_q, desc.seq_k);
-  const bool positioned = desc.causal != 0 || windowed;
-  const AttentionProblem problem{
-      .type = type_of(desc.q, "q"),
-      .out_type = type_of(desc.out, "out"),
-      .trans_q = desc.q.transposed != 0,
-      .trans_k = desc.k.transposed == 0,  // AttentionProblem takes an untransposed K to be [dim, seq].
-      .trans_v = desc.v.transposed != 0,
-      .trans_out = desc.out.transposed != 0,
-      .causal = desc.causal != 0,
-      .causal_align = positioned && desc.align_bottom != 0 ? CausalAlign::bottom : CausalAlign::top,
-      .return_lse = desc.return_lse != 0,
-      .g = positive(desc.g, "g"),
-      .seq_q = positive(desc.seq_q, "seq_q"),
-      .seq_k = positive(desc.seq_k, "seq_k"),
-      .heads_q = positive(desc.heads_q, "heads_q"),
-      .heads_kv = positive(desc.heads_kv, "heads_kv"),
-      .dim_qk = positive(desc.dim_qk, "dim_qk"),
-      .dim_v = positive(desc.dim_v, "dim_v"),
-      .with_scale = desc.score_scale.type != TILETUNE_ABSENT,
-      .with_bias = desc.bias.type != TILETUNE_ABSENT,
-      .trans_bias = desc.bias.type != TILETUNE_ABSENT && desc.bias.transposed != 0,
-      .sliding_window = windowed ? desc.sliding_window : 0};
-  if (problem.heads_q % problem.heads_kv != 0)
-    refuse("the query heads", "must be a multiple of the key heads");
-  check_types(desc, problem);
-  return problem;
-}
-
-AttentionLayout strides_of(const tiletune_attention_desc& desc) {
-  AttentionLayout layout{
-      .q = layout_of(desc.q, {desc.g, desc.heads_q, desc.seq_q, desc.dim_qk}, Use::input, "q"),
-      .k = layout_of(desc.k, {desc.g, desc.heads_kv, desc.seq_k, desc.dim_qk}, Use::input, "k"),
-      .v = layout_of(desc.v, {desc.g, desc.heads_kv, desc.seq_k, desc.dim_v}, Use::input, "v"),
-      .out = layout_of(desc.out, {desc.g, desc.heads_q, desc.seq_q, desc.dim_v}, Use::output, "out")};
-  const Extents scores{desc.g, desc.heads_q, desc.seq_q, desc.seq_k};
-  if (desc.score_scale.type != TILETUNE_ABSENT) {
-    layout.score_scale = layout_of(desc.score_scale, scores, Use::scores, "score_scale");
-  }
-  if (desc.bias.type != TILETUNE_ABSENT) layout.bias = layout_of(desc.bias, scores, Use::scores, "bias");
-  return layout;
-}
 
 // The operand must be given if, and only if, the plan has it.
 int planned_alignment(const void* pointer, bool planned, DataType type, std::string_view name) {
@@ -72,84 +16,120 @@ int planned_alignment(const void* pointer, bool planned, DataType type, std::str
   return planned ? alignment_of(pointer, type, name) : HeadsLayout().alignment;
 }
 
-class Footprints {
- public:
-  explicit Footprints(const tiletune_attention_desc& desc)
-      : inputs_{Footprint(desc.q, {desc.g, desc.heads_q, desc.seq_q, desc.dim_qk}),
-                Footprint(desc.k, {desc.g, desc.heads_kv, desc.seq_k, desc.dim_qk}),
-                Footprint(desc.v, {desc.g, desc.heads_kv, desc.seq_k, desc.dim_v}),
-                Footprint(desc.score_scale, {desc.g, desc.heads_q, desc.seq_q, desc.seq_k}),
-                Footprint(desc.bias, {desc.g, desc.heads_q, desc.seq_q, desc.seq_k})},
-        out_(desc.out, {desc.g, desc.heads_q, desc.seq_q, desc.dim_v}),
-        lse_({.type = TILETUNE_F32}, {desc.g, desc.heads_q, 1, desc.seq_q}) {}
-
-  void refuse_overlap(const tiletune_attention_args& args) const {
-    constexpr std::array kNames{"q", "k", "v", "score_scale", "bias"};
-    const std::array pointers{args.q, args.k, args.v, args.score_scale, args.bias};
-    for (size_t index = 0; index < inputs_.size(); ++index) {
-      if (out_.may_overlap(args.out, inputs_[index], pointers[index]) ||
-          lse_.may_overlap(args.lse, inputs_[index], pointers[index]))
-        refuse(kNames[index], "must not overlap an output");
-    }
-    if (out_.may_overlap(args.out, lse_, args.lse)) refuse("lse", "must not overlap the output");
+void refuse_overlap(const DescribedAttention& described, const AttentionOperands& operands) {
+  const auto footprint = [&](size_t index) {
+    return Footprint(described.layout.*kAttentionTensors[index].layout, described.stored[index],
+                     described.element_bytes[index]);
+  };
+  const std::array<const void*, kAttentionTensors.size() - 1> inputs{
+      operands.q, operands.k, operands.v, operands.score_scale, operands.bias, operands.mask};
+  const Footprint out = footprint(inputs.size());
+  const Footprint lse({.ld = described.lse.columns}, described.lse, sizeof(float));
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index] == nullptr) continue;
+    const Footprint input = footprint(index);
+    if (out.may_overlap(operands.out, input, inputs[index]) ||
+        lse.may_overlap(operands.lse, input, inputs[index]))
+      refuse(kAttentionTensors[index].name, "must not overlap an output");
   }
+  if (out.may_overlap(operands.out, lse, operands.lse)) refuse("lse", "must not overlap the output");
+}
 
- private:
-  std::array<Footprint, 5> inputs_;
-  Footprint out_;
-  Footprint lse_;
-};
+void check_small_operands(const AttentionProblem& p, const AttentionOperands& operands) {
+  planned_alignment(operands.lse, p.return_lse, DataType::f32, "lse");
+  planned_alignment(operands.sinks, p.sinks, DataType::f32, "sinks");
+  planned_alignment(operands.query_starts, p.packed, DataType::i32, "query_starts");
+  planned_alignment(operands.key_starts, p.packed && !p.is_paged(), DataType::i32, "key_starts");
+  planned_alignment(operands.block_table, p.is_paged(), DataType::i32, "block_table");
+  const bool has_lengths = p.packed ? p.is_paged() : operands.key_lengths != nullptr;
+  planned_alignment(operands.key_lengths, has_lengths, DataType::i32, "key_lengths");
+  const auto check_scale = [](const float* scale, DataType type) {
+    check_optional(scale, size_of(type) == 1, "a scale of q, k or v", "is only for 8-bit inputs");
+  };
+  check_scale(operands.q_scale, p.type);
+  check_scale(operands.k_scale, p.key_type());
+  check_scale(operands.v_scale, p.key_type());
+}
+
+AttentionOperands checked_operands(const AttentionProblem& problem, const tiletune_attention_args& args) {
+  const AttentionOperands operands{
+      .q = args.q,
+      .k = args.k,
+      .v = problem.shared_kv && args.v == nullptr ? args.k : args.v,
+      .out = args.out,
+      .lse = args.lse,
+      .score_scale = args.score_scale,
+      .bias = args.bias,
+      .key_lengths = args.key_lengths,
+      .scale = static_cast<float>(args.scale == 0 ? 1 / std::sqrt(problem.dim_qk) : args.scale),
+      .q_scale = args.q_scale,
+      .k_scale = args.k_scale,
+      .v_scale = args.v_scale,
+      .mask = static_cast<const uint8_t*>(args.mask),
+      .softcap = static_cast<float>(args.softcap),
+      .sinks = args.sinks,
+      .query_starts = args.query_starts,
+      .key_starts = args.key_starts,
+      .block_table = args.block_table};
+  // Kernels find a row's maximum score before scaling, which is only right for a positive scale.
+  if (!(operands.scale > 0 && std::isfinite(operands.scale))) refuse("scale", "must be positive and finite");
+  if (!problem.softcap && args.softcap != 0) refuse("softcap", "is given, and the plan has none");
+  if (problem.softcap && !(operands.softcap > 0 && std::isnormal(operands.softcap)))
+    refuse("softcap", "must be positive and finite");
+  if (problem.shared_kv && operands.v != operands.k) refuse("v", "must be k or null with shared_kv");
+  check_small_operands(problem, operands);
+  return operands;
+}
 
 class PlannedAttention final : public tiletune_plan {
  public:
-  PlannedAttention(const tiletune_attention_desc& desc, const AttentionProblem& problem)
-      : tiletune_plan(desc.device, problem),
-        problem_(problem),
-        aligned_(strides_of(desc)),
-        footprints_(desc) {
-    choice = desc.perfconfig != nullptr ? Choice{canonical_perfconfig(desc.perfconfig, {.op = problem.op()}),
-                                                 std::string(kGivenMatch)}
-                                        : best_for(aligned_);
-    launcher_for(aligned_);
+  PlannedAttention(const tiletune_attention_desc& desc, const DescribedAttention& described)
+      : tiletune_plan(desc.device, described.problem), planned_(described) {
+    choice =
+        desc.perfconfig != nullptr
+            ? Choice{canonical_perfconfig(desc.perfconfig, {.op = attention_op()}), std::string(kGivenMatch)}
+            : best_for(planned_.layout);
+    launcher_for(planned_.layout);
   }
 
   using tiletune_plan::launch;
   void launch(const tiletune_attention_args& args) const override {
-    const auto scale = static_cast<float>(args.scale == 0 ? 1 / std::sqrt(problem_.dim_qk) : args.scale);
-    // Kernels find a row's maximum score before scaling, which is only right for a positive scale.
-    if (!(scale > 0 && std::isfinite(scale))) refuse("scale", "must be positive and finite");
-    const AttentionOperands operands{args.q,   args.k,           args.v,       args.out,
-                                     args.lse, args.score_scale, args.bias,    args.key_lengths,
-                                     scale,    args.q_scale,     args.k_scale, args.v_scale};
-    device.launch(launcher_for(checked_layout(args)), operands, static_cast<Stream>(args.stream));
+    AttentionOperands operands = checked_operands(planned_.problem, args);
+    const AttentionLayout layout = with_alignments(planned_.layout, operands);
+    AttentionExtent extent;
+    if (args.actual == nullptr) {
+      refuse_overlap(planned_, operands);
+    } else {
+      const DescribedAttention actual(read_sized(args.actual, kFirstSize<tiletune_attention_desc>, "actual"),
+                                      planned_.problem.seq_k);
+      check_fits(actual, planned_);
+      refuse_overlap(actual, operands);
+      extent = {actual.problem.seq_k, with_alignments(actual.layout, operands)};
+      operands.extent = &extent;
+    }
+    device.launch(launcher_for(layout), operands, static_cast<Stream>(args.stream));
   }
 
  private:
-  AttentionLayout checked_layout(const tiletune_attention_args& args) const {
-    const AttentionProblem& p = problem_;
-    AttentionLayout layout = aligned_;
-    layout.q.alignment = alignment_of(args.q, p.type, "q");
-    layout.k.alignment = alignment_of(args.k, p.type, "k");
-    layout.v.alignment = alignment_of(args.v, p.value_type(), "v");
-    layout.out.alignment = alignment_of(args.out, p.out_type, "out");
+  AttentionLayout with_alignments(AttentionLayout layout, const AttentionOperands& operands) const {
+    const AttentionProblem& p = planned_.problem;
+    layout.q.alignment = alignment_of(operands.q, p.type, "q");
+    layout.k.alignment = alignment_of(operands.k, p.key_type(), "k");
+    layout.v.alignment = alignment_of(operands.v, p.value_type(), "v");
+    layout.out.alignment = alignment_of(operands.out, p.out_type, "out");
     layout.score_scale.alignment =
-        planned_alignment(args.score_scale, p.with_scale, p.out_type, "score_scale");
-    layout.bias.alignment = planned_alignment(args.bias, p.with_bias, p.out_type, "bias");
-    planned_alignment(args.lse, p.return_lse, DataType::f32, "lse");
-    footprints_.refuse_overlap(args);
-    check_optional(args.key_lengths, true, "key_lengths", "");
-    for (const float* scale : {args.q_scale, args.k_scale, args.v_scale}) {
-      check_optional(scale, size_of(p.type) == 1, "a scale of q, k or v", "is only for 8-bit inputs");
-    }
+        planned_alignment(operands.score_scale, p.with_scale, p.out_type, "score_scale");
+    layout.bias.alignment = planned_alignment(operands.bias, p.with_bias, p.out_type, "bias");
+    layout.mask.alignment = planned_alignment(operands.mask, p.with_mask, DataType::i8, "mask");
     return layout;
   }
 
   bool takes(const std::string& perfconfig, const AttentionLayout& layout) const {
-    return !why_layout_refused(problem_, perfconfig, layout);
+    return !why_layout_refused(planned_.problem, perfconfig, layout);
   }
 
   Choice best_for(const AttentionLayout& layout) const {
-    return look_up(device.device().info(), problem_,
+    return look_up(device.device().info(), planned_.problem,
                    [&](const std::string& each) { return takes(each, layout); });
   }
 
@@ -157,20 +137,31 @@ class PlannedAttention final : public tiletune_plan {
     return launchers_.get(device.device(), layout, [&] {
       const bool keeps = choice.match == kGivenMatch || takes(choice.perfconfig, layout);
       const std::string perfconfig = keeps ? choice.perfconfig : best_for(layout).perfconfig;
-      return prepare(device.device(), problem_, perfconfig, layout);
+      return prepare(device.device(), planned_.problem, perfconfig, layout);
     });
   }
 
-  AttentionProblem problem_;
-  AttentionLayout aligned_;
-  Footprints footprints_;
+  DescribedAttention planned_;
   mutable LauncherCache<AttentionLayout, AttentionOperands> launchers_;
 };
 
 }  // namespace
 
 std::unique_ptr<tiletune_plan> make_plan(const tiletune_attention_desc& desc) {
-  return std::make_unique<PlannedAttention>(desc, problem_of(desc));
+  return std::make_unique<PlannedAttention>(desc, DescribedAttention(desc));
+}
+
+tiletune_attention_desc rounded_on_device(const tiletune_attention_desc& desc) {
+  const AttentionProblem own = DescribedAttention(desc).problem;
+  const DeviceInfo& device = device_for(desc.device, own).device().info();
+  const AttentionProblem rounded = rounded_problem(own);
+  if (rounded == own) return desc_to_plan(desc, own);
+  const tiletune_attention_desc grown = desc_to_plan(desc, rounded);
+  const bool keeps_lengths =
+      desc.perfconfig != nullptr
+          ? why_inapplicable(device.target, DescribedAttention(grown).problem, desc.perfconfig).has_value()
+          : is_tuned(device, own);
+  return keeps_lengths ? desc_to_plan(desc, own) : grown;
 }
 
 }  // namespace tiletune

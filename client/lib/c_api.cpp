@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <stdexcept>
 
 #include "base/error.hpp"
@@ -87,6 +89,18 @@ tiletune_status tiletune_plan_gemm(const tiletune_gemm_desc* desc, tiletune_plan
 tiletune_status tiletune_plan_attention(const tiletune_attention_desc* desc, tiletune_plan** plan) {
   return make(desc, plan);
 }
+
+tiletune_status tiletune_round_attention(tiletune_attention_desc* desc) {
+  return status_of([=] {
+    const tiletune_attention_desc rounded = tiletune::rounded_on_device(read_struct(desc, "desc"));
+    // The caller's struct keeps its size, and may be shorter than ours.
+    const size_t size = desc->size;
+    std::memcpy(desc, &rounded, std::min(size, sizeof(rounded)));
+    desc->size = size;
+  });
+}
+
+void tiletune_background_compile(int enabled) { tiletune::compiles_in_background = enabled != 0; }
 
 tiletune_status tiletune_gemm(const tiletune_plan* plan, const tiletune_gemm_args* args) {
   return launch(plan, args);

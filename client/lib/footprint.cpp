@@ -6,13 +6,15 @@ namespace tiletune {
 
 Footprint::Footprint(const tiletune_tensor& tensor, const Extents& extents) {
   if (tensor.type == TILETUNE_ABSENT) return;
-  const int64_t bytes = size_of(type_of(tensor, "a tensor"));
-  const HeadsLayout layout = layout_of(tensor, extents, Use::scores, "a tensor");
-  line_bytes_ = bytes * (tensor.transposed != 0 ? extents.rows : extents.columns);
-  axes_ = {{{bytes * layout.ld, tensor.transposed != 0 ? extents.columns : extents.rows},
-            {bytes * layout.head_stride, extents.heads},
-            {bytes * layout.batch_stride, extents.batches}}};
+  *this = Footprint(layout_of(tensor, extents, Use::scores, "a tensor"), as_stored(tensor, extents),
+                    size_of(type_of(tensor, "a tensor")));
 }
+
+Footprint::Footprint(const HeadsLayout& layout, const Extents& stored, int64_t element_bytes)
+    : line_bytes_(element_bytes * stored.columns),
+      axes_{{{element_bytes * layout.ld, stored.rows},
+             {element_bytes * layout.head_stride, stored.heads},
+             {element_bytes * layout.batch_stride, stored.batches}}} {}
 
 Footprint::Footprint(const ScaleLayout& scales, const Extents& extents)
     : line_bytes_(sizeof(float)),

@@ -12,6 +12,8 @@ class Footprint {
  public:
   Footprint() = default;
   Footprint(const tiletune_tensor& tensor, const Extents& extents);
+  // `stored` has the lines as its rows.
+  Footprint(const HeadsLayout& layout, const Extents& stored, int64_t element_bytes);
   Footprint(const ScaleLayout& scales, const Extents& extents);
 
   // False only if the two tensors certainly share no byte: their address ranges are disjoint, or they are

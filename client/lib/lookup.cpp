@@ -114,4 +114,9 @@ Choice look_up(const DeviceInfo& device, const Problem& problem, const ConfigFil
   return choice;
 }
 
+bool is_tuned(const DeviceInfo& device, const Problem& problem) {
+  const std::string match = first_answer(places_from_environment(), {.device = device.key()}, problem).match;
+  return match == to_string(Match::exact) || match == to_string(Match::merged);
+}
+
 }  // namespace tiletune

@@ -28,4 +28,7 @@ using ConfigFilter = std::function<bool(const std::string& perfconfig)>;
 // no config at all.
 Choice look_up(const DeviceInfo& device, const Problem& problem, const ConfigFilter& filter);
 
+// Whether this very problem, or its twin, was measured on the device.
+bool is_tuned(const DeviceInfo& device, const Problem& problem);
+
 }  // namespace tiletune

@@ -4,18 +4,14 @@
 #include "client/lib/arguments.hpp"
 #include "kernels/space/space.hpp"
 
-namespace {
-
-tiletune::SharedDevice& device_for(const char* id, const tiletune::Problem& problem) {
-  if (const auto reason = tiletune::why_declined(problem)) throw tiletune::InputError(*reason);
-  if (id == nullptr) tiletune::refuse("device", "is null; use cpu, hip:N or cuda:N");
-  return tiletune::SharedDevice::open(id);
+tiletune::SharedDevice& tiletune::device_for(const char* id, const Problem& problem) {
+  if (const auto reason = why_declined(problem)) throw InputError(*reason);
+  if (id == nullptr) refuse("device", "is null; use cpu, hip:N or cuda:N");
+  return SharedDevice::open(id);
 }
 
-}  // namespace
-
 tiletune_plan::tiletune_plan(const char* device_id, const tiletune::Problem& problem)
-    : device(device_for(device_id, problem)), problem_text(to_string(problem)) {}
+    : device(tiletune::device_for(device_id, problem)), problem_text(to_string(problem)) {}
 
 void tiletune_plan::launch(const tiletune_gemm_args&) const {
   tiletune::refuse("the plan", "is not a gemm's");

@@ -28,8 +28,16 @@ namespace tiletune {
 
 inline constexpr std::string_view kGivenMatch = "given";
 
+inline std::atomic<bool> compiles_in_background = false;
+
 std::unique_ptr<tiletune_plan> make_plan(const tiletune_gemm_desc& desc);
 std::unique_ptr<tiletune_plan> make_plan(const tiletune_attention_desc& desc);
+
+// The device for a problem that the built-in kernels take.
+SharedDevice& device_for(const char* id, const Problem& problem);
+
+// See tiletune_round_attention.
+tiletune_attention_desc rounded_on_device(const tiletune_attention_desc& desc);
 
 // A plan's launchers, one for each combination of pointer alignments seen so far. Lookups take no lock.
 template <class Layout, class Operands>

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ._best import Answer, best
 from ._library import TiletuneError, TiletuneWarning, version
-from ._plan import PlanInfo, clear_plans, plans
+from ._plan import PlanInfo, background_compile, clear_plans, plans
 
 if TYPE_CHECKING:
     from . import runner as runner
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._gemm import gemm
     from ._grouped_gemm import grouped_gemm
     from ._linear import linear
+    from ._packed_attention import packed_attention, paged_attention
 
 __all__ = [
     "Answer",
@@ -23,11 +24,14 @@ __all__ = [
     "TiletuneError",
     "TiletuneWarning",
     "attention",
+    "background_compile",
     "best",
     "clear_plans",
     "gemm",
     "grouped_gemm",
     "linear",
+    "packed_attention",
+    "paged_attention",
     "plans",
     "version",
 ]
@@ -37,7 +41,8 @@ def __getattr__(name: str) -> object:
     # PyTorch takes seconds to import, and the package also carries the command, which does not need it.
     if name in ("runner", "triton"):
         return import_module(f".{name}", __name__)
-    if name not in ("attention", "gemm", "grouped_gemm", "linear"):
+    if name not in ("attention", "gemm", "grouped_gemm", "linear", "packed_attention", "paged_attention"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    function = globals()[name] = getattr(import_module(f"._{name}", __name__), name)
+    module = "._packed_attention" if name == "paged_attention" else f"._{name}"
+    function = globals()[name] = getattr(import_module(module, __name__), name)
     return function

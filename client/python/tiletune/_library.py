@@ -15,6 +15,7 @@ BROADCAST = -1
 GEMM_ARGS = struct.Struct("=Q2f7Q16x")  # With no bias and no groups.
 FUSED_GEMM_ARGS = struct.Struct("=Q2f9Q")
 ATTENTION_ARGS = struct.Struct("=Qd12Q")
+ATTENTION_TAIL = struct.Struct("=5QdQ")  # From `mask` on. Most calls can pack it once.
 
 
 class TiletuneError(RuntimeError):
@@ -64,6 +65,10 @@ class AttentionDesc(ctypes.Structure):
         ("causal", c_int32),
         ("align_bottom", c_int32),
         ("return_lse", c_int64),
+        ("mask", TensorDesc),
+        *((name, c_int32) for name in ("softcap", "sinks", "shared_kv", "packed")),
+        *((name, c_int64) for name in ("page_size", "query_tokens", "key_tokens")),
+        *((name, c_int64) for name in ("max_query_len", "max_key_len", "table_stride")),
     )
 
 

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from ._library import AttentionDesc, GemmDesc, TiletuneWarning, error_for, library
+from ._library import ATTENTION_TAIL, AttentionDesc, GemmDesc, TiletuneWarning, error_for, library
 
 _MOST_PLANS = 8192
 
@@ -27,18 +27,23 @@ class PlanInfo(NamedTuple):
     stale: bool
 
 
+def address_to(desc: GemmDesc | AttentionDesc, device: str, perfconfig: str | None) -> None:
+    """Fills in the fields that every description starts with."""
+    if perfconfig is not None and not isinstance(perfconfig, str):
+        raise TypeError(f"perfconfig must be a string, not {type(perfconfig).__name__}")
+    desc.size = ctypes.sizeof(desc)
+    desc.device = device.encode()
+    desc.perfconfig = None if perfconfig is None else perfconfig.encode()
+
+
 class Plan:
     """Holds what a launch needs as plain attributes, since every Python call shows in its cost."""
 
     __slots__ = ("__weakref__", "allocate", "handle", "info", "launch", "stream")
 
     def __init__(self, desc: GemmDesc | AttentionDesc, perfconfig: str | None, placement: Placement) -> None:
-        if perfconfig is not None and not isinstance(perfconfig, str):
-            raise TypeError(f"perfconfig must be a string, not {type(perfconfig).__name__}")
         op = "gemm" if isinstance(desc, GemmDesc) else "attention"
-        desc.size = ctypes.sizeof(desc)
-        desc.device = placement.device.encode()
-        desc.perfconfig = None if perfconfig is None else perfconfig.encode()
+        address_to(desc, placement.device, perfconfig)
         self.handle = ctypes.c_void_p()
         if status := library()[f"tiletune_plan_{op}"](ctypes.byref(desc), ctypes.byref(self.handle)):
             raise error_for(status)
@@ -58,7 +63,28 @@ class Plan:
         return str(library().tiletune_plan_info(self.handle, name.encode()).decode(errors="replace"))
 
 
+class AttentionPlan(Plan):
+    """One call's sizes, on a plan that calls of nearby lengths share."""
+
+    __slots__ = ("_actual", "_shared", "actual", "padders", "tail")
+
+    def __init__(self, desc: AttentionDesc, perfconfig: str | None, placement: Placement) -> None:
+        address_to(desc, placement.device, perfconfig)
+        rounded = AttentionDesc.from_buffer_copy(desc)
+        if status := library().tiletune_round_attention(ctypes.byref(rounded)):
+            raise error_for(status)
+        self._actual = desc
+        self.actual = 0 if bytes(rounded) == bytes(desc) else ctypes.addressof(desc)
+        self.tail = ATTENTION_TAIL.pack(0, 0, 0, 0, 0, 0.0, self.actual)
+        self.padders: dict[int, Callable[[Any], Any]] = {}
+        key = (placement.device, perfconfig, bytes(rounded)[AttentionDesc.g.offset :])
+        shared = _shared_plans.get(key) or _shared_plans.setdefault(key, Plan(rounded, perfconfig, placement))
+        self._shared, self.handle, self.info, self.launch = shared, shared.handle, shared.info, shared.launch
+        self.allocate, self.stream = placement.allocate, placement.stream
+
+
 cache: dict[Hashable, Plan] = {}
+_shared_plans: weakref.WeakValueDictionary[Hashable, Plan] = weakref.WeakValueDictionary()
 
 
 def remember(key: Hashable, plan: Plan) -> None:
@@ -75,3 +101,15 @@ def plans() -> list[PlanInfo]:
 def clear_plans() -> None:
     """Makes later calls look their configs up again, as after a sweep. Captured graphs stay valid."""
     cache.clear()
+    _shared_plans.clear()
+
+
+def background_compile(enabled: bool) -> None:
+    """Lets a new size run at once on a kernel that is already loaded, while its best one compiles.
+
+    Its result may then change in the last bits when the better kernel takes over. That never happens in a
+    captured graph, with a given perfconfig, or under torch.use_deterministic_algorithms(True).
+    """
+    if enabled not in (True, False):
+        raise TypeError(f"enabled must be True or False, not {enabled!r}")
+    library().tiletune_background_compile(int(enabled))

@@ -120,7 +120,7 @@ class AttentionTest(unittest.TestCase):
             (ValueError, "sliding_window", {"sliding_window": 0}),
             (ValueError, "bias has shape", {"bias": torch.zeros(3, 3)}),
             (ValueError, "only for 8-bit", {"q_scale": torch.ones(())}),
-            (TypeError, "bias is torch.bool", {"bias": torch.zeros(20, 20, dtype=torch.bool)}),
+            (TypeError, "bias is torch.float16", {"bias": torch.zeros(20, 20).half()}),
             (TypeError, "key_lengths", {"key_lengths": torch.tensor([1, 2])}),
             (TypeError, "v must be a tensor", {"v": None}),
         ]

@@ -107,11 +107,16 @@ typedef struct tiletune_gemm_args {
   const int32_t* group_ends;
 } tiletune_gemm_args;
 
-// out = softmax(mask(scale * q_scale * k_scale * Q K^T * score_scale + bias)) V * v_scale
+// out = softmax(mask(cap(scale * q_scale * k_scale * Q K^T * score_scale) + bias)) V * v_scale
 //
 // With L keys, query i stands at position p = i, or with `align_bottom` at p = i + L - seq_q. It sees key j
-// if j < L, if j <= p under `causal`, and if j > p - sliding_window under a window. A row that sees none is
-// 0.
+// if j < L, if j <= p under `causal`, if j > p - sliding_window under a window, and if `mask` is not 0 there.
+// A row that sees none is 0. K and V may both be 8-bit floats under f16 or bf16 queries.
+//
+// With `packed`, g sequences lie end to end, and each is such a batch entry, aligned to the bottom. Q and the
+// output are [query_tokens, heads_q, dimension]. K and V are [key_tokens, heads_kv, dimension], or [pages,
+// page_size, heads_kv, dimension]. `ld` lies between tokens and `batch_stride` between pages, and strides of
+// 0 are those of these shapes. seq_q and seq_k are the mean lengths to look up, or 0 for an estimate.
 typedef struct tiletune_attention_desc {
   size_t size;
   const char* device;
@@ -126,6 +131,17 @@ typedef struct tiletune_attention_desc {
   int32_t causal;
   int32_t align_bottom;
   int64_t return_lse;
+  tiletune_tensor mask;  // Optional: [g, heads_q, seq_q, seq_k], row-major TILETUNE_I8.
+  int32_t softcap;       // 1 means that cap(x) is softcap * tanh(x / softcap), and 0 that it is x.
+  int32_t sinks;         // 1 gives each head one more score, which has no value.
+  int32_t shared_kv;     // 1 means that V is the first dim_v columns of K. `v` is then not read.
+  int32_t packed;
+  // The rest is for packed sequences.
+  int64_t page_size;  // 0 is no pages. Otherwise a power of two, at least 16.
+  int64_t query_tokens;
+  int64_t key_tokens;                  // With pages, this counts the pages.
+  int64_t max_query_len, max_key_len;  // Longer sequences are cut off here.
+  int64_t table_stride;  // From one row of the block table to the next; 0 is just enough for max_key_len.
 } tiletune_attention_desc;
 
 typedef struct tiletune_attention_args {
@@ -134,10 +150,18 @@ typedef struct tiletune_attention_args {
   void* stream;
   const void *q, *k, *v;
   void* out;
-  float* lse;  // Contiguous [g, heads_q, seq_q], the natural logarithm.
+  float* lse;  // The natural logarithm. Contiguous [g, heads_q, seq_q], or if packed [heads_q, query_tokens].
   const void *score_scale, *bias;
-  const int32_t* key_lengths;                // Optional, on the device: L for each batch entry.
+  const int32_t* key_lengths;  // On the device: L for each batch entry. Optional if dense, needed with pages.
   const float *q_scale, *k_scale, *v_scale;  // For 8-bit inputs, one value each on the device; null is 1.
+  const void* mask;
+  const float* sinks;  // On the device, [heads_q].
+  // On the device. Values out of range are clamped into it, and tokens of no sequence are not written.
+  const int32_t *query_starts, *key_starts;  // [g + 1]. There are no key_starts with pages.
+  const int32_t* block_table;                // [g, table_stride], with pages.
+  double softcap;                            // Positive, if the plan has one.
+  // Optional: this launch's own sizes and strides, which must fit the plan. See tiletune_round_attention.
+  const tiletune_attention_desc* actual;
 } tiletune_attention_args;
 
 // Asks for a config alone, as a compiler does. It needs no device.
@@ -195,9 +219,10 @@ typedef struct tiletune_answer {
 #define TILETUNE_ATTENTION_DESC_INIT                                                                 \
   {sizeof(tiletune_attention_desc), NULL, NULL, 1, 1, 1, 0, 0, 0, 0, TILETUNE_TENSOR_INIT,           \
    TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT, TILETUNE_TENSOR_INIT,           \
-   TILETUNE_TENSOR_INIT, 0, 0, 0, 0}
+   TILETUNE_TENSOR_INIT, 0, 0, 0, 0, TILETUNE_TENSOR_INIT, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 #define TILETUNE_ATTENTION_ARGS_INIT                                                                 \
-  {sizeof(tiletune_attention_args), 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL}
+  {sizeof(tiletune_attention_args), 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,   \
+   NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL}
 // clang-format on
 
 const char* tiletune_version(void);
@@ -216,6 +241,15 @@ size_t tiletune_answer_size(void);
 // These look the config up in the same places, and compile it.
 tiletune_status tiletune_plan_gemm(const tiletune_gemm_desc* desc, tiletune_plan** plan);
 tiletune_status tiletune_plan_attention(const tiletune_attention_desc* desc, tiletune_plan** plan);
+
+// Rounds a description's lengths up, and its strides with them, so that one plan serves a cache as it grows.
+// Descriptions that round to the same bytes can share a plan: launch it with `actual` set to the description
+// as it was. A problem that was tuned keeps its lengths, and so its config.
+tiletune_status tiletune_round_attention(tiletune_attention_desc* desc);
+
+// With 1, a plan for a new size runs at once on a kernel that is already loaded, while its own compiles on
+// another thread. Its results may change in the last bits when that one takes over. It is 0 at first.
+void tiletune_background_compile(int enabled);
 
 // These queue the work on the stream, and may be captured in a graph. The first launch on a stream
 // allocates its scratch memory, and the first with pointers of another alignment may compile.

@@ -16,7 +16,7 @@ namespace tiletune {
 // Rename this namespace in any release that grows a struct or class. Otherwise, code built against different
 // releases could be linked to one copy of a constructor, and overrun the smaller struct. Keep the old name as
 // an alias.
-inline namespace api3 {
+inline namespace api4 {
 
 class Error : public std::runtime_error {
  public:
@@ -27,6 +27,10 @@ class Error : public std::runtime_error {
   tiletune_status status_;
 };
 
+inline void check_status(tiletune_status status) {
+  if (status != TILETUNE_OK) throw Error(status, tiletune_last_error());
+}
+
 struct GemmDesc : tiletune_gemm_desc {
   GemmDesc() : tiletune_gemm_desc TILETUNE_GEMM_DESC_INIT {}
 };
@@ -35,6 +39,13 @@ struct GemmArgs : tiletune_gemm_args {
 };
 struct AttentionDesc : tiletune_attention_desc {
   AttentionDesc() : tiletune_attention_desc TILETUNE_ATTENTION_DESC_INIT {}
+
+  // See tiletune_round_attention.
+  AttentionDesc rounded() const {
+    AttentionDesc copy = *this;
+    check_status(tiletune_round_attention(&copy));
+    return copy;
+  }
 };
 struct AttentionArgs : tiletune_attention_args {
   AttentionArgs() : tiletune_attention_args TILETUNE_ATTENTION_ARGS_INIT {}
@@ -55,8 +66,7 @@ struct Best {
 
   explicit Best(const tiletune_query& query) {
     const tiletune_answer* answer = nullptr;
-    const tiletune_status status = tiletune_best(&query, &answer);
-    if (status != TILETUNE_OK) throw Error(status, tiletune_last_error());
+    check_status(tiletune_best(&query, &answer));
     perfconfig = answer->perfconfig;
     match = answer->match;
     warning = answer->warning;
@@ -102,9 +112,7 @@ class Plan {
     plan_.reset(plan, tiletune_plan_destroy);
   }
 
-  static void check(tiletune_status status) {
-    if (status != TILETUNE_OK) throw Error(status, tiletune_last_error());
-  }
+  static void check(tiletune_status status) { check_status(status); }
   const tiletune_plan* get() const { return plan_.get(); }
 
  private:
@@ -128,11 +136,12 @@ class Attention : public Plan {
   void operator()(const tiletune_attention_args& args) const { check(tiletune_attention(get(), &args)); }
 };
 
-}  // namespace api3
+}  // namespace api4
 
 // Earlier releases named it so.
-namespace api = api3;   // NOLINT(misc-unused-alias-decls)
-namespace api2 = api3;  // NOLINT(misc-unused-alias-decls)
+namespace api = api4;   // NOLINT(misc-unused-alias-decls)
+namespace api2 = api4;  // NOLINT(misc-unused-alias-decls)
+namespace api3 = api4;  // NOLINT(misc-unused-alias-decls)
 
 }  // namespace tiletune
 
