@@ -18,4 +18,9 @@ using SoftmaxStep = float(RunningSoftmax& running, float* scores, int count);
 
 SoftmaxStep* softmax_step(Isa isa = best_isa());
 
+// Turns scores into limit * tanh(score / limit) in place. `count` is a multiple of kWidestVector.
+using CapStep = void(float* scores, int count, float limit);
+
+CapStep* cap_step(Isa isa = best_isa());
+
 }  // namespace tiletune::cpu
