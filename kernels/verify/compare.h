@@ -48,11 +48,16 @@ TILETUNE_ANYWHERE void merge(Findings& into, const Findings& from) {
   into.bad += from.bad;
 }
 
+// What a line without a reference must hold.
+constexpr int kFiniteLine = -1;
+constexpr int kUnwrittenLine = -2;  // The scan for stray writes checks it.
+constexpr int kUnjudgedLine = -3;
+
 struct CompareParams {
   Tensor output;
   Index first_line, lines;
   const unsigned* reference;  // Dense lines of f32, or of i32 for an i32 output.
-  const int* reference_line;  // Optional, per line. At -1 the line need only be written and finite.
+  const int* reference_line;  // Optional, per line: its line of the reference, or one of the above.
   const float* line_noise;    // Optional, per reference line: a factor on the tolerance's noise.
   int is_logarithm;           // Then minus infinity counts as written.
   Tolerance tolerance;
@@ -102,13 +107,14 @@ TILETUNE_ANYWHERE Findings compare_elements(const CompareParams& params, Index f
     const Index position = params.first_line * output.columns + index;
     const Index offset = offset_in_line(output, params.first_line + line, column);
     const Index source = params.reference_line == nullptr ? line : params.reference_line[line];
+    if (source == kUnwrittenLine) continue;
     const double got = load(output, offset);
     if (source >= 0) {
       const double expected =
           to_double(reference_element, params.reference[source * output.columns + column]);
       const double factor = params.line_noise == nullptr ? 1.0F : params.line_noise[source];
       judge(findings, position, got, expected, params.tolerance, params.tolerance.noise * factor);
-    } else if (!((params.is_logarithm != 0 ? got : magnitude(got)) < kFinite)) {
+    } else if (source == kFiniteLine && !((params.is_logarithm != 0 ? got : magnitude(got)) < kFinite)) {
       note_bad(findings, position, got, 0, -1);
     }
     store_code(output, offset, kPoison * 0x01010101U);

@@ -24,4 +24,8 @@ TT_DEVICE double logarithm(double value) {
 
 TT_DEVICE double square_root(double value) { return exponential(logarithm(value) / 2); }
 
+TT_DEVICE double hyperbolic_tangent(double value) {
+  return 1 - 2 / (exponential(2 * tt::smaller(value, 100.0)) + 1);
+}
+
 }  // namespace verify

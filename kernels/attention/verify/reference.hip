@@ -19,24 +19,24 @@ struct Shared {
 };
 
 struct Place {
-  Index batch, key_head, first_slot, first_column;
+  ReferenceSequence sequence;
+  Index key_head, first_slot, first_column;
   int slots, first_key, end_key, x, y;
 };
 
 TT_DEVICE double minus_infinity() { return -static_cast<double>(tt::infinity()); }
 
 TT_DEVICE Place find_place(const AttentionReferenceParams& params, Shared& shared) {
-  const Index per_key_head = params.q.heads / params.k.heads * params.rows_per_head;
   const Index chunks = (params.v.columns + kAttentionColumns - 1) / kAttentionColumns;
-  const Index tiles = (per_key_head + kAttentionSlots - 1) / kAttentionSlots;
   const Index block = tt::block_x();
-  const Index matrix = block / chunks / tiles;
-  const Index skipped = block / chunks % tiles * kAttentionSlots;
+  const ReferenceTile tile = params.tiles[block / chunks / params.k.heads];
+  const Index skipped = tile.skipped_slots;
   const int thread = tt::thread_index();
   Place place;
-  place.batch = matrix / params.k.heads;
-  place.key_head = matrix % params.k.heads;
-  place.first_slot = matrix * per_key_head + skipped;
+  place.sequence = params.sequences[tile.sequence];
+  const Index per_key_head = params.q.heads / params.k.heads * place.sequence.rows_per_head;
+  place.key_head = block / chunks % params.k.heads;
+  place.first_slot = place.sequence.first_slot + place.key_head * per_key_head + skipped;
   place.first_column = block % chunks * kAttentionColumns;
   place.slots = static_cast<int>(tt::smaller<Index>(per_key_head - skipped, kAttentionSlots));
   place.x = thread % kSide;
@@ -44,9 +44,9 @@ TT_DEVICE Place find_place(const AttentionReferenceParams& params, Shared& share
   if (thread < kAttentionSlots) {
     // Spare slots repeat the last one.
     const Index slot = place.first_slot + tt::smaller(thread, place.slots - 1);
-    const Index row = row_of(params, slot);
-    const KeyRange keys = visible_keys(params, place.batch, row);
-    shared.head[thread] = static_cast<int>(slot / params.rows_per_head % params.q.heads);
+    const Index row = params.row_of_slot[slot];
+    const KeyRange keys = visible_keys(params, place.sequence, row);
+    shared.head[thread] = static_cast<int>((slot - place.sequence.first_slot) / place.sequence.rows_per_head);
     shared.row[thread] = static_cast<int>(row);
     shared.first_key[thread] = static_cast<int>(keys.first);
     shared.end_key[thread] = static_cast<int>(keys.end);
@@ -66,25 +66,32 @@ TT_DEVICE void multiply_keys(const AttentionReferenceParams& params, const Place
                              Shared& shared) {
   constexpr int kLines = kOwnSlots + kOwnKeys;
   double sums[kOwnSlots][kOwnKeys] = {};
+  Index starts[kLines];  // -1 past the last key.
+  TT_UNROLL
+  for (int i = 0; i < kLines; ++i) {
+    const int line = place.y + i * kSide;
+    const Index own_key = key + line - kAttentionSlots;
+    if (i < kOwnSlots) {
+      starts[i] = query_offset(params, place.sequence, shared.head[line], shared.row[line]);
+    } else {
+      starts[i] = own_key < place.end_key
+                      ? key_offset(params, params.k, place.sequence, place.key_head, own_key)
+                      : -1;
+    }
+  }
   for (Index dim = place.x; dim - place.x < params.q.columns; dim += kSide) {
     unsigned codes[kLines];
     TT_UNROLL
     for (int i = 0; i < kLines; ++i) {
-      const int line = place.y + i * kSide;
-      const Index own_key = key + line - kAttentionSlots;
-      codes[i] = 0;
-      if (dim >= params.q.columns) continue;
-      if (i < kOwnSlots) {
-        codes[i] =
-            load_code(params.q, offset_of(params.q, place.batch, shared.head[line], shared.row[line], dim));
-      } else if (own_key < place.end_key) {
-        codes[i] = load_code(params.k, offset_of(params.k, place.batch, place.key_head, own_key, dim));
-      }
+      const Tensor& tensor = i < kOwnSlots ? params.q : params.k;
+      const bool inside = dim < params.q.columns && starts[i] >= 0;
+      codes[i] = inside ? load_code(tensor, starts[i] + dim * tensor.column_stride) : 0U;
     }
     tt::barrier();
     TT_UNROLL
     for (int i = 0; i < kLines; ++i)
-      shared.staged[place.y + i * kSide][place.x] = decode(params.q.element, codes[i]);
+      shared.staged[place.y + i * kSide][place.x] =
+          decode(i < kOwnSlots ? params.q.element : params.k.element, codes[i]);
     tt::barrier();
     TT_UNROLL
     for (int step = 0; step < kSide; ++step) {
@@ -113,9 +120,11 @@ TT_DEVICE void make_scores(const AttentionReferenceParams& params, const Place& 
     TT_NO_UNROLL
     for (int j = place.x; j < kKeys; j += kSide) {
       double score = minus_infinity();
-      if (key + j >= shared.first_key[slot] && key + j < shared.end_key[slot]) {
-        score = score_of(params, place.batch, shared.head[slot], shared.row[slot], key + j,
-                         shared.weights[slot][j]);
+      const int batch = place.sequence.batch;
+      if (key + j >= shared.first_key[slot] && key + j < shared.end_key[slot] &&
+          !is_masked(params, batch, shared.head[slot], shared.row[slot], key + j)) {
+        score = score_of(params, batch, shared.head[slot], shared.row[slot], key + j, shared.weights[slot][j],
+                         [](double x) { return hyperbolic_tangent(x); });
       }
       shared.weights[slot][j] = score;
       top = tt::larger(top, score);
@@ -155,14 +164,14 @@ TT_DEVICE void add_values(const AttentionReferenceParams& params, const Place& p
   TT_NO_UNROLL
   for (int part = 0; part < kKeys; part += kSide) {
     const Index own_key = key + part + place.y;
+    const bool is_key = own_key < place.end_key;
+    const Index start = is_key ? key_offset(params, params.v, place.sequence, place.key_head, own_key) : 0;
     unsigned codes[kOwnColumns];
     TT_UNROLL
     for (int j = 0; j < kOwnColumns; ++j) {
       const Index column = place.first_column + place.x + j * kSide;
-      const bool inside = own_key < place.end_key && column < params.v.columns;
-      codes[j] = inside
-                     ? load_code(params.v, offset_of(params.v, place.batch, place.key_head, own_key, column))
-                     : 0U;
+      const bool inside = is_key && column < params.v.columns;
+      codes[j] = inside ? load_code(params.v, start + column * params.v.column_stride) : 0U;
     }
     tt::barrier();
     TT_UNROLL
@@ -217,7 +226,11 @@ TT_KERNEL(verify::kThreads) void attention_reference(const verify::AttentionRefe
   const Place place = find_place(params, shared);
   Running running[kOwnSlots] = {};
   TT_UNROLL
-  for (int i = 0; i < kOwnSlots; ++i) running[i].top = minus_infinity();
+  for (int i = 0; i < kOwnSlots; ++i) {
+    const bool has_sink = params.sinks != nullptr;
+    running[i].top = has_sink ? params.sinks[shared.head[place.y + i * kSide]] : minus_infinity();
+    running[i].total = running[i].squares = has_sink && place.x == 0 ? 1 : 0;
+  }
   for (Index key = place.first_key; key < place.end_key; key += kKeys) {
     multiply_keys(params, place, key, shared);
     make_scores(params, place, key, shared);

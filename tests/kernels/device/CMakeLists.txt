@@ -1,4 +1,4 @@
-add_library(tiletune_device_checks STATIC attention_cases.cpp cases.cpp gemm_cases.cpp)
+add_library(tiletune_device_checks STATIC attention_cases.cpp attention_form_cases.cpp cases.cpp gemm_cases.cpp)
 target_link_libraries(tiletune_device_checks PUBLIC tiletune_worker)
 target_compile_options(tiletune_device_checks PRIVATE -O0)
 

@@ -16,15 +16,42 @@ std::string layout_text(const char* name, const HeadsLayout& layout) {
 }
 
 std::string setup_text(const AttentionProblem& problem, const AttentionSetup& setup) {
-  std::string text =
-      fmt::format("key lengths [{}]{}{}", fmt::join(setup.key_lengths, " "),
-                  setup.masking_bias ? " bias with -inf" : "", setup.flat_softmax ? " flat softmax" : "");
+  static constexpr size_t kMostShown = 12;
+  const auto list = [](const char* name, const std::vector<int32_t>& all) {
+    const std::span shown(all.data(), std::min(all.size(), kMostShown));
+    return all.empty() ? ""
+                       : fmt::format(" {} [{}{}]", name, fmt::join(shown, " "),
+                                     all.size() > kMostShown ? " ..." : "");
+  };
+  std::string text = fmt::format("seed {}", setup.seed) + list("key lengths", setup.key_lengths);
+  if (setup.batch) {
+    text += list("query starts", setup.batch->query_starts) + list("key starts", setup.batch->key_starts) +
+            list("key lengths", setup.batch->key_lengths);
+  }
+  if (setup.masking_bias) text += setup.lowest_bias ? " lowest bias" : " hidden scores";
+  if (setup.flat_softmax) text += " flat softmax";
+  if (setup.nan_sequence) text += fmt::format(" NaN in {}", *setup.nan_sequence);
+  if (setup.extent) text += fmt::format(" launched with {} keys", setup.extent->seq_k);
   if (!setup.layout) return text + " dense";
-  const AttentionLayout& layout = *setup.layout;
+  const AttentionLayout& layout = setup.extent ? setup.extent->layout : *setup.layout;
   text += layout_text("Q", layout.q) + layout_text("K", layout.k) + layout_text("V", layout.v) +
           layout_text("O", layout.out);
+  if (const SequenceBounds& bounds = layout.sequences; problem.packed) {
+    text += fmt::format(" tokens {} and {}, at most {} and {}", bounds.query_tokens, bounds.key_tokens,
+                        bounds.most_queries, bounds.most_keys);
+  }
   if (problem.with_scale) text += layout_text("scale", layout.score_scale);
+  if (problem.with_mask) text += layout_text("mask", layout.mask);
   return problem.with_bias ? text + layout_text("bias", layout.bias) : text;
+}
+
+// With `heads_inside`, as [batch, sequence, head, dimension], which is what a transformer's projections give.
+HeadsLayout heads_layout(Padding padding, bool heads_inside, DataType type, int64_t heads, int64_t rows,
+                         int64_t columns) {
+  const MatrixLayout one = padded_layout(padding, type, rows, columns);
+  const int64_t batch_stride = heads * one.batch_stride;
+  return heads_inside ? HeadsLayout{heads * one.ld, one.ld, batch_stride, one.alignment}
+                      : HeadsLayout{one.ld, one.batch_stride, batch_stride, one.alignment};
 }
 
 // `plain` leaves out what the fast families may not take: transposes, score inputs and odd widths.
@@ -90,18 +117,15 @@ AttentionProblem sized(AttentionProblem kind, int64_t queries, int64_t keys) {
 }
 
 AttentionSetup random_setup(const AttentionProblem& p, Padding padding, uint64_t seed) {
+  if (p.packed) return random_setup(p, sample_lengths(p, seed), padding, seed);
   Dice dice(seed);
-  // As [batch, sequence, head, dimension], which is what a transformer's projections give.
   const bool heads_inside = padding != Padding::none && dice.one_in(2);
   const auto stored = [&](DataType type, int64_t heads, int64_t rows, int64_t columns, bool transposed) {
     if (transposed) std::swap(rows, columns);
-    const MatrixLayout one = padded_layout(padding, type, rows, columns);
-    const int64_t batch_stride = heads * one.batch_stride;
-    return heads_inside ? HeadsLayout{heads * one.ld, one.ld, batch_stride, one.alignment}
-                        : HeadsLayout{one.ld, one.batch_stride, batch_stride, one.alignment};
+    return heads_layout(padding, heads_inside, type, heads, rows, columns);
   };
-  const auto scores = [&](bool transposed) {
-    HeadsLayout layout = stored(p.out_type, p.heads_q, p.seq_q, p.seq_k, transposed);
+  const auto scores = [&](DataType type, bool transposed) {
+    HeadsLayout layout = stored(type, p.heads_q, p.seq_q, p.seq_k, transposed);
     for (int64_t* stride : {&layout.ld, &layout.head_stride, &layout.batch_stride}) {
       if (dice.one_in(4)) *stride = 0;
     }
@@ -109,19 +133,49 @@ AttentionSetup random_setup(const AttentionProblem& p, Padding padding, uint64_t
   };
   AttentionSetup setup{
       .layout = AttentionLayout{stored(p.type, p.heads_q, p.seq_q, p.dim_qk, p.trans_q),
-                                stored(p.type, p.heads_kv, p.dim_qk, p.seq_k, p.trans_k),
+                                stored(p.key_type(), p.heads_kv, p.dim_qk, p.seq_k, p.trans_k),
                                 stored(p.value_type(), p.heads_kv, p.seq_k, p.dim_v, p.trans_v),
-                                stored(p.out_type, p.heads_q, p.seq_q, p.dim_v, p.trans_out), scores(false),
-                                scores(p.trans_bias)},
+                                stored(p.out_type, p.heads_q, p.seq_q, p.dim_v, p.trans_out),
+                                scores(p.out_type, false), scores(p.out_type, p.trans_bias)},
       .input_scales = !dice.one_in(4),
-      .masking_bias = p.with_bias && dice.one_in(3),
+      .masking_bias = (p.with_bias || p.with_mask) && dice.one_in(3),
       .seed = seed};
+  if (p.shared_kv) setup.layout->v = setup.layout->k;
+  if (p.with_mask) setup.layout->mask = scores(i8, false);
   if (!dice.one_in(3)) return setup;
   for (int64_t batch = 0; batch < p.g; ++batch) {
     const int64_t length =
         dice.one_in(4) ? dice.among<int64_t>({-1, 0, p.seq_k + 5}) : dice.between(1, p.seq_k);
     setup.key_lengths.push_back(static_cast<int32_t>(length));
   }
+  return setup;
+}
+
+AttentionSetup random_setup(const AttentionProblem& p, std::span<const SequenceLength> lengths,
+                            Padding padding, uint64_t seed) {
+  Dice dice(seed);
+  AttentionSetup setup = packed_setup(p, lengths, seed);
+  setup.input_scales = !dice.one_in(4);
+  if (padding == Padding::none) return setup;
+  AttentionLayout& layout = *setup.layout;
+  SequenceBounds& bounds = layout.sequences;
+  for (int64_t* bound : {&bounds.query_tokens, &bounds.key_tokens}) *bound += dice.between(0, 3);
+  if (p.is_paged()) bounds.table_stride += dice.between(0, 3);
+  setup.batch = pack_batch(p, lengths, bounds, seed);
+  const auto tokens = [&](DataType type, int64_t heads, int64_t rows, int64_t columns, bool heads_inside) {
+    HeadsLayout result = heads_layout(padding, heads_inside, type, heads, rows, columns);
+    result.batch_stride = 0;
+    return result;
+  };
+  const bool heads_inside = dice.one_in(2);
+  const auto cache = [&](DataType type, int64_t columns) {
+    return p.is_paged() ? heads_layout(padding, heads_inside, type, p.heads_kv, p.page_size, columns)
+                        : tokens(type, p.heads_kv, bounds.key_tokens, columns, heads_inside);
+  };
+  layout.q = tokens(p.type, p.heads_q, bounds.query_tokens, p.dim_qk, !dice.one_in(4));
+  layout.k = cache(p.key_type(), p.dim_qk);
+  layout.v = p.shared_kv ? layout.k : cache(p.value_type(), p.dim_v);
+  layout.out = tokens(p.out_type, p.heads_q, bounds.query_tokens, p.dim_v, !dice.one_in(4));
   return setup;
 }
 

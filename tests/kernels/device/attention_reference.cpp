@@ -21,10 +21,12 @@ void expect_agreement(const AttentionProblem& problem, const AttentionSetup& set
   const verify::AttentionReferenceParams device = verifier.reference_params();
   verify::AttentionReferenceParams host = device;
   Mirror mirror(tested_workspace());
-  for (verify::Tensor* tensor : {&host.q, &host.k, &host.v, &host.score_scale, &host.bias})
+  for (verify::Tensor* tensor : {&host.q, &host.k, &host.v, &host.score_scale, &host.bias, &host.mask})
     *tensor = mirror.of(*tensor);
-  host.key_lengths = mirror.of(host.key_lengths, problem.g);
-  host.row_of_slot = mirror.of(host.row_of_slot, verifier.slots());
+  host.sequences = verifier.plan().sequences.data();
+  host.pages = mirror.of(host.pages, std::ssize(verifier.plan().pages));
+  host.sinks = mirror.of(host.sinks, problem.heads_q);
+  host.row_of_slot = verifier.plan().row_of_slot.data();
   std::vector<float> out(verifier.slots() * problem.dim_v);
   std::vector<float> lse(verifier.slots());
   std::vector<float> weight_norm(verifier.slots());
@@ -55,6 +57,22 @@ TEST(AttentionReference, AgreesWithTheHost) {
     AttentionSetup setup = random_setup(problem, Padding::odd, seed);
     setup.masking_bias = seed == 2;
     if (seed == 4) setup.most_reference_flops = 1;
+    expect_agreement(problem, setup);
+  }
+}
+
+TEST(AttentionReference, AgreesWithTheHostOnEveryForm) {
+  uint64_t seed = 0;
+  for (const char* form :
+       {"-packed true -causal true -sinks true", "-page_size 16 -kv_datatype e4m3 -softcap true",
+        "-page_size 32 -shared_kv true -sliding_window_size 20",
+        "-mask true -with-attn-bias true -softcap true -sinks true"}) {
+    const AttentionProblem problem =
+        attention_from(std::string("-g 3 -seq_len_q 14 -seq_len_k 40 -num_heads_q 6 -num_heads_kv 2 "
+                                   "-head_dim_qk 37 -head_dim_v 24 ") +
+                       form);
+    AttentionSetup setup = random_setup(problem, Padding::odd, ++seed);
+    if (seed == 1) setup.most_reference_flops = 1;
     expect_agreement(problem, setup);
   }
 }

@@ -73,11 +73,23 @@ std::vector<Case> gemm_pitfalls(const Target& target, const Spread& spread);
 std::vector<AttentionProblem> attention_kinds();
 AttentionProblem sized(AttentionProblem kind, int64_t queries, int64_t keys);
 AttentionSetup random_setup(const AttentionProblem& problem, Padding padding, uint64_t seed);
+// For a packed problem with these sequences. The one above gives it `sample_lengths`.
+AttentionSetup random_setup(const AttentionProblem& problem, std::span<const SequenceLength> lengths,
+                            Padding padding, uint64_t seed);
 Case attention_case(const Target& target, const AttentionProblem& problem, const std::string& config,
                     const AttentionSetup& setup, int launches = 1);
 
 // Every type with random features, configs and layouts, each on three shapes.
 std::vector<Case> attention_spread(const Target& target, const Spread& spread);
 std::vector<Case> attention_pitfalls(const Target& target, const Spread& spread);
+
+// Parses a problem whose type is bf16, and whose batch and lengths are 1, unless the flags give them.
+AttentionProblem attention_from(std::string_view flags);
+// Packed, paged, latent, capped and masked attention, alone and together, each of size 1.
+std::vector<AttentionProblem> attention_forms();
+// One form on lengths, tables, strides and extents of every kind, which each label names first. Without
+// `configs`, two of the family's are drawn. What a config declines is left out.
+std::vector<Case> attention_form_cases(const Target& target, const Spread& spread,
+                                       const AttentionProblem& form, std::vector<std::string> configs = {});
 
 }  // namespace tiletune::testing
