@@ -5,8 +5,15 @@ include(CMakePackageConfigHelpers)
 install(TARGETS tiletune_cli)
 install(TARGETS tiletune_shared EXPORT tiletune)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/lib/include/ TYPE INCLUDE)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/python/tiletune DESTINATION lib/python3/dist-packages
+set(python_folder lib/python3/dist-packages)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/python/tiletune DESTINATION ${python_folder}
   PATTERN __pycache__ EXCLUDE)
+
+# The Python package finds the library through a link, whatever the prefix and the library's folder are.
+cmake_path(SET library ../../../..)
+cmake_path(APPEND library ${CMAKE_INSTALL_LIBDIR} libtiletune.so.0)
+file(CREATE_LINK ${library} ${CMAKE_CURRENT_BINARY_DIR}/libtiletune.so SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libtiletune.so DESTINATION ${python_folder}/tiletune)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tiletune)
 install(EXPORT tiletune NAMESPACE tiletune:: FILE tiletuneConfig.cmake DESTINATION ${package_folder})

@@ -107,9 +107,8 @@ def _location() -> str:
     places = [package / "libtiletune.so"]
     if package.parts[-3:-1] == ("client", "python"):
         places.append(package.parents[2] / "build" / "libtiletune.so")
-    if package.parts[-3:-1] == ("python3", "dist-packages"):
-        places.append(package.parents[2] / "libtiletune.so.0")
-    return next((str(place) for place in places if place.is_file()), "libtiletune.so.0")
+    # An installed package has a link, and the library finds its own libraries from where it really is.
+    return next((str(place.resolve()) for place in places if place.is_file()), "libtiletune.so.0")
 
 
 @functools.cache

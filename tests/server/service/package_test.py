@@ -88,6 +88,21 @@ def test_the_debian_package(tmp_path: Path) -> None:
     check_installation(prefix, prefix / "lib/python3/dist-packages", tmp_path)
 
 
+def test_python_finds_a_library_that_was_installed_in_another_folder(tmp_path: Path) -> None:
+    """A build is configured as Debian's /usr or Fedora would be, and takes this one's binaries."""
+    build = tmp_path / "build"
+    folder = "lib/x86_64-linux-gnu"
+    run("cmake", "-S", ROOT, "-B", build, "-DTILETUNE_TESTS=OFF", f"-DCMAKE_INSTALL_LIBDIR={folder}")
+    for binary in (BUILD / "tiletune", BUILD / "tiletune-onnx.so", *BUILD.glob("libtiletune.so*")):
+        shutil.copy(binary, build, follow_symlinks=False)
+    run("cmake", "--install", build, "--prefix", tmp_path / "first")
+    prefix = (tmp_path / "first").rename(tmp_path / "my tools")
+    script = "import tiletune; tiletune.version(); print(open('/proc/self/maps').read())"
+    packages = str(prefix / "lib/python3/dist-packages")
+    maps = run(sys.executable, "-c", script, PYTHONPATH=packages, TILETUNE_LIBRARY="")
+    assert f"{prefix.resolve()}/{folder}/libtiletune.so.0" in maps
+
+
 @pytest.mark.parametrize("source", ["build folder", "git URL"])
 def test_the_wheel(tmp_path: Path, source: str) -> None:
     if source == "git URL" and not os.environ.get("TILETUNE_DEEP"):
@@ -142,7 +157,8 @@ def check_that_it_carries_its_libraries(prefix: Path, packages: Path, work: Path
     assert [path for path in foreign(loaded) if not re.match("lib(cuda|amdhip)", path.name)] == []
 
     for binary in (next(prefix.rglob("tiletune-onnx.so")), *prefix.rglob("libtiletune.so")):
-        assert foreign({Path(path).resolve() for path in re.findall(r"=> (\S+)", run("ldd", binary))}) == []
+        needed = re.findall(r"=> (\S+)", run("ldd", binary.resolve()))
+        assert foreign({Path(path).resolve() for path in needed}) == []
     # Python's own modules must go on using the system's libraries.
     versions = "import ssl, sqlite3; print(open('/proc/self/maps').read())"
     maps = run(
