@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Times tiletune's kernels against the vendor's on an AMD or NVIDIA GPU, and prints the ratios as Markdown.
 
-Tune the suites first; TILETUNE_DB or TILETUNE_SERVER says where the winners are. Every contender is a graph
-over rotating random inputs that exceed the last-level cache, with a small ordinary kernel before each call.
-The graphs take turns, and each one's median counts, less the small kernel's time. On NVIDIA a gemm's peers
-are PyTorch's call and the first 32 algorithms of cuBLASLt's heuristic. A ratio above 1 means that tiletune is
-faster than the fastest peer.
+Tune the suites first, or give --sweep; TILETUNE_DB or TILETUNE_SERVER says where the winners are. Every
+contender is a graph over rotating random inputs that exceed the last-level cache, with a small ordinary
+kernel before each call. The graphs take turns, and each one's median counts, less the small kernel's time. On
+NVIDIA a gemm's peers are PyTorch's call and the first 32 algorithms of cuBLASLt's heuristic. A ratio above 1
+means that tiletune is faster than the fastest peer.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import csv
 import functools
 import gc
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass
@@ -25,11 +26,12 @@ from typing import Any
 import heats
 import leaders
 import torch
+from contenders import describe_device
 from heats import OURS, Outcome, Rules
 from isolation import Child, Crash, Failure
 from suite import Problem, read_suite
 
-PRINTED_COLUMNS = 7
+PRINTED_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,10 @@ class Result:
     problem: str
     microseconds: float
     tflops: float
-    peer: str
-    peer_microseconds: float
-    ratio: float
+    terabytes_per_second: float | None  # Of an attention's keys and values.
+    peer: str | None
+    peer_microseconds: float | None
+    ratio: float | None
     perfconfig: str
     match: str
 
@@ -56,25 +59,34 @@ def describe_gpu(number: int) -> tuple[str, dict[str, str]]:
     """A heading, and the device as a query names it."""
     gpu = torch.cuda.get_device_properties(number)
     platform = f"HIP {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
-    arch = gpu.gcnArchName.partition(":")[0] if torch.version.hip else f"sm_{gpu.major}{gpu.minor}"
+    arch, cus = describe_device()
     heading = f"{gpu.name}, PyTorch {torch.__version__}, {platform}"
-    return heading, {"arch": arch, "cus": str(gpu.multi_processor_count)}
+    return heading, {"arch": arch, "cus": str(cus)}
+
+
+def sweep(problems: list[Problem], gpu: int, evals: int) -> bool:
+    """Tunes the problems, and those that are their peers."""
+    lines = [each.line for problem in problems for each in (problem, problem.packed_twin) if each]
+    device = f"{'hip' if torch.version.hip else 'cuda'}:{gpu}"
+    command = [leaders.program(), "sweep", "--device", device, "--evals", str(evals), "-"]
+    return subprocess.run(command, input="\n".join(lines), text=True, check=False).returncode == 0
 
 
 def result_of(problem: Problem, outcome: Outcome) -> Result:
     times = dict(outcome.microseconds)
     ours = times.pop(OURS)
-    peer = min(times, key=times.__getitem__)
-    if min(ours, times[peer]) <= 0:
+    peer = min(times, key=times.__getitem__, default=None)
+    if min(outcome.microseconds.values()) <= 0:
         raise Failure("a time is no longer than that of the small kernels alone")
     return Result(
         problem.group,
         problem.label,
         round(ours, 2),
         round(problem.flops / ours / 1e6, 1),
+        round(problem.key_bytes / ours / 1e6, 2) if problem.is_attention else None,
         peer,
-        round(times[peer], 2),
-        round(times[peer] / ours, 3),
+        round(times[peer], 2) if peer else None,
+        round(times[peer] / ours, 3) if peer else None,
         outcome.plan.perfconfig,
         outcome.plan.match,
     )
@@ -82,8 +94,8 @@ def result_of(problem: Problem, outcome: Outcome) -> Result:
 
 def print_groups(results: list[Result]) -> None:
     print("\n| group | geometric mean | worst |\n|---|--:|--:|")
-    for group in dict.fromkeys(result.group for result in results):
-        ratios = [result.ratio for result in results if result.group == group]
+    for group in dict.fromkeys(result.group for result in results if result.ratio):
+        ratios = [result.ratio for result in results if result.group == group and result.ratio]
         print(f"| {group} | {statistics.geometric_mean(ratios):.3f} | {min(ratios):.3f} |")
 
 
@@ -137,7 +149,8 @@ class Race:
 
     def publish(self, result: Result) -> None:
         self.results.append(result)
-        print("|", " | ".join(map(str, astuple(result)[:PRINTED_COLUMNS])), "|", flush=True)
+        cells = ("" if cell is None else str(cell) for cell in astuple(result)[:PRINTED_COLUMNS])
+        print("|", " | ".join(cells), "|", flush=True)
         if not self.options.perfconfig and result.match != "exact":
             self.notes.append(f"{result.problem}: its config is not a stored winner (match: {result.match})")
         if self.options.tsv:
@@ -169,6 +182,12 @@ def parser_of_options() -> argparse.ArgumentParser:
     add("suites", type=Path, nargs="+")
     add("--group", action="append", help="time only this group; may be repeated")
     add("--gpu", type=int, default=0, help="its number (default: %(default)s)")
+    add(
+        "--sweep",
+        type=int,
+        metavar="EVALS",
+        help="first tune the problems, with at most so many configs each",
+    )
     add("--perfconfig", help="time this config in place of each winner")
     add("--turns", type=int, default=15, help="of each contender (default: %(default)s)")
     add("--turn-ms", type=float, default=8, help="the length of a turn (default: %(default)s)")
@@ -198,6 +217,8 @@ def main(arguments: list[str] | None = None) -> int:
     except (OSError, ValueError) as error:
         parser.error(str(error))
     groups = {problem.group for problem in problems}
+    problems = [problem for problem in problems if not options.group or problem.group in options.group]
+    swept = options.sweep is None or sweep(problems, options.gpu, options.sweep)
 
     with contextlib.ExitStack() as stack:
         child = stack.enter_context(contextlib.closing(Child(lambda: use_gpu(options.gpu), options.patience)))
@@ -207,6 +228,7 @@ def main(arguments: list[str] | None = None) -> int:
             for name in options.group or ()
             if name not in groups
         ]
+        race.failures += [] if swept else ["the sweep failed"]
         race.notes += [f"--also: the suites have no problem {label}" for label in also if label not in labels]
         try:
             heading, device = child.run(describe_gpu, options.gpu)
@@ -220,12 +242,12 @@ def main(arguments: list[str] | None = None) -> int:
                 race.notes.append(f"no leaders: {error}")
         print(f"{heading}\n")
         print(
-            "| group | problem | µs | TFLOP/s | peer | peer's µs | ratio |\n|---|---|--:|--:|---|--:|--:|",
+            "| group | problem | µs | TFLOP/s | TB/s of K and V | peer | peer's µs | ratio |\n"
+            "|---|---|--:|--:|--:|---|--:|--:|",
             flush=True,
         )
         for problem in problems:
-            if not options.group or problem.group in options.group:
-                race.run(problem)
+            race.run(problem)
     print_groups(race.results)
     print("".join(f"\n- {note}" for note in race.notes + race.failures))
     return 1 if race.failures else 0

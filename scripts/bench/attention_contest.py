@@ -31,8 +31,8 @@ def attention_peers(call_of: Callable[[SDPBackend], Call]) -> dict[str, Call]:
 
 
 def attention_contest(problem: Problem) -> Contest:
-    """PyTorch has no fp8 attention, so there the peers compute in bf16."""
-    require_known_flags(problem, {"t", "transK", "causal"}.union(*SHAPES))
+    """PyTorch has no fp8 attention, so there the peers compute in bf16. The heads share a bias."""
+    require_known_flags(problem, {"t", "transK", "causal", "with-attn-bias"}.union(*SHAPES))
     dtype = dtype_of(problem.text("t"))
     shapes = [tuple(map(problem.size, flags)) for flags in SHAPES]
     sets = count_sets(shapes, dtype)
@@ -42,17 +42,26 @@ def attention_contest(problem: Problem) -> Contest:
         [each.bfloat16() if dtype.itemsize == 1 else each for each in qkv]
         for qkv in zip(q, k, v, strict=True)
     ]
+    bias: list[torch.Tensor] | list[None] = [None] * sets
+    if problem.is_set("with-attn-bias"):
+        bias = random_sets(sets, (problem.size("g"), 1, q[0].shape[2], k[0].shape[2]), wide[0][0].dtype)
     causal = problem.is_set("causal")
     shares_heads = problem.size("num_heads_q") != problem.size("num_heads_kv")
 
     def ours(perfconfig: str | None) -> Call:
-        return lambda i: tiletune.attention(q[i], k[i], v[i], causal, perfconfig=perfconfig)
+        return lambda i: tiletune.attention(q[i], k[i], v[i], causal, bias=bias[i], perfconfig=perfconfig)
 
     def peer(backend: SDPBackend) -> Call:
         def call(i: int) -> torch.Tensor:
             with sdpa_kernel(backend):
-                return scaled_dot_product_attention(*wide[i], is_causal=causal, enable_gqa=shares_heads)
+                return scaled_dot_product_attention(
+                    *wide[i], bias[i], is_causal=causal, enable_gqa=shares_heads
+                )
 
         return call
 
-    return Contest(sets, ours, attention_peers(peer), TOLERANCE)
+    peers = attention_peers(peer)
+    if problem.is_set("with-attn-bias"):
+        peers.pop("FlashAttention-2", None)  # It takes no bias.
+        peers["memory-efficient"] = peer(SDPBackend.EFFICIENT_ATTENTION)
+    return Contest(sets, ours, peers, TOLERANCE)

@@ -66,7 +66,8 @@ def main() -> None:
     parser.add_argument("--title", default="tiletune's speed over its peer's (log scale)")
     options = parser.parse_args()
     with options.results.open(encoding="utf-8", newline="") as file:
-        print("\n".join(chart(list(csv.DictReader(file, delimiter="\t")), options.title)))
+        results = [result for result in csv.DictReader(file, delimiter="\t") if result["ratio"]]
+    print("\n".join(chart(results, options.title)))
 
 
 if __name__ == "__main__":

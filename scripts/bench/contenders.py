@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import tiletune
 import torch
 from suite import Problem
 
@@ -14,6 +15,7 @@ TYPES = {
     "f32": torch.float32,
     "f16": torch.float16,
     "bf16": torch.bfloat16,
+    "e4m3": torch.float8_e4m3fn,
     "i8": torch.int8,
     "i32": torch.int32,
 }
@@ -37,6 +39,23 @@ class Contest:
     tolerance: float
     # Lists further peers, of which only the fastest few race.
     algorithms: Callable[[], dict[str, Call]] = dict
+    # A slow call that tiletune's result must agree with. With one, tiletune is timed even without a peer.
+    reference: Call | None = None
+    # The problem's stored winner, where the call cannot name the problem: it knows no mean lengths.
+    winner: str | None = None
+
+
+def describe_device() -> tuple[str, int]:
+    """The GPU's arch and compute units, as a query names them."""
+    gpu = torch.cuda.get_device_properties(DEVICE)
+    arch = gpu.gcnArchName.partition(":")[0] if torch.version.hip else f"sm_{gpu.major}{gpu.minor}"
+    return arch, gpu.multi_processor_count
+
+
+def stored_winner(problem: Problem) -> str | None:
+    arch, cus = describe_device()
+    answer = tiletune.best(problem.line, arch, cus=cus)
+    return answer.perfconfig if answer.match == "exact" else None
 
 
 def require_known_flags(problem: Problem, known: set[str]) -> None:

@@ -14,6 +14,7 @@ from attention_contest import attention_contest
 from contenders import Call, Contest
 from gemm_contest import gemm_contest
 from isolation import Failure, cause_of, suspecting
+from packed_contest import packed_contest
 from suite import Problem
 
 T = TypeVar("T")
@@ -64,10 +65,13 @@ class Heat:
         self.left_out = dict(crashed)
         self.differing: list[str] = []
         make = attention_contest if problem.is_attention else gemm_contest
+        make = packed_contest if problem.is_packed else make
         self.contest: Contest = attempt(OURS, lambda: make(problem))
-        ours = self.contest.ours(rules.perfconfig)
+        ours = self.contest.ours(rules.perfconfig or self.contest.winner)
         self.expected = attempt(OURS, lambda: self.result_of(ours))
         self.plan = tiletune.plans()[-1]
+        if self.contest.winner and not rules.perfconfig:
+            self.plan = self.plan._replace(problem=problem.line, match="exact")
         self.track = turns.Track(self.contest.sets, ours)
         self.track.enter(OURS, ours)
 
@@ -118,21 +122,24 @@ class Heat:
         return sorted(names, key=times.__getitem__)[:FINAL_ALGORITHMS]
 
     def race(self, names: list[str]) -> Outcome:
-        times = (
-            self.track.race([OURS, *names], self.rules.turns, self.rules.turn_milliseconds) if names else {}
-        )
+        times = self.track.race([OURS, *names], self.rules.turns, self.rules.turn_milliseconds)
         return Outcome(self.plan, times, self.left_out)
 
 
 def against_peers(problem: Problem, rules: Rules, crashed: dict[str, str]) -> Outcome:
-    """There are no times where no peer takes the problem, which depends on PyTorch's build and the GPU."""
+    """There are no times without a reference or a peer. Which peers run depends on PyTorch and the GPU."""
     heat = Heat(problem, rules, crashed)
+    if reference := heat.contest.reference:
+        difference = attempt(OURS, lambda: heat.difference(reference))
+        if not difference <= heat.contest.tolerance:
+            raise Failure(f"the result of {heat.plan.perfconfig} differs from float32's by {difference:.2g}")
     peers = heat.admit(heat.contest.peers) + heat.best_algorithms()
-    if heat.differing and not peers:
+    if heat.differing and not peers and not reference:
         raise Failure(f"the result of {heat.plan.perfconfig} differs from that of {heat.differing[0]}")
-    return heat.race(peers)
+    return heat.race(peers) if peers or reference else Outcome(heat.plan, {}, heat.left_out)
 
 
 def against_configs(problem: Problem, rules: Rules, configs: list[str], crashed: dict[str, str]) -> Outcome:
     heat = Heat(problem, rules, crashed)
-    return heat.race(heat.admit({config: heat.contest.ours(config) for config in configs}))
+    names = heat.admit({config: heat.contest.ours(config) for config in configs})
+    return heat.race(names) if names else Outcome(heat.plan, {}, heat.left_out)

@@ -15,20 +15,23 @@ from pathlib import Path
 PROGRAM = Path(__file__).resolve().parents[2] / "build/tiletune"
 
 
+def program() -> str:
+    return os.environ.get("TILETUNE", str(PROGRAM))
+
+
 @contextlib.contextmanager
 def daemon_url() -> Iterator[str]:
     """The URL of TILETUNE_SERVER, or of a daemon that reads TILETUNE_DB meanwhile."""
     if url := os.environ.get("TILETUNE_SERVER"):
         yield url if "://" in url else f"http://{url}"
         return
-    program = os.environ.get("TILETUNE", str(PROGRAM))
-    command = [program, "serve", "--read-only", "--device=cpu", "--listen=127.0.0.1:0", "--log-level=error"]
+    command = [program(), "serve", "--read-only", "--device=cpu", "--listen=127.0.0.1:0", "--log-level=error"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
         try:
             assert daemon.stdout is not None
             url = daemon.stdout.readline().strip()
             if not url:
-                raise OSError(f"{program} serve ended with status {daemon.wait()}")
+                raise OSError(f"{program()} serve ended with status {daemon.wait()}")
             yield url
         finally:
             daemon.terminate()

@@ -23,6 +23,8 @@ import attention_contest
 import contenders
 import cublaslt
 import gemm_contest
+import packed_contest
+import sequences
 import stand_ins
 from suite import Problem, read_suite
 
@@ -48,7 +50,7 @@ class RaceTest(unittest.TestCase):
         self.folder = Path(folder.name)
         self.patch(*self.gpu.replacements(), (contenders, "DEVICE", "cpu"))
         self.start(mock.patch.dict(os.environ, XDG_DATA_HOME=folder.name))
-        for name in ("gemm", "attention"):
+        for name in ("gemm", "attention", "packed_attention", "paged_attention"):
             self.patch((tiletune, name, self.gpu.charging(getattr(tiletune, name), OUR_TIME)))
 
     def patch(self, *replacements):
@@ -179,9 +181,9 @@ class UnderCuda(RaceTest):
 
         self.patch((tiletune, "gemm", unlucky))
         lines = [GEMM.replace("-m 16", f"-m {m}") for m in (1, 2, 3, 16)]
-        rows, status, printed = self.race([f"{ATTENTION} -packed true", *lines], "--patience=5")
+        rows, status, printed = self.race([f"{ATTENTION} -sinks true", *lines], "--patience=5")
         self.assertEqual(([row["problem"] for row in rows], status), ([LABEL], 1))
-        self.assertIn("FAILED: the race has no peer for -packed true", printed)
+        self.assertIn("FAILED: the race has no peer for -sinks true", printed)
         self.assertIn("1x32x64: FAILED: CUDA error: an illegal memory access", printed)
         self.assertIn("2x32x64: FAILED: no progress in 5 s", printed)
         self.assertIn("3x32x64: FAILED: the process ended with status 7", printed)
@@ -226,6 +228,78 @@ class UnderCuda(RaceTest):
         self.patch((tiletune, "attention", lambda q, k, *_, **__: q.float()[:, :2] @ k.float().mT / 32**0.5))
         contest = attention_contest.attention_contest(Problem("", ATTENTION.replace("-g 1", "-g 32")))
         self.assertAlmostEqual(float(contest.ours(None)(0).std()), 3, delta=0.2)
+
+
+class OnPackedSequences(RaceTest):
+    SIZES = "-t bf16 -causal true -g 5 -num_heads_q 4 -num_heads_kv 2 -head_dim_v 32"
+    PREFILL = f"{SIZES} -head_dim_qk 32 -seq_len_q 20 -seq_len_k 50"
+    DECODE = f"{SIZES} -seq_len_q 2 -seq_len_k 50 -page_size 16"
+
+    def setUp(self):
+        super().setUp()
+        self.start(mock.patch.dict(os.environ, TILETUNE_DB=str(self.folder / "tuning.db")))
+        for owner in (contenders, against_vendor):
+            self.patch((owner, "describe_device", lambda: ("cpu", 0)))
+        flash = self.gpu.charging(packed_contest.Inputs.in_float32, PYTORCH_TIME)
+        self.patch((packed_contest.Inputs, "flash_attention", flash))
+
+    def test_each_form_has_its_peer_or_is_timed_alone(self):
+        lines = [
+            f"{self.PREFILL} -packed true",
+            f"{self.PREFILL} -page_size 16",
+            f"{self.DECODE} -head_dim_qk 32 -kv_datatype e4m3",
+            f"{self.DECODE} -head_dim_qk 288 -shared_kv true",
+        ]
+        rows, status, printed = self.race(lines)
+        expected = [
+            ("FlashAttention-2", "1.5"),
+            ("packed tiletune, not tuned", "1.0"),
+            ("FlashAttention-2, without pages", "1.5"),
+            ("", ""),
+        ]
+        self.assertEqual(([(row["peer"], row["ratio"]) for row in rows], status), (expected, 0), printed)
+        self.assertEqual([Problem("", line).key_bytes for line in lines], [64000, 64000, 32000, 288000])
+
+    def test_a_sweep_tunes_the_chosen_groups_and_their_packed_twins(self):
+        run = subprocess.run
+
+        def on_the_cpu(command, **options):
+            return run([word.replace("cuda:0", "cpu") for word in command], capture_output=True, **options)
+
+        self.patch((subprocess, "run", on_the_cpu))
+        lines = ["# other", GEMM, "# paged", f"{self.PREFILL} -page_size 16"]
+        (row,), status, printed = self.race(lines, "--group=paged", "--sweep=2")
+        self.assertEqual((row["match"], row["peer"], status), ("exact", "packed tiletune", 0), printed)
+        self.assertNotEqual(tiletune.best(GEMM, "cpu").match, "exact")
+
+    def test_a_wrong_result_fails_even_without_a_peer(self):
+        paged = tiletune.paged_attention
+
+        def with_wrong_pages(q, k, v, starts, lengths, table, *rest, **options):
+            return paged(q, k, v, starts, lengths, table.roll(1, 0), *rest, **options)
+
+        self.patch((tiletune, "paged_attention", with_wrong_pages))
+        rows, status, printed = self.race([f"{self.DECODE} -head_dim_qk 288 -shared_kv true"])
+        self.assertEqual((rows, status), ([], 1))
+        self.assertIn("differs from float32's", printed)
+
+    def test_lengths_are_uneven_and_have_the_problems_means(self):
+        for count, mean_queries, mean_keys in ((12, 1365, 1365), (64, 4, 2048), (4, 512, 8192), (7, 30, 2)):
+            queries, keys = zip(*sequences.sample_lengths(count, mean_queries, mean_keys), strict=True)
+            self.assertEqual((sum(queries), sum(keys)), (count * mean_queries, count * mean_keys))
+            self.assertTrue(mean_keys / 30 <= min(keys) < mean_keys < max(keys) <= 3 * mean_keys, keys)
+
+    def test_flops_count_what_the_mask_leaves(self):
+        for queries, keys in ((3, 7), (7, 3), (5, 5)):
+            visible = torch.ones(queries, keys).tril(keys - queries).sum()
+            self.assertEqual(sequences.visible_scores(queries, keys), visible)
+
+    def test_a_bias_reaches_every_contender(self):
+        line = f"{ATTENTION.replace('-causal true', '')} -with-attn-bias true"
+        self.patch((attention_contest, "sdpa_kernel", lambda _: contextlib.nullcontext()))
+        contest = attention_contest.attention_contest(Problem("", line))
+        torch.testing.assert_close(contest.ours(None)(1), contest.peers["cuDNN"](1), atol=0.03, rtol=0.03)
+        self.assertTrue(tiletune.plans()[-1].problem.endswith("-with-attn-bias true"))
 
 
 class UnderRocm(RaceTest):
