@@ -21,8 +21,8 @@ def size(problem: str, *flags: str) -> int:
 
 def nanoseconds(setup: dict[str, Any], problem: str, perfconfig: str) -> int:
     """The best tile grows with the problem, which gives a model something to learn."""
-    tile = [int(field) for field in perfconfig.split(":")[-1].split(",")][setup["tile_field"] :]
-    sizes = size(problem, "-m", "-seq_len_q", "-H"), size(problem, "-n", "-seq_len_k")
+    tile = [int(field) for field in re.findall(r"\d+", perfconfig.split(":")[-1])][setup["tile_field"] :]
+    sizes = size(problem, "-m", "-seq_len_q", "-H", "-M"), size(problem, "-n", "-seq_len_k", "-N")
     miss = sum(abs(math.log2(t) - math.log2(s) / 2 - 2) for t, s in zip(tile, sizes, strict=False))
     return round(10_000 * (1 + miss / 3)) + zlib.crc32(f"{problem} {perfconfig}".encode()) % 900
 
@@ -51,6 +51,7 @@ def main(name: str, build: str) -> None:
             reply = {**setup["describe"], "build": build, "method": "made-up"}
         elif ask["ask"] == "space":
             reply = {"perfconfigs": setup.get("spaces", {}).get(ask["problem"], setup.get("space", []))}
+            reply |= setup.get("work", {})
         elif ask["ask"] == "measure":
             reply = measure(setup, build, ask["problem"], ask["perfconfig"])
         print(json.dumps(reply), flush=True)

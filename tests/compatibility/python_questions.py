@@ -35,11 +35,8 @@ def best(problem, arch, **options):
 
 print(json.dumps([best(problem, arch, **options) for problem, arch, options in QUERIES]))
 """
-PYTHON_NAMES = """
-import inspect, json, sys, unittest.mock
-
-sys.modules["torch"] = unittest.mock.MagicMock()  # Signatures need no PyTorch.
-import tiletune
+DESCRIBED = """
+import inspect
 
 def described(thing):
     if inspect.isclass(thing):
@@ -50,16 +47,23 @@ def described(thing):
         | ({} if p.default is p.empty else {"default": repr(p.default)})
         for index, p in enumerate(parameters)
     }
+"""
+PYTHON_NAMES = """
+import json, sys, unittest.mock
+
+sys.modules["torch"] = unittest.mock.MagicMock()  # Signatures need no PyTorch.
+import tiletune
 
 assert tiletune.version()[0].isdigit() and tiletune.plans() == [] and tiletune.clear_plans() is None
 print(json.dumps({name: described(getattr(tiletune, name)) for name in tiletune.__all__}))
 """
 
 
-def python() -> list[Json]:
-    def lookups(queries: list[tuple[object, str, Json]], **env: str) -> Json:
-        return {"kind": "python", "code": f"QUERIES = {queries!r}\n{PYTHON_LOOKUPS}", "env": env}
+def lookups(queries: list[tuple[object, str, Json]], **env: str) -> Json:
+    return {"kind": "python", "code": f"QUERIES = {queries!r}\n{PYTHON_LOOKUPS}", "env": env}
 
+
+def python() -> list[Json]:
     queries: list[tuple[object, str, Json]] = []
     for problem in (
         gemm(256),
@@ -82,7 +86,7 @@ def python() -> list[Json]:
     ]
     queries += [(gemm(256), "gfx90a", {"kernels": "mine", **choice}) for choice in choices]
     return [
-        {"kind": "python", "code": PYTHON_NAMES},
+        {"kind": "python", "code": DESCRIBED + PYTHON_NAMES},
         # The library only reads, so it gets the file before any command has migrated it.
         lookups(queries, TILETUNE_DB="stored.db"),
         lookups(queries[:4]),

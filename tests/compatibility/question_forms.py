@@ -8,7 +8,7 @@ from session import Json
 # Later releases may reword these.
 PROSE = ("title", "detail", "reason", "meaning")
 # What tuning or prediction chose, as opposed to what is stored.
-CHOICES = ("perfconfig", "perfconfigs")
+CHOICES = ("perfconfig", "perfconfigs", "config", "configs")
 BY_RUN = ("id", "created", "seconds", "eta_seconds", "first_seen")
 # The columns of a table are as wide as their widest cell.
 SPACES = (" +", " ")

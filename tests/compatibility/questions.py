@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import command_questions
+import named_questions
 import python_questions
 import route_questions
 import stored_questions
@@ -27,7 +28,8 @@ def all_questions(program: Path, source: Path, release: Path) -> dict[str, list[
         for question in SERVE_STORED:
             session.ask(question)
         routes = route_questions.routes()
-        check_routes_are_covered(session, routes)
+        named = named_questions.named_problems() + named_questions.server_configs()
+        check_routes_are_covered(session, routes + named)
         # A config that ran must keep running. One that was refused may run one day.
         applying: list[Json] = []
         refused: list[Json] = []
@@ -46,6 +48,10 @@ def all_questions(program: Path, source: Path, release: Path) -> dict[str, list[
                 *command_questions.commands(),
             ],
             "promised/python": python_questions.python(),
+            "promised/named": named,
+            "promised/named_python": named_questions.python(),
+            "promised/kernel_sources": named_questions.kernel_sources(),
+            "promised/triton": named_questions.triton(),
             "current/refusals": text_questions.refusals() + refused,
             "current/spaces": text_questions.spaces(),
             "current/tables": text_questions.tables(source),

@@ -24,7 +24,10 @@ def unasked(name: str, questions: list[Json]) -> list[Json]:
     ]
     if name.startswith("current/") and earlier:
         return []
-    return [question for question in questions if name != "promised/problems" or question not in earlier]
+    if name not in ("promised/problems", "promised/perfconfigs"):
+        return questions  # Their answers come from the release's own files.
+    new = [question for question in questions if question not in earlier]
+    return [*(q for q in questions if q["kind"] == "serve" and q not in new), *new] if new else []
 
 
 def record_release(program: Path, source: Path, release: Path) -> None:

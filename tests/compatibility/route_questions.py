@@ -74,7 +74,7 @@ def routes() -> list[Json]:
         get("/v1/explain", **WHOLE_DEVICE, perfconfig=ROCMLIR_GEMMS[0], problem=gemm(16)),
         get("/v1/explain", arch="cpu", perfconfig=CPU_GEMM, problem=gemm(16)),
         get("/v1/explain", arch="sm_90", perfconfig=CPU_GEMM, problem=gemm(16)),
-        get("/v1/explain", **MINE, perfconfig="v1:16,32,1", op="gemm", dtype="f16"),
+        get("/v1/explain", **MINE, build="one", perfconfig="v1:16,32,1", op="gemm", dtype="f16"),
         get("/v1/winners", search="conv rocmlir -H 14", limit=1),
         get("/v1/measurements", **WHOLE_DEVICE, build="made-up", problem=gemm(16)),
         get("/v1/efficiency", ("entries",), **lookup, op="gemm", dtype="f16"),

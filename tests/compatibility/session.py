@@ -57,7 +57,12 @@ class Session:
         self.program = program.resolve()
         self.folder = folder
         self.daemon: subprocess.Popen[str] | None = None
-        self.variables = {"runner": shlex.join([sys.executable, "runner.py"])}
+        self.variables = {
+            "runner": shlex.join([sys.executable, "runner.py"]),
+            "python": sys.executable,
+            "build": str(self.program.parent),
+            "package": str(PYTHON_PACKAGE),
+        }
         # The user's own database, daemon and cache stay out of it.
         self.environment = {
             name: value
@@ -122,13 +127,18 @@ class Session:
                     described["revision"] = described["build"].partition("+")[0]
         return answer
 
-    def ask_python(self, code: str, env: Json | None = None) -> Any:
+    def ask_python(self, code: str, env: Json | None = None, torch: bool = False) -> Any:
         """Runs a program that uses the package and prints JSON."""
         # Linked programs load the library by this name.
         library = self.program.with_name("libtiletune.so.0")
         places = {"PYTHONPATH": str(PYTHON_PACKAGE), "TILETUNE_LIBRARY": str(library)}
-        done = self.run([sys.executable, "-B", "-"], code, places | (env or {}))
+        fetched = self.program.parent / "pytorch/bin/python"
+        with_torch = os.environ.get("TILETUNE_TORCH_PYTHON", fetched if fetched.exists() else sys.executable)
+        done = self.run([with_torch if torch else sys.executable, "-B", "-"], code, places | (env or {}))
         return parsed(done.stdout) if done.returncode == 0 else done.stderr
+
+    def ask_files(self, folder: str) -> Json:
+        return {path.name: path.read_text() for path in sorted((self.folder / folder).iterdir())}
 
     def ask_serve(self, words: list[str]) -> None:
         self.stop_daemon()

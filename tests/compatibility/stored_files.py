@@ -12,6 +12,7 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
+import named_files
 from session import HERE, Json, Session, new_session
 
 HOST = "made-up-host"
@@ -125,7 +126,7 @@ def made_up_setups(session: Session) -> Json:
         "space": [f"v1:{m},{n},{1 + (m == n)}" for m in (16, 64, 256) for n in (16, 32, 64, 256)],
         "faults": {"v1:256,256,2": "failed", "v1:16,256,1": "inapplicable", "v1:256,16,1": "wrong"},
     }
-    return setups
+    return setups | named_files.SETUPS
 
 
 def foreign_files() -> dict[str, str]:
@@ -190,6 +191,20 @@ def fill_database(session: Session) -> None:
     session.stop_daemon()
 
 
+def fill_named_database(session: Session) -> None:
+    here = ("--db", "named.db")
+    for runner, problems in named_files.SWEPT.items():
+        words = ["sweep", "-", *here, "--runner", f"$runner {runner}", "--space", "full"]
+        output_of(session, *words, stdin="\n".join(problems))
+    output_of(session, "import", *here, *named_files.SERVER_CONFIGS)
+    output_of(session, "train", *here)
+    for form in ("tsv", "snapshot"):
+        exported = output_of(session, "export", *here, "--kernels", "mine", "--format", form)
+        (session.folder / f"named.{form}").write_text(exported)
+    tuned = session.ask(named_files.triton_call([100]))
+    assert isinstance(tuned, list), tuned
+
+
 def interrupt_sweep(session: Session) -> None:
     session.ask_serve(["--db", "interrupted.db", "--runner", "$runner mine one --hang"])
     request = {"problems": [gemm(4096), gemm(13)], "space": "full"}
@@ -216,12 +231,14 @@ def write_archive(program: Path, source: Path, archive: Path) -> None:
             "setups.json": json.dumps(made_up_setups(session)),
             "token": "made-up-token-of-some-length\n",
         }
-        for name, text in (texts | foreign_files()).items():
+        for name, text in (texts | foreign_files() | named_files.TEXTS).items():
             (folder / name).write_text(text)
         names = [path.name for path in folder.iterdir() if path.is_file()]
         fill_database(session)
         interrupt_sweep(session)
-        for database in ("stored.db", "interrupted.db"):
+        fill_named_database(session)
+        names += ["named.tsv", "named.snapshot"]
+        for database in ("stored.db", "interrupted.db", "named.db", "triton.db"):
             replace_host(folder / database)
             names.append(database)
         for kernels, formats in EXPORTS.items():
