@@ -15,6 +15,7 @@
 #include "schemas/ops/attention.hpp"
 #include "schemas/ops/carried.hpp"
 #include "schemas/ops/gemm.hpp"
+#include "schemas/ops/gemm_gemm.hpp"
 #include "schemas/ops/named.hpp"
 
 namespace tiletune {

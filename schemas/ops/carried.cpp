@@ -8,8 +8,6 @@
 #include "base/text.hpp"
 #include "schemas/operation.hpp"
 #include "schemas/ops/fusion.hpp"
-#include "schemas/ops/gemm.hpp"
-#include "schemas/ops/problem_line.hpp"
 
 namespace tiletune {
 namespace {
@@ -68,24 +66,11 @@ void add_conv_sizes(ProblemLine& line, Carried& problems) {
   add_sizes(line, problems, {"-u", "-v", "-l", "-j", "-g"}, 1);
 }
 
-Carried typed_pairs(ProblemLine& line, Op op) {
-  if (!line.word().empty()) throw InputError(fmt::format("a {} problem gives its type by -t", to_string(op)));
-  Carried problems{{.operation = op}};
-  vary(problems, line.input_types({DataType::f32, DataType::f16, DataType::bf16}),
-       [](CarriedProblem& each, TypePair types) { each.type = types.first; });
-  return problems;
-}
-
-Carried read_gemm_gemms(ProblemLine& line) {
-  Carried problems = typed_pairs(line, gemm_gemm_op());
-  add_transposes(line, problems, {"-transA", "-transB", "-transC", "-transO"});
-  add_sizes(line, problems, {"-g", "-m", "-k", "-n", "-gemmO"});
-  return problems;
-}
-
 Carried read_conv_gemms(ProblemLine& line) {
   line.respect_case();
-  Carried problems = typed_pairs(line, conv_gemm_op());
+  Carried problems{{.operation = conv_gemm_op()}};
+  vary(problems, fused_pair_types(line, conv_gemm_op()),
+       [](CarriedProblem& each, TypePair types) { each.type = types.first; });
   add_layouts(line, problems, {"-f", "-I"});
   add_transposes(line, problems, {"-transC", "-transO"});
   add_conv_sizes(line, problems);
@@ -143,17 +128,13 @@ int64_t capped_product(std::initializer_list<int64_t> sizes) {
   return static_cast<int64_t>(std::clamp(product, 1.0, 0x1p53));
 }
 
-// The gemm that does a convolution's work, or a fused pair's first product.
+// The gemm that does a convolution's work.
 GemmProblem implied_gemm(const CarriedProblem& problem) {
   const auto size = [&](std::string_view flag) { return flag_value(problem, flag); };
   GemmProblem gemm{.a_type = problem.type,
                    .b_type = problem.type,
                    .out_type = usual_gemm_output(problem.type),
-                   .g = size("-g"),
-                   .m = size("-m"),
-                   .n = size("-n"),
-                   .k = size("-k")};
-  if (problem.op() == gemm_gemm_op()) return gemm;
+                   .g = size("-g")};
   const auto positions = [&](auto image, auto filter, auto padding, auto stride, auto dilation) {
     const int64_t reach = (size(filter) - 1) * size(dilation) + 1;
     return std::max<int64_t>(1, (size(image) + 2 * size(padding) - reach) / size(stride) + 1);
@@ -209,9 +190,9 @@ class CarriedOperation final : public OperationOf<CarriedProblem> {
   }
 
   std::string text_of(const CarriedProblem& carried) const override {
-    std::string text = carried.word.empty() ? fmt::format("-t {}", to_string(carried.type)) : carried.word;
-    for (const auto& [flag, value] : carried.flags) text += fmt::format(" {} {}", flag, value);
-    return text + fusion_text(carried.fusion);
+    const std::string type =
+        carried.word.empty() ? fmt::format("-t {}", to_string(carried.type)) : carried.word;
+    return type + flags_text(carried.flags) + fusion_text(carried.fusion);
   }
 
   DataType input_type_of(const CarriedProblem& carried) const override { return carried.type; }
@@ -219,7 +200,6 @@ class CarriedOperation final : public OperationOf<CarriedProblem> {
 
   std::vector<Problem> synonyms(const Problem& problem) const override {
     const auto& carried = problem.as<CarriedProblem>();
-    if (carried.op() == gemm_gemm_op()) return {};
     return {with_layouts(carried, compiler_layout), with_layouts(carried, list_layout)};
   }
 
@@ -238,25 +218,9 @@ class CarriedOperation final : public OperationOf<CarriedProblem> {
     return work;
   }
 
-  // Distance goes by the problem's own flags. The ranker and the folds go by the implied gemm.
   Attributes attributes_of(const CarriedProblem& carried) const override {
-    using enum Attribute::Trait;
     const GemmProblem gemm = implied_gemm(carried);
-    const int64_t channels = carried.op() == gemm_gemm_op() ? gemm.n : gemm.m;
-    Attributes attributes{size_attribute("channels", channels, 0, kFixedByLayer | kNotRanked),
-                          size_attribute("depth", gemm.k, 0, kFixedByLayer | kNotRanked),
-                          label_attribute("type", carried.type, 0.01, kNotRanked)};
-    for (const auto& [flag, value] : carried.flags) {
-      const auto size = flag == "-F" ? std::nullopt : to_integer(value);
-      attributes.push_back(size ? size_attribute(flag, *size, 1, kNotRanked | kCompiledIn)
-                                : label_attribute(flag, label_of(value), 4, kNotRanked));
-    }
-    for (Attribute each : gemm_shape_attributes(gemm)) {
-      each.weight = 0;
-      if ((each.traits & kNotRanked) == 0) attributes.push_back(each);
-    }
-    add_fusion_attributes(carried.fusion, attributes);
-    return attributes;
+    return flag_attributes(carried.flags, gemm, gemm.m, carried.fusion);
   }
 
   Recognize recognize_;
@@ -265,17 +229,40 @@ class CarriedOperation final : public OperationOf<CarriedProblem> {
 
 }  // namespace
 
+std::vector<TypePair> fused_pair_types(ProblemLine& line, Op op) {
+  if (!line.word().empty()) throw InputError(fmt::format("a {} problem gives its type by -t", to_string(op)));
+  return line.input_types({DataType::f32, DataType::f16, DataType::bf16});
+}
+
+std::string flags_text(const WrittenFlags& flags) {
+  std::string text;
+  for (const auto& [flag, value] : flags) text += fmt::format(" {} {}", flag, value);
+  return text;
+}
+
+Attributes flag_attributes(const WrittenFlags& flags, const GemmProblem& gemm, int64_t channels,
+                           const Fusion& fusion) {
+  using enum Attribute::Trait;
+  Attributes attributes{size_attribute("channels", channels, 0, kFixedByLayer | kNotRanked),
+                        size_attribute("depth", gemm.k, 0, kFixedByLayer | kNotRanked),
+                        label_attribute("type", gemm.a_type, 0.01, kNotRanked)};
+  for (const auto& [flag, value] : flags) {
+    const auto size = flag == "-F" ? std::nullopt : to_integer(value);
+    attributes.push_back(size ? size_attribute(flag, *size, 1, kNotRanked | kCompiledIn)
+                              : label_attribute(flag, label_of(value), 4, kNotRanked));
+  }
+  for (Attribute each : gemm_shape_attributes(gemm)) {
+    each.weight = 0;
+    if ((each.traits & kNotRanked) == 0) attributes.push_back(each);
+  }
+  add_fusion_attributes(fusion, attributes);
+  return attributes;
+}
+
 Op conv_op() {
   static const CarriedOperation operation(
       "conv", {"conv"}, [](const FlagLine& line) { return !line.word().empty() || line.has("-H"); },
       read_convs);
-  return Op(operation);
-}
-
-Op gemm_gemm_op() {
-  static const CarriedOperation operation(
-      "gemm_gemm", {"gemmelementwisegemm", true}, [](const FlagLine& line) { return line.has("-gemmO"); },
-      read_gemm_gemms);
   return Op(operation);
 }
 

@@ -11,6 +11,7 @@
 #include "schemas/ops/attention.hpp"
 #include "schemas/ops/carried.hpp"
 #include "schemas/ops/gemm.hpp"
+#include "schemas/ops/gemm_gemm.hpp"
 
 namespace tiletune {
 namespace {

@@ -46,6 +46,8 @@ constexpr Sample kSamples[] = {
     {"gfx1201",
      "-t fp8 -out_datatype bf16 -g 1 -m 512 -n 512 -k 512 -scales block -groups 8 -bias true "
      "-activation gelu -gated true -residual true"},
+    {"sm_90", "-t f32 -transO true -g 1 -m 384 -k 768 -n 3072 -gemmO 768"},
+    {"gfx942", "-t fp8 -g 1 -m 384 -k 768 -n 3072 -gemmO 768"},
     {"gfx1100", "-t f16 -transA true -g 1 -m 4096 -n 4096 -k 4096"},
     {"gfx1201", "-t i8 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64"},
 };
