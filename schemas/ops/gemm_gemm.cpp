@@ -54,7 +54,7 @@ class GemmGemmOperation final : public OperationOf<GemmGemmProblem> {
          [](GemmGemmProblem& each, TypePair types) { each.type = types.first; });
     for (const auto& [flag, member] : kPairTransposes) line.vary_transpose(problems, flag, member);
     for (const auto& [flag, member] : kPairSizes) {
-      const int64_t size = line.size(flag, std::nullopt, 1);
+      const int64_t size = line.size(flag, flag == "-g" ? std::optional<int64_t>(1) : std::nullopt);
       for (GemmGemmProblem& each : problems) each.*member = size;
     }
     return with_fusion(std::move(problems), read_fusion(line));
