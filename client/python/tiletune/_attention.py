@@ -9,6 +9,7 @@ from torch import Tensor
 
 from . import _attention_options, _tensors
 from ._attention_options import ARGS_SIZE, lse_without_keys, unfit_numbers
+from ._dispatch import intercepted
 from ._library import ATTENTION_ARGS, ATTENTION_TAIL, TensorDesc, error_for
 from ._padding import padded, padder_for
 from ._plan import AttentionPlan, cache, remember
@@ -85,6 +86,10 @@ def attention(  # type: ignore[misc]  # The overloads gather the options that do
     if scale is not None and not scale > 0:
         raise ValueError(f"scale must be positive, not {scale}")
     options = (causal, causal_align, sliding_window, bool(softcap), return_lse, out_dtype, perfconfig)
+    if intercepted(q, k, v, out, *extras):
+        from .operators._attention import dense
+
+        return dense(_Call(q, k, v, out, *extras, *options), scale, softcap)
     plan: AttentionPlan | None
     try:
         k_address, v_address = k.data_ptr(), v.data_ptr()

@@ -37,10 +37,12 @@ def checked_output_type(call: Call) -> torch.dtype:
     heads = call.q.shape[1]
     if call.sinks is not None and (not call.sinks.is_floating_point() or call.sinks.shape != (heads,)):
         raise TypeError(f"sinks must be floats of shape ({heads},), one for each query head")
-    dtype = call.q.dtype
+    return _tensors.output_type(call.out, call.shape, call.out_dtype, usual_output(call.q.dtype))
+
+
+def usual_output(dtype: torch.dtype) -> torch.dtype:
     _tensors.type_code(dtype, "q")
-    usual = torch.float16 if dtype == torch.int8 else torch.bfloat16 if dtype in _tensors.FP8_TYPES else dtype
-    return _tensors.output_type(call.out, call.shape, call.out_dtype, usual)
+    return torch.float16 if dtype == torch.int8 else torch.bfloat16 if dtype in _tensors.FP8_TYPES else dtype
 
 
 def unfit_numbers(scale: object, softcap: object) -> Exception:

@@ -1,15 +1,17 @@
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Hashable
 
 import torch
 from torch import Tensor
 
+from ._dispatch import intercepted
 from ._gemm_call import Call, checked, number, plan_for, rearranged, unfit_factors
 from ._library import GEMM_ARGS, error_for
-from ._plan import cache, remember
-from ._tensors import address, note_written, signature
+from ._plan import Plan, cache, remember
+from ._tensors import address, expanded, note_written, signature
 
 _pack = GEMM_ARGS.pack
 _ARGS_SIZE = GEMM_ARGS.size
@@ -29,7 +31,7 @@ def gemm(
     fast_accum: bool = False,
     perfconfig: str | None = None,
 ) -> Tensor:
-    """Computes alpha * scale_a * scale_b * (a @ b) + beta * c on the current stream, without gradients.
+    """Computes alpha * scale_a * scale_b * (a @ b) + beta * c on the current stream.
 
     a is [..., m, k] and b is [..., k, n]; their batch dimensions broadcast, and transposes are read from
     their strides. The output has the inputs' type, but int32 for int8, and float32 for 8-bit floats and for
@@ -45,6 +47,11 @@ def gemm(
         alpha, scale_b = number(alpha, "alpha") * number(scale_b, "scale_b"), None
     if beta is None:
         beta = 0.0 if c is None else 1.0
+    if intercepted(a, b, out, c, scale_a, scale_b):
+        from .operators._gemm import gemm as by_operator
+
+        call = Call(a, b, out, c, scale_a, scale_b, out_dtype, fast_accum, perfconfig)
+        return by_operator(call, number(alpha, "alpha"), number(beta, "beta"))
     try:
         if c is not None or scale_a is not None or scale_b is not None:
             extras = (signature(c), signature(scale_a), signature(scale_b))
@@ -57,7 +64,7 @@ def gemm(
         key, plan = (), None
     if plan is None:
         call = checked(Call(a, b, out, c, scale_a, scale_b, out_dtype, fast_accum, perfconfig))
-        plan = plan_for(call, call.shape)
+        plan = _plan_without_batch(call) or plan_for(call, call.shape)
         if plan is None:
             return rearranged(call, alpha, beta)
         remember(key, plan)
@@ -74,3 +81,26 @@ def gemm(
     if status := plan.launch(plan.handle, args):
         raise error_for(status)
     return out
+
+
+def _plan_without_batch(call: Call) -> Plan | None:
+    """Where a batch shares one b, its rows make one problem, which reads b once. None if that takes a copy."""
+    shared = (call.b, call.scale_b)
+    if not call.batch or any(each is not None and math.prod(each.shape[:-2]) != 1 for each in shared):
+        return None
+    by_row = {
+        "a": call.a,
+        "c": None if call.c is None else expanded(call.c, call.shape, "c"),
+        "out": call.out,
+        "scale_a": None if call.scales == "tensor" else call.whole_scales()[0],
+        "b": call.b,
+        "scale_b": call.scale_b if call.scale_b is not None and call.scale_b.dim() > 2 else None,
+    }
+    try:
+        flat = {name: each.view(-1, each.shape[-1]) for name, each in by_row.items() if each is not None}
+    except RuntimeError:
+        return None
+    try:
+        return plan_for(call._replace(**flat), call.shape)
+    except ValueError:
+        return None  # A given perfconfig may suit only the batch.

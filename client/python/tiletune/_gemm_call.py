@@ -115,16 +115,20 @@ def split_scales(first: object, second: object, names: Names) -> tuple[float, Te
     return factor, first, second
 
 
+def check_matrices(a: Tensor, b: Tensor) -> None:
+    if a.dim() < 2 or b.dim() < 2 or a.shape[-1] != b.shape[-2]:
+        raise ValueError(
+            f"a must be [..., m, k] and b [..., k, n], not {tuple(a.shape)} and {tuple(b.shape)}"
+        )
+
+
 def checked(call: Call) -> Call:
     """gemm's call, with its output type and kind of scales filled in."""
     a, b = call.a, call.b
     _tensors.check_tensors(
         {"a": a, "b": b}, {"out": call.out, "c": call.c, "scale_a": call.scale_a, "scale_b": call.scale_b}
     )
-    if a.dim() < 2 or b.dim() < 2 or a.shape[-1] != b.shape[-2]:
-        raise ValueError(
-            f"a must be [..., m, k] and b [..., k, n], not {tuple(a.shape)} and {tuple(b.shape)}"
-        )
+    check_matrices(a, b)
     rows = _scales.whole_shapes("row", *call.operand_shapes)
     blocks = _scales.whole_shapes("block", *call.operand_shapes)
     helps = [
@@ -165,7 +169,7 @@ def completed(call: Call, helps: list[ScaleHelp], *, is_scaled: bool) -> Call:
     _tensors.check_flags(fast_accum=call.fast_accum)
     _tensors.type_code(call.a.dtype, names.a)
     _tensors.type_code(call.b.dtype, names.b)
-    out_dtype = _tensors.output_type(call.out, call.shape, call.out_dtype, _usual_output(call, is_scaled))
+    out_dtype = _tensors.output_type(call.out, call.shape, call.out_dtype, usual_output(call, is_scaled))
     for name, addend in ((names.c, call.c), ("bias", call.bias)):
         if addend is not None and addend.dtype != out_dtype:
             raise TypeError(f"{name} is {addend.dtype}, and the output {out_dtype}")
@@ -175,7 +179,7 @@ def completed(call: Call, helps: list[ScaleHelp], *, is_scaled: bool) -> Call:
     return call._replace(scales=_kind_of_scales(call, helps))
 
 
-def _usual_output(call: Call, is_scaled: bool) -> torch.dtype:
+def usual_output(call: Call, is_scaled: bool) -> torch.dtype:
     if call.a.element_size() > 1:
         return call.a.dtype
     if call.a.dtype == torch.int8 and not is_scaled and not call.has_epilogue:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from . import _gemm_call, _tensors
+from ._dispatch import intercepted
 from ._gemm_call import Call, Names, ScaleHelp, check_shape, shape_of
 from ._library import FUSED_GEMM_ARGS
 from ._plan import cache, remember
@@ -39,6 +40,13 @@ def grouped_gemm(
     value, [groups], [groups, n] or [groups, 1, n]. 8-bit floats also take block scales of [m, ceil(k / 128)]
     and [groups, ceil(k / 128), ceil(n / 128)].
     """
+    if intercepted(a, b, ends, bias, residual, scale_a, scale_b, out):
+        from .operators._gemm import fused
+
+        _tensors.check_tensors({"ends": ends}, {})
+        call = Call(a, b, out, residual, None, None, out_dtype, fast_accum, perfconfig,
+                    bias, activation, gated, residual is not None, ends, _NAMES)  # fmt: skip
+        return fused(call, scale_a, scale_b)
     is_scaled = scale_a is not None or scale_b is not None
     alpha, scale_a, scale_b = _gemm_call.split_scales(scale_a, scale_b, _NAMES)
     beta = 0.0 if residual is None else 1.0

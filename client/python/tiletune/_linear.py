@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from . import _gemm_call, _tensors
+from ._dispatch import intercepted
 from ._gemm_call import Call, Names, ScaleHelp, check_shape, shape_of
 from ._library import FUSED_GEMM_ARGS
 from ._plan import cache, remember
@@ -33,13 +34,19 @@ def linear(
     fast_accum: bool = False,
     perfconfig: str | None = None,
 ) -> Tensor:
-    """Computes activation(scale_x * scale_weight * (x @ weight.T) + bias) + residual, without gradients.
+    """Computes activation(scale_x * scale_weight * (x @ weight.T) + bias) + residual on the current stream.
 
     x is [..., k], weight [n, k] and bias [n]. activation is "relu", "gelu", "gelu_tanh" or "silu". With
     gated, the first n / 2 columns are activated and multiplied by the rest, so the result has n / 2. bias and
     residual have the output's type. For 8-bit inputs, each scale is one value or float32 with a value for
     each row. 8-bit floats also take block scales of [..., ceil(k / 128)] and [ceil(n / 128), ceil(k / 128)].
     """
+    if intercepted(x, weight, bias, residual, scale_x, scale_weight, out):
+        from .operators._gemm import fused
+
+        call = Call(x, weight, out, residual, None, None, out_dtype, fast_accum, perfconfig,
+                    bias, activation, gated, residual is not None, names=_NAMES)  # fmt: skip
+        return fused(call, scale_x, scale_weight)
     alpha, scales = 1.0, None
     try:
         if scale_x is not None or scale_weight is not None:

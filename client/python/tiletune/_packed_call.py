@@ -12,6 +12,7 @@ from torch import Tensor
 
 from . import _attention_options, _tensors
 from ._attention_options import ARGS_SIZE, unfit_numbers
+from ._dispatch import intercepted
 from ._library import ATTENTION_ARGS, ATTENTION_TAIL, BROADCAST, TensorDesc, error_for
 from ._plan import AttentionPlan, cache, remember
 from ._tensors import address, note_written, signature
@@ -53,6 +54,10 @@ def run(call: Call, scale: float | None, softcap: float | None) -> Tensor | tupl
     if scale is not None and not scale > 0:
         raise ValueError(f"scale must be positive, not {scale}")
     tensors: tuple[Any, ...] = call[:_TENSORS]
+    if intercepted(*tensors):
+        from .operators._attention import packed
+
+        return packed(call, scale, softcap)
     plan: AttentionPlan | None
     try:
         q, k, v, _, query_starts, key_starts, key_lengths, table, sinks, *scales = map(address, tensors)

@@ -84,6 +84,7 @@ class AttentionPlan(Plan):
 
 
 cache: dict[Hashable, Plan] = {}
+observers: list[Callable[[Plan], None]] = []  # They see each new plan before its first launch.
 _shared_plans: weakref.WeakValueDictionary[Hashable, Plan] = weakref.WeakValueDictionary()
 
 
@@ -91,6 +92,8 @@ def remember(key: Hashable, plan: Plan) -> None:
     if len(cache) >= _MOST_PLANS:
         cache.clear()
     cache[key] = plan
+    for observe in observers:
+        observe(plan)
 
 
 def plans() -> list[PlanInfo]:

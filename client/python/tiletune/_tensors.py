@@ -20,6 +20,9 @@ _TYPES = {
     for code, name in enumerate(_TYPE_NAMES + _FP8_NAMES, 1)
     if hasattr(torch, name)
 }
+# As a problem's text has them.
+_WORDS = ("f32", "f16", "bf16", "i8", "i32", "e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz")
+TYPE_WORDS = {dtype: _WORDS[code - 1] for dtype, code in _TYPES.items()}
 FP8_TYPES = frozenset(getattr(torch, name) for name in _FP8_NAMES if hasattr(torch, name))
 
 

@@ -130,7 +130,7 @@ class GemmArgumentsTest(unittest.TestCase):
         layer, x = torch.nn.Linear(8, 4), Draw(1).dense((2, 8, 3), torch.float32).mT
         for each in (x, x.contiguous()):
             got = tiletune.linear(each, layer.weight, layer.bias)
-            self.assertFalse(got.requires_grad)
+            self.assertTrue(got.requires_grad)
             torch.testing.assert_close(got, layer(each).detach())
 
     def test_a_warning_points_at_the_caller(self) -> None:
