@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a Llama on prompts that all have new lengths, from an empty compile cache and without torch.compile."""
+"""Times a Llama on prompts of new lengths, from an empty compile cache and without torch.compile."""
 
 from __future__ import annotations
 
@@ -49,14 +49,16 @@ def main() -> None:
     lengths = random.Random(options.seed).sample(range(1, options.longest + 1), options.prompts)
 
     print("Milliseconds. A prompt's wait is its time when it is new, less its time when it comes again.")
-    print(f"{'':<10}{'all, new':>10}{'all, again':>12}{f'first {FIRST_PROMPTS}':>10}  longest later waits (length)")
+    print(f"{'':<10}{'all, new':>10}{'all, again':>12}{f'first {FIRST_PROMPTS}':>10}  later waits (length)")
     for name in ("PyTorch", "tiletune"):
         with tempfile.TemporaryDirectory() as cache:
             os.environ["TILETUNE_CACHE"] = cache
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 new, again = pool.submit(milliseconds, name == "tiletune", options.layers, lengths).result()
         waits = [(first - second, length) for first, second, length in zip(new, again, lengths, strict=True)]
-        longest = ", ".join(f"{wait:.0f} ({length})" for wait, length in sorted(waits[FIRST_PROMPTS:])[:-6:-1])
+        longest = ", ".join(
+            f"{wait:.0f} ({length})" for wait, length in sorted(waits[FIRST_PROMPTS:])[:-6:-1]
+        )
         print(f"{name:<10}{sum(new):>10.0f}{sum(again):>12.0f}{sum(new[:FIRST_PROMPTS]):>10.0f}  {longest}")
 
 

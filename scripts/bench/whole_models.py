@@ -40,7 +40,7 @@ TURN_MICROSECONDS = 10_000
 def contenders(case: Case) -> dict[str, Step]:
     entrants = {OURS: tiletune.accelerate(models.twin(case.model)), STOCK: case.model}
     if not case.needs_mask:
-        # When it is compiled, transformers builds masks that keep PyTorch from its fastest attention. It builds
+        # Compiled, transformers builds masks that keep PyTorch from its fastest attention. It builds
         # none for an implementation that has no mask function, which is right for these inputs alone.
         transformers.AttentionInterface.register(UNMASKED, sdpa_attention_forward)
         entrants[UNMASKED] = models.twin(case.model)
@@ -78,7 +78,9 @@ def print_kernels(name: str, graph: torch.cuda.CUDAGraph) -> None:
 
 
 @torch.no_grad()
-def measure(name: str, options: argparse.Namespace, compiled: Any, gpu: Any) -> dict[str, tuple[float, float]]:
+def measure(
+    name: str, options: argparse.Namespace, compiled: Any, gpu: Any
+) -> dict[str, tuple[float, float]]:
     """Each contender's microseconds, and its relative error against the model in f32."""
     try:
         case = CASES[name](options)
@@ -105,7 +107,9 @@ def measure(name: str, options: argparse.Namespace, compiled: Any, gpu: Any) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=f"of {', '.join(CASES)}; by default all")
+    parser.add_argument(
+        "cases", nargs="*", default=list(CASES), help=f"of {', '.join(CASES)}; by default all"
+    )
     parser.add_argument("--layers", type=int, default=4, help="of Llama 3 8B's 32")
     parser.add_argument("--encoder-layers", type=int, default=8, help="of the large ViT's and BERT's 24")
     parser.add_argument("--context", type=int, default=2048, help="keys that a decoding step sees")
@@ -123,7 +127,9 @@ def main() -> None:
         jobs = {name: pool.submit(measure, name, options, compiled, gpu) for name in options.cases}
         failures = {name: error for name, job in jobs.items() if (error := job.exception())}
 
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, transformers {transformers.__version__}")
+    print(
+        torch.cuda.get_device_name(), "PyTorch", torch.__version__, "transformers", transformers.__version__
+    )
     print(f"{'case':<14}{'contender':<10}{'us':>10}{'speed-up':>10}{'error':>10}")
     speedups: dict[str, list[float]] = {STOCK: [], UNMASKED: []}
     for name in (name for name in jobs if name not in failures):
@@ -135,7 +141,9 @@ def main() -> None:
                 speedups[each].append(speedup)
     for each, ratios in speedups.items():
         if ratios:
-            print(f"Llama over {each}: geometric mean {statistics.geometric_mean(ratios):.3f} of {len(ratios)} cases")
+            print(
+                f"Llama over {each}, geometric mean of {len(ratios)}: {statistics.geometric_mean(ratios):.3f}"
+            )
     for name, failure in failures.items():
         print(f"{name} failed: {failure.__cause__ or failure}", file=sys.stderr)
     sys.exit(1 if failures else 0)

@@ -49,7 +49,7 @@ def _is_transposed(tensor: Tensor) -> bool:
 
 def _scales(named: dict[str, Any], m: int, k: int) -> dict[str, object]:
     first, second = named["scale_a"], named["scale_b"]
-    fast = {"fast_accum": True} if named.get("use_fast_accum") else {}
+    fast: dict[str, object] = {"fast_accum": True} if named.get("use_fast_accum") else {}
     if first.dtype == second.dtype == torch.float32:
         if first.numel() == second.numel() == 1:
             return fast

@@ -84,7 +84,7 @@ def gemm(
 
 
 def _plan_without_batch(call: Call) -> Plan | None:
-    """Where a batch shares one b, its rows make one problem, which reads b once. None if that takes a copy."""
+    """The rows of a batch that shares one b are one problem, which reads b once. None if it takes a copy."""
     shared = (call.b, call.scale_b)
     if not call.batch or any(each is not None and math.prod(each.shape[:-2]) != 1 for each in shared):
         return None

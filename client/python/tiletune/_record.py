@@ -18,7 +18,7 @@ from ._plan import Plan
 
 # The operators that multiply matrices, in any namespace.
 _MULTIPLIES = re.compile(
-    r"(^|_|add|b|ge)mm($|_)|matmul|(^|_|bi)linear($|_[^i])|einsum|tensordot|attention|attn|conv(\d|_|olution)"
+    r"(^|_|add|b|ge)mm($|_)|matmul|(^|_)linear($|_)|einsum|tensordot|attention|attn|conv(\d|_|olution)"
     r"|transformer_encoder|^(add)?mv$"
 )
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -67,7 +67,10 @@ class _Recorder(TorchDispatchMode):
 
     def text(self) -> str:
         with self.lock:
-            notes = [f"# Left out, {count} times: {what}\n" for what, count in self.left_out.most_common()]
+            notes = [
+                f"# Left out, {count} call{'s' * (count > 1)}: {what}\n"
+                for what, count in self.left_out.most_common()
+            ]
             return "".join(notes + [f"{line} -weight {count}\n" for line, count in self.problems.items()])
 
 
@@ -102,7 +105,7 @@ _plan.observers.append(_set_counted)
 def record(path: str | os.PathLike[str]) -> Iterator[None]:
     """Writes each gemm and attention that runs inside, PyTorch's or ours, with its count as `-weight`.
 
-    The file is replaced when the block ends, by an exception too. Its comments count what no problem describes.
+    The file is replaced when the block ends, even by an exception. Comments in it count what was left out.
     """
     with open(path, "a"):
         pass  # A bad path should fail before the work.

@@ -52,7 +52,9 @@ class Attention(nn.Module):
 
     def forward(self, x):
         q, k, v = self.qkv(x).unflatten(-1, (3, 2, 8)).permute(2, 0, 3, 1, 4)
-        return functional.scaled_dot_product_attention(q, k, v, **self.options).transpose(1, 2).reshape(x.shape)
+        return (
+            functional.scaled_dot_product_attention(q, k, v, **self.options).transpose(1, 2).reshape(x.shape)
+        )
 
 
 class Subclass(torch.Tensor):
@@ -71,7 +73,10 @@ class Accelerate(Case):
         cases = {
             "swiglu": (swiglu, ["32 -activation silu -gated true", "16 -residual true"]),
             "one weight": (halves, ["16 -activation gelu -gated true"]),
-            "three on one input": (lambda m, x: m.c(x).view(10, 16).T @ (m.a(x) - m.b(x)).view(10, 16), ["48"]),
+            "three on one input": (
+                lambda m, x: m.c(x).view(10, 16).T @ (m.a(x) - m.b(x)).view(10, 16),
+                ["48"],
+            ),
             "tanh": (
                 lambda m, x: functional.gelu(m.a(x), approximate="tanh") + x,
                 ["16 -activation gelu_tanh -residual true"],
@@ -81,6 +86,7 @@ class Accelerate(Case):
                 lambda m, x: functional.relu(m.b(x)) * m.a(x),
                 ["16 -activation relu", "16"],
             ),
+            "joined twice": (lambda m, x: m.a(y := m.a(x)) - m.b(y) * m.b(x).sum(), ["32"]),
             "twice used": (twice_used, ["16"]),
             "changed in between": (changed_in_between, ["16 -activation silu", "16"]),
             "residual first": (lambda m, x: functional.relu(m.a(x) + x), ["16 -residual true"]),
@@ -175,7 +181,9 @@ class Accelerate(Case):
     def test_training_is_pytorchs(self):
         plain, ours = self.pair(nn.Sequential(Layers(swiglu), Attention()))
         with torch.enable_grad():
-            gradients = [torch.autograd.grad(each(self.x).sum(), list(each.parameters())) for each in (plain, ours)]
+            gradients = [
+                torch.autograd.grad(each(self.x).sum(), list(each.parameters())) for each in (plain, ours)
+            ]
         assert_close(*gradients)
         self.assertEqual(tiletune.plans(), [])
         self.assertTrue(all("needs a gradient" in reason for reason in self.reasons(ours).values()))
@@ -216,3 +224,8 @@ class Accelerate(Case):
         self.assertIn("tiletune.layers", str(program.graph))
         self.assertIn("tiletune.attention", str(program.graph))
         assert_close(program.module()(-self.x), plain(-self.x))
+
+    def test_a_program_exported_for_inference_refuses_to_train(self):
+        program = torch.export.export(self.pair(Layers(swiglu))[1], (self.x,))
+        with torch.enable_grad(), self.assertRaisesRegex(NotImplementedError, "layers has no gradient"):
+            program.module()(self.x).sum().backward()

@@ -91,7 +91,9 @@ class Tracing(unittest.TestCase):
         for operator, arguments in spy.calls.items():
             has_gradient = operator.name() in ("tiletune::gemm", "tiletune::linear")
             arguments = torch.utils._pytree.tree_map_only(
-                torch.Tensor, lambda each, wanted=has_gradient: each.detach().requires_grad_(wanted), arguments
+                torch.Tensor,
+                lambda each, wanted=has_gradient: each.detach().requires_grad_(wanted),
+                arguments,
             )
             with self.subTest(operator.name()):
                 torch.library.opcheck(operator, arguments)
@@ -154,7 +156,11 @@ class Gradients(unittest.TestCase):
         assert_close(*seconds, rtol=1e-3, atol=1e-2)
 
     def test_gemm(self):
-        for shapes in (((5, 7), (7, 3), (3,)), ((2, 5, 7), (7, 3), (5, 3)), ((2, 1, 5, 7), (4, 7, 3), (4, 1, 1))):
+        for shapes in (
+            ((5, 7), (7, 3), (3,)),
+            ((2, 5, 7), (7, 3), (5, 3)),
+            ((2, 1, 5, 7), (4, 7, 3), (4, 1, 1)),
+        ):
             a, b, c = inputs = tensors(*shapes, requires_grad=True)
             with self.subTest(shapes):
                 ours = tiletune.gemm(a, b, alpha=0.5, beta=-2.0, c=c, scale_a=3)
@@ -174,7 +180,9 @@ class Gradients(unittest.TestCase):
     def test_through_out_and_torch_compile(self):
         x, w = inputs = tensors((5, 7), (6, 7), requires_grad=True)
         self.check(tiletune.linear(x, w, out=torch.empty(5, 6, device=DEVICE)), x @ w.T, inputs)
-        compiled = torch.compile(lambda: tiletune.linear(x, w, None, "silu"), fullgraph=True, backend="aot_eager")
+        compiled = torch.compile(
+            lambda: tiletune.linear(x, w, None, "silu"), fullgraph=True, backend="aot_eager"
+        )
         gradients = [torch.autograd.grad(y.sum(), inputs) for y in (compiled(), functional.silu(x @ w.T))]
         assert_close(*gradients)
 

@@ -127,7 +127,9 @@ class Transformers(Case):
                 with self.subTest(name, padded=inputs is padded, compiled=model is not ours):
                     assert_close(model(**inputs)[0], plain(**inputs)[0], **CLOSE)
             self.assertEqual(attentions(), {(False, inputs is padded)})
-            self.assertLessEqual({"192 -k 64 -bias true", "96 -k 64 -bias true -activation gelu"}, problems("-n (.*)"))
+            self.assertLessEqual(
+                {"192 -k 64 -bias true", "96 -k 64 -bias true -activation gelu"}, problems("-n (.*)")
+            )
 
     def test_a_sliding_window(self):
         plain, ours = self.pair(built("mistral", num_key_value_heads=2, sliding_window=3))

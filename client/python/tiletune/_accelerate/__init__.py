@@ -37,12 +37,15 @@ class Report(list[Entry]):
 
 
 def _hugging_face() -> Any:
-    """None unless the program uses transformers 5 or later."""
+    """Registers our attention with transformers. None unless the program uses its release 5 or later."""
     if int(getattr(sys.modules.get("transformers"), "__version__", "0").partition(".")[0]) < 5:
         return None
     from . import hugging_face
 
     return hugging_face
+
+
+_hugging_face()  # For a model that is being unpickled.
 
 
 def _parts(model: nn.Module) -> Iterator[tuple[str, str, nn.Module]]:
@@ -106,8 +109,6 @@ def accelerate(model: Model, *, unmeasured: bool = False) -> Model:
     check_flags(unmeasured=unmeasured)
     parts = list(_parts(model))
     eligibility.forget_measurements()
-    if registry := _hugging_face():
-        registry.register()
     for _, kind, module in parts:
         if kind == "linear":
             module.tiletune_declined = _replace_linear(module, unmeasured)

@@ -39,7 +39,7 @@ def why_not(q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout: float, scale: A
     for dimension in (q.shape[3], v.shape[3]):
         if not 0 < dimension <= _LARGEST_DIMENSION or dimension % _DIMENSION_STEP != 0:
             return f"its head dimension is not a multiple of {_DIMENSION_STEP} up to {_LARGEST_DIMENSION}"
-    return why_not_there("attention", q.device, dtype, unmeasured)
+    return str(why_not_there("attention", q.device, dtype, unmeasured))
 
 
 def attend(call: Dense, options: Options) -> Tensor:
@@ -54,7 +54,9 @@ class _OurAttention(TorchFunctionMode):
         super().__init__()
         self.module, self.unmeasured = module, unmeasured
 
-    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         kwargs = kwargs or {}
         if func is Tensor.unflatten:
             func = torch.unflatten  # torch.compile cannot trace the method from inside a mode.
@@ -89,7 +91,7 @@ def forward_with_our_attention(module: nn.Module, unmeasured: bool, /, *args: An
 
 
 def calls_attention(module: nn.Module) -> bool:
-    """Whether its own methods name PyTorch's attention, or those of a helper such as diffusers' processors."""
+    """Whether its methods name PyTorch's attention, or those of a helper such as diffusers' processors do."""
     helpers = [value for value in vars(module).values() if callable(value)]
     return any(
         "scaled_dot_product_attention" in method.__code__.co_names

@@ -51,7 +51,11 @@ def why_not_there(operation: str, device: torch.device, dtype: torch.dtype, unme
         return f"it is on {device.type}"
     if dtype not in FLOATS:
         return f"it is {dtype}"
-    if dtype == torch.float32 and device.type == "cuda" and torch.backends.cuda.matmul.fp32_precision == "tf32":
+    if (
+        dtype == torch.float32
+        and device.type == "cuda"
+        and torch.backends.cuda.matmul.fp32_precision == "tf32"
+    ):
         return "PyTorch may use tf32, which tiletune does not"
     if unmeasured:
         return ""

@@ -124,7 +124,7 @@ def _formulas(source: Node) -> dict[Node, Hashable]:
         if node.target is _CONVERT and node.args[1] in exact:
             formulas[node] = formulas[node.args[0]]
         elif torch.Tag.pointwise in getattr(node.target, "tags", ()):
-            formulas[node] = (node.target, str(torch.fx.map_arg((node.args, node.kwargs), formulas.get)))
+            formulas[node] = (node.target, torch.fx.map_arg((node.args, node.kwargs), formulas.get))
         else:
             continue
         queue += node.users
@@ -232,7 +232,9 @@ def _join_layers_of_one_input(graph: Graph) -> None:
         else:
             runs.append([node])
     for run in (run for run in runs if len(run) > 1):
-        joined = _insert(run[0], layers, *functools.reduce(_Layers.joined, (calls[node] for node in run)))
+        # The arguments are read again, as the input may have become a slice of an earlier run.
+        call = functools.reduce(_Layers.joined, (_Layers(*node.args) for node in run))
+        joined = _insert(run[0], layers, *call)
         start = 0
         for node in run:
             _replace(node, aten.slice.Tensor, joined, -1, start, start + calls[node].rows)

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import re
+import sys
 from typing import Any
 
 import torch
@@ -43,7 +44,9 @@ def _mask(*args: Any, **kwargs: Any) -> Tensor | None:
         return mask
     batch, _, queries, keys = mask.shape
     length, offset = kwargs["q_offset"] + queries, kwargs.get("kv_offset", 0)
-    is_whole = padding is None or (not is_tracing(padding) and bool(padding.all() & (padding.shape[1] >= length)))
+    is_whole = padding is None or (
+        not is_tracing(padding) and bool(padding.all() & (padding.shape[1] >= length))
+    )
     if isinstance(length, Tensor) or length - offset < keys:
         lengths = (torch.zeros(batch, device=mask.device, dtype=torch.int32) + (length - offset)).int()
         mask.tiletune_pattern = (True, lengths, is_whole)
@@ -64,7 +67,9 @@ def _attention(
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
     mask, sinks, softcap = attention_mask, kwargs.get("s_aux"), kwargs.get("softcap")
-    unmeasured = getattr(module, "tiletune_unmeasured", True)  # Without `accelerate`, it was asked for by name.
+    unmeasured = getattr(
+        module, "tiletune_unmeasured", True
+    )  # Without `accelerate`, it was asked for by name.
     reason = why_not(query, key, value, mask, dropout, scaling, unmeasured) or why_not_these(sinks)
     if kwargs.get("position_bias") is not None:
         reason = "it has a position bias"
@@ -73,7 +78,7 @@ def _attention(
     note(module, reason)
     if kwargs.get("indices") is not None or (reason and sinks is not None):
         raise NotImplementedError(
-            f"neither tiletune nor PyTorch can run this {type(module).__name__} ({reason or 'it is sparse'}); "
+            f"neither tiletune nor sdpa can run this {type(module).__name__} ({reason or 'it is sparse'}); "
             "load the model with attn_implementation='eager'"
         )
     if reason:
@@ -99,16 +104,15 @@ def _is_labelled(mask: Tensor) -> bool:
     return hasattr(mask, "tiletune_pattern") and (torch.compiler.is_compiling() or mask._version == 0)
 
 
-def register() -> None:
-    AttentionInterface.register(NAME, _attention)
-    AttentionMaskInterface.register(NAME, _mask)
+AttentionInterface.register(NAME, _attention)
+AttentionMaskInterface.register(NAME, _mask)
 
 
 @functools.cache
-def _source_of(kind: type) -> str:
+def _source_of(module_name: str) -> str:
     try:
-        return inspect.getsource(inspect.getmodule(kind))  # type: ignore[arg-type]
-    except (OSError, TypeError):
+        return inspect.getsource(sys.modules[module_name])
+    except (KeyError, OSError, TypeError):
         return ""
 
 
@@ -124,6 +128,8 @@ def why_not_switched(model: nn.Module, module: nn.Module) -> str:
         return f"it uses transformers' {current} attention, and only sdpa is replaced"
     kinds = {type(each) for each in model.modules() if getattr(each, "config", None) is module.config}
     # Such code would take our implementation for one that needs no mask, or another kind.
-    if current == "sdpa" and any(re.search(r'_attn_implementation.*"sdpa"', _source_of(kind)) for kind in kinds):
+    if current == "sdpa" and any(
+        re.search(r'_attn_implementation.*"sdpa"', _source_of(kind.__module__)) for kind in kinds
+    ):
         return "its code does something of its own for sdpa"
     return ""

@@ -33,7 +33,7 @@ class Linear(nn.Linear):
                 return "its operands differ in type or device"
         if weight.dim() != 2 or not weight.is_contiguous() or (bias is not None and bias.dim() != 1):
             return "its weight or bias has an unusual layout"
-        return why_not_there("gemm", device, dtype, self.unmeasured)
+        return str(why_not_there("gemm", device, dtype, self.unmeasured))
 
     def forward(self, input: Tensor) -> Tensor:
         reason = self.why_not(input)

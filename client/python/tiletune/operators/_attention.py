@@ -125,9 +125,12 @@ def _prepared(call: Any, scale: float | None, softcap: float | None, *tensors: s
         q, k, v = autocast(call.q, call.k, call.v)
         call = call._replace(q=q, k=k, v=v)
     usual = _attention_options.usual_output(call.q.dtype)
-    out_dtype = _tensors.output_type(call.out, () if call.out is None else call.out.shape, call.out_dtype, usual)
+    out_dtype = _tensors.output_type(
+        call.out, () if call.out is None else call.out.shape, call.out_dtype, usual
+    )
     options = Options(bool(call.causal), scale, call.sliding_window, softcap, call.sinks, call.q_scale,
-                      call.k_scale, call.v_scale, bool(call.return_lse), out_dtype, call.perfconfig)  # fmt: skip
+                      call.k_scale, call.v_scale, bool(call.return_lse), out_dtype,
+                      call.perfconfig)  # fmt: skip
     return call, options
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.utils._pytree import tree_leaves, tree_map
 
 from .. import _tensors
 from .._dispatch import this_thread
@@ -15,6 +16,7 @@ from .._dispatch import this_thread
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 Gradients = tuple[Any, ...]
 
+_SAVED = object()  # Stands for a tensor among the inputs that a backward pass keeps.
 _library = torch.library.Library("tiletune", "DEF")
 
 
@@ -37,7 +39,7 @@ def define(
 
     def differentiate(context: Any, gradient: Tensor, *_: object) -> Gradients:
         saved = iter(context.saved_tensors)
-        inputs = [next(saved) if value is Tensor else value for value in context.inputs]
+        inputs = tree_map(lambda value: next(saved) if value is _SAVED else value, context.inputs)
         if backward is None:
             return refused(f"tiletune.{name}", gradient, context.needs_input_grad, inputs)
         return backward(gradient, context.needs_input_grad, *inputs)
@@ -46,14 +48,13 @@ def define(
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     operator = getattr(torch.ops.tiletune, name).default
     torch.library.register_fake(operator, allocate, lib=_library)
-    if "[]" not in schema:
-        torch.library.register_autograd(operator, differentiate, setup_context=_save_inputs, lib=_library)
+    torch.library.register_autograd(operator, differentiate, setup_context=_save_inputs, lib=_library)
     return operator
 
 
 def _save_inputs(ctx: Any, inputs: Sequence[object], output: object) -> None:
-    ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
-    ctx.inputs = [Tensor if isinstance(value, Tensor) else value for value in inputs]
+    ctx.save_for_backward(*(value for value in tree_leaves(inputs) if isinstance(value, Tensor)))
+    ctx.inputs = tree_map(lambda value: _SAVED if isinstance(value, Tensor) else value, tuple(inputs))
 
 
 def _raise_no_gradient(gradient: Tensor, like: Tensor, what: str) -> Tensor:
@@ -69,8 +70,10 @@ _no_gradient = define(
 
 
 def refused(what: str, gradient: Tensor, needs: Sequence[bool], inputs: Sequence[object]) -> Gradients:
-    pairs = zip(needs, inputs, strict=True)
-    return tuple(_no_gradient(gradient, value, what) if needed else None for needed, value in pairs)
+    def raising(needed: bool, value: object) -> Any:
+        return _no_gradient(gradient, value, what) if needed else None
+
+    return tuple(tree_map(raising, tuple(needs), tuple(inputs)))
 
 
 def check(required: dict[str, Any], optional: dict[str, Any]) -> None:
