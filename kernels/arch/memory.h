@@ -124,6 +124,12 @@ TT_DEVICE void encode_all(u32* words, const float* values) {
   }
 }
 
+#if defined(__gfx942__)
+constexpr Type kOwnE4m3 = Type::e4m3fnuz;
+#elif defined(__gfx950__)
+constexpr Type kOwnE4m3 = Type::e4m3;
+#endif
+
 // Converts to a type that holds every value exactly.
 template <Type kFrom, Type kTo, int kCount>
 TT_DEVICE void widen(u32* to, const u32* from) {
@@ -134,6 +140,21 @@ TT_DEVICE void widen(u32* to, const u32* from) {
   } else if constexpr (kFrom == Type::e4m3 && kTo == Type::f16 && kCount % 2 == 0) {
     TT_UNROLL
     for (int i = 0; i < kCount / 2; ++i) to[i] = ptx::e4m3x2_to_f16x2(element_of<2>(from, i));
+  } else if constexpr (kFrom == Type::e4m3 && kTo == Type::bf16 && kCount % 2 == 0) {
+    TT_UNROLL
+    for (int i = 0; i < kCount / 2; ++i) {
+      const u32 halves = ptx::e4m3x2_to_f16x2(element_of<2>(from, i));
+      to[i] = encode_pair(kTo, f16_to_float(halves), f16_to_float(halves >> 16));
+    }
+#elif defined(__gfx942__) || defined(__gfx950__)
+  } else if constexpr (kFrom == kOwnE4m3 && kTo == Type::bf16 && kCount % 4 == 0) {
+    TT_UNROLL
+    for (int i = 0; i < kCount / 2; ++i) {
+      const auto pair = i % 2 == 0 ? __builtin_amdgcn_cvt_pk_f32_fp8(from[i / 2], false)
+                                   : __builtin_amdgcn_cvt_pk_f32_fp8(from[i / 2], true);
+      const auto words = bit_cast<Array<u32, 2>>(pair);
+      to[i] = __builtin_amdgcn_perm(words[1], words[0], 0x07060302);
+    }
 #endif
   } else {
     TT_UNROLL

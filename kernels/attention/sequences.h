@@ -24,7 +24,8 @@ struct PackedSequences {
 
   static constexpr int clamp(int value, int most) { return value < 0 ? 0 : (value > most ? most : value); }
 
-  constexpr Sequence at(int index) const {
+  // A real call would move all of a kernel's parameters to private memory.
+  __attribute__((always_inline)) constexpr Sequence at(int index) const {
     const int first_query = clamp(query_starts[index], query_tokens);
     const int queries = clamp(clamp(query_starts[index + 1], query_tokens) - first_query, most_queries);
     if (key_starts == nullptr) return {first_query, queries, 0, clamp(key_lengths[index], most_keys)};

@@ -14,25 +14,25 @@ constexpr int kValueWords = kOutTiles / kWordElements;
 class Stage {
  public:
   TT_DEVICE void fetch_keys(StepStream& stream) {
-    const Buffer step = stream.next();
+    const Step step = stream.next();
     fence_schedule();
     TT_UNROLL
     for (int tile = 0; tile < kKeyTiles; ++tile) {
       const u32 start = stream.offset_of(tile * kSide + lane_row(), 16 * lane_group());
       TT_UNROLL
       for (int word = 0; word < kQueryWords; word += 4)
-        fetch_words<16>(keys_[tile] + word, step, start, 4 * kGroups * word);
+        fetch_words<16>(keys_[tile] + word, step.holding(tile * kSide), start, 4 * kGroups * word);
     }
     fence_schedule();
   }
 
   TT_DEVICE void fetch_values(StepStream& stream) {
-    const Buffer step = stream.next();
+    const Step step = stream.next();
     fence_schedule();
     TT_UNROLL
     for (int i = 0; i < kLaneKeys; ++i) {
       const u32 offset = stream.offset_of(place_of_sum(i, lane_group()), 4 * kValueWords * lane_row());
-      fetch_words<4 * kValueWords>(values_[i], step, offset);
+      fetch_words<4 * kValueWords>(values_[i], step.holding(place_of_sum(i, 0)), offset);
     }
     fence_schedule();
   }
@@ -91,7 +91,7 @@ TT_DEVICE void attend(Rows& rows, const Work& work, KeyRange range) {
       Weigher weighers[kRowTiles];
       TT_UNROLL
       for (int i = 0; i < kRowTiles; ++i) {
-        rows[i].admit(scores[i], scores[i].greatest(), key);
+        rows[i].admit(scores[i], rows[i].cap_and_find_top(scores[i]), key);
         weighers[i].run_ticks(rows[i], scores[i]);
       }
       stage.multiply_values(rows, weighers);
@@ -157,6 +157,7 @@ class WaveMerger {
 
 TT_TUNED_KERNEL(kThreads) void cdna_decode(const Params params) {
   const Work work(params);
+  if (kIsPacked && work.parts == 0) return;
   constexpr Divisor kWaves = Divisor::of(config::waves);
   const KeyRange keys = work.keys.share(wave_index(), kWaves);
   Rows rows;

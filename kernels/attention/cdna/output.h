@@ -40,8 +40,8 @@ class Output {
  public:
   TT_DEVICE explicit Output(const Work& work)
       : work_(work),
-        parts_(work.params.parts.value),
-        parked_{work.params.partial_rows + u64{work.tile} * parts_ * kPartBytes, parts_ * kPartBytes},
+        parts_(work.parts),
+        parked_{work.params.partial_rows + work.first_partial * kPartBytes, parts_ * kPartBytes},
         value_scale_(kIsFp8 ? scale_or_one(work.params.v_scale) : 1) {}
 
   // Column 0 must come first, in the lane that has it.
@@ -102,7 +102,14 @@ class Output {
 
   template <int kCount>
   TT_DEVICE void finish(int row, Totals totals, const Quad (&quads)[kCount]) const {
-    const float factor = totals.sum == 0 ? 0 : value_scale_ / totals.sum;
+    float shrink = 1;
+    if constexpr (config::sinks != 0) {
+      const float sink = work_.params.sinks[work_.head_of(row)] * kLog2E;
+      const float base = maximum(totals.base, sink);
+      shrink = fast_exp2(totals.base - base);
+      totals = {base, totals.sum * shrink + fast_exp2(sink - base)};
+    }
+    const float factor = totals.sum == 0 ? 0 : value_scale_ * shrink / totals.sum;
     u8* start = const_cast<u8*>(work_.row_in(work_.params.out, row));
     TT_UNROLL
     for (const Quad& quad : quads) {

@@ -35,6 +35,9 @@ struct CdnaAttentionParams {
   Divisor band_blocks;
   Divisor band_units;
   Divisor last_band_units;
+  const float* sinks;
+  float softcap;
+  PackedGrid grid;
 };
 
 }  // namespace tt

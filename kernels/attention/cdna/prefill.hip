@@ -82,7 +82,7 @@ class Prefill {
       fence_schedule();
     }
     share_stage();
-    top_ = scores_[0].greatest();
+    top_ = row.cap_and_find_top(scores_[0]);
   }
 
   TT_DEVICE void run_step(int stage, int key) {
@@ -110,7 +110,7 @@ class Prefill {
     } else {
       constexpr int kShare = kLaneKeys / kTopSlots;
       constexpr int kFirst = (kSlot - kWeighingSlots) * kShare;
-      top_ = scores_[1 - stage].greatest<kFirst, kFirst + kShare>(top_);
+      top_ = row.cap_and_find_top<kFirst, kFirst + kShare>(scores_[1 - stage], top_);
       finish_here(top_);
     }
     if constexpr (kSlot + 1 < kSlots) run_slots<kSlot + 1>(stage, weigher);
@@ -183,6 +183,7 @@ class Prefill {
 
 TT_TUNED_KERNEL(kThreads) void cdna_prefill(const Params params) {
   const Work work(params);
+  if (kIsPacked && work.parts == 0) return;
   u8* shared = block_memory<config::shared_bytes>();
   const int first_row = wave_index() * kSide;
   Prefill prefill(work, shared);

@@ -20,6 +20,9 @@ constexpr Type kWeightType = !kIsFp8 ? kInType : kIsCdna4 ? Type::e4m3 : Type::e
 constexpr int kWordElements = 4 / kElementBytes;
 constexpr int kRowBytes = config::dim * kElementBytes;
 constexpr int kThreads = config::waves * kWaveSize;
+constexpr bool kDecodes = config::instruction_size == 16;
+constexpr bool kIsPacked = config::packed_sequences != 0;
+constexpr bool kIsPaged = config::page_shift != 0;
 
 constexpr int kSide = config::instruction_size;
 constexpr int kGroups = kWaveSize / kSide;

@@ -2,6 +2,7 @@
 
 #include "kernels/attention/cdna/operands.h"
 #include "kernels/attention/cdna/work.h"
+#include "kernels/attention/portable/soft_cap.h"
 
 namespace tt {
 
@@ -58,6 +59,21 @@ class RunningRow {
     unmasked_ = {work.seen_by(first_row + kSide - 1).first, smaller(work.seen_by(first_row).end, keys.end)};
     factor_ = work.params.scale * kLog2E;
     if constexpr (kIsFp8) take_scale(scale_or_one(work.params.q_scale) * scale_or_one(work.params.k_scale));
+    if constexpr (config::softcap != 0) {
+      cap_factor_ = factor_ / kLog2E / work.params.softcap;
+      factor_ = larger(work.params.softcap * kLog2E, __FLT_MIN__);
+    }
+  }
+
+  // Gives the greatest of `top` and these scores. With a soft cap, it first turns them into fractions of the
+  // cap.
+  template <int kFirst = 0, int kEnd = kLaneKeys>
+  TT_DEVICE float cap_and_find_top(Scores& scores, float top = -infinity()) const {
+    if constexpr (config::softcap != 0) {
+      TT_UNROLL
+      for (int i = kFirst; i < kEnd; ++i) scores.set(i, accurate_tanh(scores.at(i) * cap_factor_));
+    }
+    return scores.greatest<kFirst, kEnd>(top);
   }
 
   // Hides the keys that the row does not see, and makes sure that the base suits the rest. `top` is the
@@ -115,6 +131,7 @@ class RunningRow {
   }
 
   float factor_;
+  float cap_factor_;
   float origin_ = 0;
   u64 has_origins_ = 0;  // A bit for each lane.
   u32 first_seen_;       // Less the place of the lane's first key in a step.

@@ -47,6 +47,18 @@ class PlainTile {
   u32 places_[kSwizzledBytes / 32];
 };
 
+// Where a thread's pieces lie among those of a step. With pages a wave's are side by side, in one page.
+template <int kPieces>
+struct PieceOrder {
+  static constexpr int kPieceStride = kIsPaged ? kWaveSize : kThreads;
+  static constexpr int kWaveStride = kIsPaged ? kPieces * kWaveSize : kWaveSize;
+
+  static TT_DEVICE int first() {
+    return kIsPaged ? wave_index() * kWaveStride + lane_index() : thread_index();
+  }
+  static TT_DEVICE u32 of(int piece) { return piece * kPieceStride + first(); }
+};
+
 // Copies steps as they lie, in pieces of a chunk for each thread. The threads write side by side, so it is
 // their sources that are permuted. CDNA3 goes through registers, which hold the step after the one written.
 template <class Tile>
@@ -55,11 +67,11 @@ class RowCopy {
   static constexpr int kPieces = kTileBytes / (16 * kThreads);
 
   TT_DEVICE explicit RowCopy(const StepStream& stream)
-      : stream_(stream), wave_place_(16 * kWaveSize * wave_index()) {
-    if constexpr (!kIsCdna4) step_ = stream_.next();
+      : stream_(stream), wave_place_(16 * Order::kWaveStride * wave_index()) {
+    if constexpr (!kIsCdna4) step_ = stream_.next().runs[0];
     TT_UNROLL
     for (int piece = 0; piece < kPieces; ++piece) {
-      const u32 place = 16 * (piece * kThreads + thread_index());
+      const u32 place = 16 * Order::of(piece);
       const u32 line = place / kRowBytes;
       sources_[piece] = stream_.offset_of(line, Tile::place_of(line, place % kRowBytes) % kRowBytes);
       if constexpr (!kIsCdna4) fetch_words<16>(held_[piece], step_, sources_[piece]);
@@ -67,18 +79,20 @@ class RowCopy {
   }
 
   TT_DEVICE void advance(u8* tile, int piece) {
-    if (piece == 0) step_ = stream_.next();
-    u8* start = tile + 16 * kThreads * piece;
+    if (piece == 0) step_ = stream_.next().runs[0];
+    u8* start = tile + 16 * Order::kPieceStride * piece;
     if constexpr (kIsCdna4) {
       load_directly(start, wave_place_, step_, sources_[piece]);
     } else {
-      store_words<16>(start + 16 * thread_index(), held_[piece]);
+      store_words<16>(start + 16 * Order::first(), held_[piece]);
       fence_schedule();
       fetch_words<16>(held_[piece], step_, sources_[piece]);
     }
   }
 
  private:
+  using Order = PieceOrder<kPieces>;
+
   StepStream stream_;
   Buffer step_;
   u32 wave_place_;

@@ -77,12 +77,12 @@ class ValueCopy {
  public:
   static constexpr int kPieces = config::block_k * config::dim / (16 * kThreads);
 
-  TT_DEVICE explicit ValueCopy(const StepStream& stream) : stream_(stream), step_(stream_.next()) {
+  TT_DEVICE explicit ValueCopy(const StepStream& stream) : stream_(stream), step_(stream_.next().runs[0]) {
     // Neighbouring threads fill one chunk of each of eight lines, which is every bank once.
     constexpr u32 kChunkRuns = 4 / kQuadWords;
     TT_UNROLL
     for (int piece = 0; piece < kPieces; ++piece) {
-      const u32 index = piece * kThreads + thread_index();
+      const u32 index = PieceOrder<kPieces>::of(piece);
       const u32 run = index / 8 % kChunkRuns;
       const u32 quad = index / (8 * kChunkRuns) * 8 % kRowQuads + index % 8;
       const u32 chunk = index / (kChunkRuns * kRowQuads);
@@ -95,7 +95,7 @@ class ValueCopy {
   }
 
   TT_DEVICE void advance(u8* tile, int piece) {
-    if (piece == 0) step_ = stream_.next();
+    if (piece == 0) step_ = stream_.next().runs[0];
     TT_UNROLL
     for (int i = 0; i < 4; ++i) {
       u32 column[kQuadWords];

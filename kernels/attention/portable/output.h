@@ -20,12 +20,18 @@ class FinalRow {
   TT_DEVICE FinalRow(const Target& target, int row, int block_column, Totals totals)
       : params_(target.work.params), factor_(totals.sum == 0 ? 0 : target.value_scale / totals.sum) {
     const Work& work = target.work;
+    if constexpr (config::sinks != 0) {
+      const float sink = params_.sinks[work.head_of(row)] * kNaturalToScore;
+      const float greatest = maximum(totals.greatest, sink);
+      const float shrink = weight_of(totals.greatest, base_for(greatest));
+      totals = {greatest, totals.sum * shrink + weight_of(sink, base_for(greatest), kWeightBoost)};
+      factor_ = totals.sum == 0 ? 0 : target.value_scale * shrink / totals.sum;
+    }
     const int column = work.first_column + block_column;
     start_ = const_cast<u8*>(work.row_in(params_.out, row)) + column * column_bytes();
     columns_ = row < work.rows ? params_.dim_v - column : 0;
     if (params_.lse == nullptr || column != 0 || row >= work.rows) return;
-    params_
-        .lse[(i64{work.batch} * params_.heads_q + work.head_of(row)) * params_.seq_q + work.query_of(row)] =
+    *work.lse_of(row) =
         totals.greatest * (kScoreToLog2 / kLog2E) + (fast_log2(totals.sum) - kWeightBoost) / kLog2E;
   }
 
@@ -87,7 +93,8 @@ TT_DEVICE void write_rows(const RunningRows& running, const typename Row::Target
   for (int index = 0; index < kRowSteps * Qk::kLaneRows; ++index) {
     const int i = index / Qk::kLaneRows;
     const int r = index % Qk::kLaneRows;
-    const Row row(target, lane_row(i, r), Pv::first_column(), {running.greatest[i][r], running.sum[i][r]});
+    const Row row(target, lane_row(i, r), wave_column() + Pv::first_column(),
+                  {running.greatest[i][r], running.sum[i][r]});
     TT_UNROLL
     for (int c = 0; c < kColumnSteps * Pv::kLaneColumns; c += kCount) {
       Array<float, kCount> run;
@@ -168,12 +175,12 @@ TT_DEVICE void write_output(const RunningRows& running, const Work& work, u8* sh
     barrier();
   }
   const FinalRow::Target output{work, scale_at(params.v_scale)};
-  if (params.parts == 1) return write_block<FinalRow>(running, work.rows, shared, output);
+  if (work.parts() == 1) return write_block<FinalRow>(running, work.rows, shared, output);
 
-  float* partials = params.partial_rows + i64{work.tile} * params.parts * kPartialFloats;
-  write_block<PartialRow>(running, work.rows, shared, {partials + block_y() * kPartialFloats, work.rows});
-  if (arrives_last(params.counters + work.tile, params.parts, reinterpret_cast<int*>(shared))) {
-    merge_rows<8, FinalRow>(partials, params.parts, work.rows, output);
+  float* partials = params.partial_rows + work.first_partial() * kPartialFloats;
+  write_block<PartialRow>(running, work.rows, shared, {partials + work.part() * kPartialFloats, work.rows});
+  if (arrives_last(params.counters + work.tile, work.parts(), reinterpret_cast<int*>(shared))) {
+    merge_rows<8, FinalRow>(partials, work.parts(), work.rows, output);
   }
 }
 

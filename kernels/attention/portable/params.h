@@ -1,5 +1,7 @@
 #pragma once
 
+#include "kernels/attention/portable/packed_grid.h"
+
 namespace tt {
 
 // Strides count bytes. A row is a query or a key, whichever way the tensor is stored.
@@ -12,7 +14,8 @@ struct HeadsTensor {
 };
 
 // The grid is tiles of rows and output columns, by parts of the keys, by units. A unit is a batch entry's
-// head, or its packed heads. A grid too large for a launch is launched in pieces.
+// head, or its packed heads. With packed sequences it is units and tiles of columns, by 1, by shares, so that
+// the longest tiles start first in all heads. A grid too large for a launch is launched in pieces.
 struct PortableAttentionParams {
   HeadsTensor q;
   HeadsTensor k;
@@ -41,8 +44,12 @@ struct PortableAttentionParams {
   int parts;
   unsigned row_tiles;
   unsigned column_tiles;
-  unsigned first_tile;
-  unsigned first_unit;
+  unsigned first_x;
+  unsigned first_z;
+  HeadsTensor mask;
+  const float* sinks;
+  float softcap;
+  PackedGrid grid;
 };
 
 }  // namespace tt

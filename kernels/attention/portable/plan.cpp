@@ -5,6 +5,7 @@
 #include "kernels/arch/portable_source.hpp"
 #include "kernels/attention/launch.hpp"
 #include "kernels/attention/portable/family.hpp"
+#include "kernels/attention/portable/packed_grid.hpp"
 #include "kernels/attention/portable/params.h"
 #include "kernels/attention/portable/space/resources.hpp"
 
@@ -15,17 +16,20 @@ namespace {
 KernelSource source_of(const Target& target, const AttentionProblem& problem,
                        const PortableAttentionConfig& config, const AttentionLayout& layout) {
   const AttentionResources needs = attention_resources(target, problem, config);
-  const auto vector_of = [&](DataType type, const HeadsLayout& at, int64_t line_length) {
+  const auto vector_of = [&](DataType type, const HeadsLayout& at, int64_t line_length,
+                             bool has_pages = false) {
+    const bool has_batches = problem.packed ? has_pages : problem.g > 1;
     return widest_vector(
         type, at.alignment,
-        {line_length, at.ld, problem.heads_q > 1 ? at.head_stride : 0, problem.g > 1 ? at.batch_stride : 0});
+        {line_length, at.ld, problem.heads_q > 1 ? at.head_stride : 0, has_batches ? at.batch_stride : 0});
   };
   const int out_vector =
       problem.trans_out ? 1 : std::min(vector_of(problem.out_type, layout.out, problem.dim_v), 4);
   const std::string constants = prelude(
       target, config.waves_per_eu,
       {
-          {"qk_type", problem.type},
+          {"q_type", problem.type},
+          {"k_type", problem.key_type()},
           {"v_type", problem.value_type()},
           {"out_type", problem.out_type},
           {"qk_operand_type", needs.qk.left},
@@ -35,10 +39,17 @@ KernelSource source_of(const Target& target, const AttentionProblem& problem,
           {"trans_v", problem.trans_v},
           {"with_scale", problem.with_scale},
           {"with_bias", problem.with_bias},
+          {"with_mask", problem.with_mask},
+          {"softcap", problem.softcap},
+          {"sinks", problem.sinks},
+          {"packed_sequences", problem.packed},
+          {"page_shift", page_shift(problem)},
+          {"shares_tile", needs.shares_tile},
           {"q_vector", problem.trans_q ? 1 : vector_of(problem.type, layout.q, problem.dim_qk)},
-          {"k_vector", vector_of(problem.type, layout.k, problem.trans_k ? problem.dim_qk : problem.seq_k)},
-          {"v_vector",
-           vector_of(problem.value_type(), layout.v, problem.trans_v ? problem.seq_k : problem.dim_v)},
+          {"k_vector", vector_of(problem.key_type(), layout.k,
+                                 problem.trans_k ? problem.dim_qk : problem.seq_k, problem.is_paged())},
+          {"v_vector", vector_of(problem.value_type(), layout.v,
+                                 problem.trans_v ? problem.seq_k : problem.dim_v, problem.is_paged())},
           {"out_vector", out_vector},
           {"block_q", config.block_q},
           {"block_k", config.block_k},
@@ -47,6 +58,7 @@ KernelSource source_of(const Target& target, const AttentionProblem& problem,
           {"queries", static_cast<int>(needs.queries)},
           {"waves", config.waves},
           {"key_waves", needs.key_waves},
+          {"column_waves", needs.column_waves},
           {"pack_heads", config.pack_heads},
           {"instruction_size", needs.qk.size},
           {"qk_depth", needs.qk.depth},
@@ -59,26 +71,19 @@ KernelSource source_of(const Target& target, const AttentionProblem& problem,
   return compose_source("portable_attention", constants, {"kernels/attention/portable/attention.hip"});
 }
 
-tt::HeadsTensor strides_of(DataType type, const HeadsLayout& layout, bool transposed) {
+tt::HeadsTensor tensor_at(const void* data, DataType type, const HeadsLayout& layout, bool transposed) {
   const int64_t size = size_of(type);
-  return {.batch_bytes = layout.batch_stride * size,
+  return {.data = static_cast<const unsigned char*>(data),
+          .batch_bytes = layout.batch_stride * size,
           .head_bytes = layout.head_stride * size,
           .row_bytes = transposed ? size : layout.ld * size,
           .column_bytes = transposed ? layout.ld * size : size};
 }
 
 tt::PortableAttentionParams fixed_params(const AttentionProblem& problem,
-                                         const PortableAttentionConfig& config, const AttentionLayout& layout,
-                                         const AttentionGrid& grid) {
+                                         const PortableAttentionConfig& config, const AttentionGrid& grid) {
   return {
-      .q = strides_of(problem.type, layout.q, problem.trans_q),
-      .k = strides_of(problem.type, layout.k, !problem.trans_k),
-      .v = strides_of(problem.value_type(), layout.v, problem.trans_v),
-      .out = strides_of(problem.out_type, layout.out, problem.trans_out),
-      .score_scale = strides_of(problem.out_type, layout.score_scale, false),
-      .bias = strides_of(problem.out_type, layout.bias, problem.trans_bias),
       .seq_q = static_cast<int>(problem.seq_q),
-      .seq_k = static_cast<int>(problem.seq_k),
       .dim_qk = static_cast<int>(problem.dim_qk),
       .dim_v = static_cast<int>(problem.dim_v),
       .heads_q = static_cast<int>(problem.heads_q),
@@ -96,17 +101,24 @@ class PortableAttention final : public AttentionLauncher {
  public:
   PortableAttention(Device& device, const AttentionProblem& problem, const PortableAttentionConfig& config,
                     const AttentionLayout& layout)
-      : device_(device), returns_lse_(problem.return_lse), takes_scales_(size_of(problem.type) == 1) {
+      : device_(device), problem_(problem), prepared_{problem.seq_k, layout} {
     const Target& target = device.info().target;
     const AttentionResources needs = attention_resources(target, problem, config);
     grid_ = attention_grid(problem, config);
-    if (std::max(grid_.units, grid_.tiles()) > std::numeric_limits<uint32_t>::max()) {
+    share_blocks_ = problem.heads_q / grid_.packed * grid_.column_tiles;
+    const int64_t widest = problem.packed ? share_blocks_ : std::max(grid_.units, grid_.tiles());
+    if (widest > std::numeric_limits<uint32_t>::max()) {
       throw InputError("the problem has more than 2^32 heads or tiles");
     }
-    params_ = fixed_params(problem, config, layout, grid_);
-    shape_ = launch_shape(target, needs.threads, needs.shared_bytes, config.split_kv);
-    if (config.split_kv > 1)
+    params_ = fixed_params(problem, config, grid_);
+    shape_ = launch_shape(target, needs.threads, needs.shared_bytes, problem.packed ? 1 : config.split_kv);
+    if (problem.packed) {
+      tiling_ = {problem.g, grid_.packed, config.block_q, config.split_kv, share_blocks_, layout.sequences};
+      if (tiling_.splits())
+        scratch_bytes_ = tiling_.shares(layout.sequences) * share_blocks_ * needs.partial_bytes;
+    } else if (config.split_kv > 1) {
       scratch_bytes_ = grid_.units * grid_.tiles() * config.split_kv * needs.partial_bytes;
+    }
     function_ = device.kernel(source_of(target, problem, config, layout)).function;
   }
 
@@ -114,35 +126,45 @@ class PortableAttention final : public AttentionLauncher {
 
   void launch(const AttentionOperands& operands, const Scratch& scratch, Stream stream) const override {
     tt::PortableAttentionParams params = params_;
-    params.q.data = static_cast<const unsigned char*>(operands.q);
-    params.k.data = static_cast<const unsigned char*>(operands.k);
-    params.v.data = static_cast<const unsigned char*>(operands.v);
-    params.out.data = static_cast<const unsigned char*>(operands.out);
-    params.score_scale.data = static_cast<const unsigned char*>(operands.score_scale);
-    params.bias.data = static_cast<const unsigned char*>(operands.bias);
-    params.lse = returns_lse_ ? operands.lse : nullptr;
+    const auto& [seq_k, layout] = operands.extent != nullptr ? *operands.extent : prepared_;
+    const AttentionProblem& p = problem_;
+    params.q = tensor_at(operands.q, p.type, layout.q, p.trans_q);
+    params.k = tensor_at(operands.k, p.key_type(), layout.k, !p.trans_k);
+    params.v = tensor_at(operands.v, p.value_type(), layout.v, p.trans_v);
+    params.out = tensor_at(operands.out, p.out_type, layout.out, p.trans_out);
+    params.score_scale = tensor_at(operands.score_scale, p.out_type, layout.score_scale, false);
+    params.bias = tensor_at(operands.bias, p.out_type, layout.bias, p.trans_bias);
+    params.mask = tensor_at(operands.mask, DataType::i8, layout.mask, false);
+    params.seq_k = static_cast<int>(seq_k);
+    params.lse = p.return_lse ? operands.lse : nullptr;
     params.key_lengths = operands.key_lengths;
-    if (takes_scales_) {
-      params.q_scale = operands.q_scale;
+    if (size_of(p.type) == 1) params.q_scale = operands.q_scale;
+    if (size_of(p.key_type()) == 1) {
       params.k_scale = operands.k_scale;
       params.v_scale = operands.v_scale;
     }
     params.partial_rows = static_cast<float*>(scratch.data);
     params.counters = scratch.counters;
     params.scale = operands.scale;
-    for_each_piece(shape_, grid_.tiles(), grid_.units,
-                   [&](const LaunchShape& shape, unsigned tile, unsigned unit) {
-                     params.first_tile = tile;
-                     params.first_unit = unit;
+    params.softcap = operands.softcap;
+    params.sinks = operands.sinks;
+    if (p.packed) params.grid = tiling_.grid(operands, layout.sequences);
+    for_each_piece(shape_, p.packed ? share_blocks_ : grid_.tiles(),
+                   p.packed ? params.grid.shares : grid_.units,
+                   [&](const LaunchShape& shape, unsigned x, unsigned z) {
+                     params.first_x = x;
+                     params.first_z = z;
                      device_.launch(function_, shape, params, stream);
                    });
   }
 
  private:
   Device& device_;
-  bool returns_lse_;
-  bool takes_scales_;
+  AttentionProblem problem_;
+  AttentionExtent prepared_;
   AttentionGrid grid_;
+  PackedTiling tiling_;
+  int64_t share_blocks_ = 0;
   size_t scratch_bytes_ = 0;
   tt::PortableAttentionParams params_{};
   LaunchShape shape_;
@@ -166,6 +188,12 @@ const AttentionPlan<PortableAttentionConfig> PortableAttentionFamily::plan{
         [](const Target& target, const AttentionProblem& problem, const PortableAttentionConfig& config,
            const AttentionLayout&) {
           return portable::attention_resources(target, problem, config).shared_bytes;
+        },
+    .why_layout_refused =
+        [](const AttentionProblem& problem, const PortableAttentionConfig& config,
+           const AttentionLayout& layout) {
+          return PackedTiling::why_refused(portable::attention_grid(problem, config).packed,
+                                           layout.sequences);
         }};
 
 }  // namespace tiletune

@@ -42,16 +42,33 @@ class Ring {
 using KeyRing = Ring<TileK, WindowK, config::k_vector, true>;
 using ValueRing = Ring<TileV, WindowV, config::v_vector, false>;
 
+template <class Source>
+TT_DEVICE Source window_of(const Work& work, const HeadsTensor& tensor, i64 line_bytes, int rows, int depth) {
+  if constexpr (kIsPaged) {
+    const PackedSequences& sequences = work.params.grid.sequences;
+    return {work.key_head_in(tensor),
+            line_bytes,
+            rows,
+            depth,
+            tensor.batch_bytes,
+            sequences.block_table + work.share.index * sequences.table_stride,
+            larger(work.length - 1, 0) / Source::kPageLines,
+            sequences.key_tokens - 1};
+  } else {
+    return {work.key_head_in(tensor), line_bytes, rows, depth};
+  }
+}
+
 TT_DEVICE WindowK keys_of(const Work& work) {
   const HeadsTensor& k = work.params.k;
-  return {work.key_head_in(k), WindowK::kAlongDepth ? k.row_bytes : k.column_bytes, work.keys.end,
-          work.params.dim_qk};
+  return window_of<WindowK>(work, k, WindowK::kAlongDepth ? k.row_bytes : k.column_bytes, work.keys.end,
+                            work.params.dim_qk);
 }
 
 TT_DEVICE WindowV values_of(const Work& work) {
   const HeadsTensor& v = work.params.v;
-  return {work.key_head_in(v), WindowV::kAlongDepth ? v.column_bytes : v.row_bytes, work.params.dim_v,
-          work.keys.end};
+  return window_of<WindowV>(work, v, WindowV::kAlongDepth ? v.column_bytes : v.row_bytes, work.params.dim_v,
+                            work.keys.end);
 }
 
 template <class Tile, int kVector, class Source>
@@ -158,7 +175,8 @@ TT_DEVICE void add_values(Outputs& outputs, const Scores& weights, const u8* til
     TT_UNROLL
     for (int j = 0; j < kColumnSteps; ++j) {
       if (j % 4 == 0) limit_read_ahead();
-      const Pv::Right values = Pv::load_right_for_sums<TileV>(tile, j * Pv::kColumns, wave_key() + k);
+      const Pv::Right values =
+          Pv::load_right_for_sums<TileV>(tile, wave_column() + j * Pv::kColumns, wave_key() + k);
       TT_UNROLL
       for (int i = 0; i < kRowSteps; ++i) Pv::multiply(outputs[i][j], left[i], values);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/attention/portable/products.h"
+#include "kernels/attention/portable/soft_cap.h"
 
 namespace tt {
 
@@ -8,6 +9,7 @@ constexpr float kLog2E = 1.44269504088896341F;
 
 // Scores are exponents of two. With a bias they stay natural, as a mask of the lowest f32 would overflow.
 constexpr float kScoreToLog2 = config::with_bias ? kLog2E : 1;
+constexpr float kNaturalToScore = kLog2E / kScoreToLog2;
 
 // Weights are at most 2^kWeightBoost. In 8 bits that keeps small ones from vanishing, and suits fnuz's 240.
 // CDNA2's matrix cores take f16's subnormals for zero, which would drop a long tail of small weights.
@@ -26,14 +28,21 @@ TT_DEVICE float weight_of(float score, float base, float boost = 0) {
 
 TT_DEVICE float scale_at(const float* scale) { return scale == nullptr ? 1 : *scale; }
 
-TT_DEVICE float read_score_input(const Work& work, const HeadsTensor& tensor, int row, int key) {
-  u32 bits;
-  load_words<size_of(kOutType)>(
-      &bits, work.row_in(tensor, row) + smaller(key, work.length - 1) * tensor.column_bytes);
-  return decode(kOutType, bits);
+// What the first product is multiplied by: it becomes a score, or the argument of the soft cap's tanh.
+TT_DEVICE float score_factor(const Params& params) {
+  const float scale = params.scale * scale_at(params.q_scale) * scale_at(params.k_scale);
+  return config::softcap ? scale / params.softcap : scale * kNaturalToScore;
 }
 
-// Scales the first product, adds the bias, and hides the keys that a row does not see.
+template <Type kType = kOutType>
+TT_DEVICE float read_score_input(const Work& work, const HeadsTensor& tensor, int row, int key) {
+  u32 bits;
+  load_words<size_of(kType)>(&bits,
+                             work.row_in(tensor, row) + smaller(key, work.length - 1) * tensor.column_bytes);
+  return decode(kType, bits);
+}
+
+// Scales and caps the first product, adds the bias, and hides the keys that a row does not see.
 TT_DEVICE void finish_scores(Scores& scores, const Scorer::Sums& sums, const Work& work, float factor,
                              int step_key) {
   const int first_key = step_key + wave_key();
@@ -50,8 +59,13 @@ TT_DEVICE void finish_scores(Scores& scores, const Scorer::Sums& sums, const Wor
       float score = factor * static_cast<float>(sum);
       if constexpr (config::with_scale != 0)
         score *= read_score_input(work, work.params.score_scale, lane_row(i, r), key);
+      if constexpr (config::softcap != 0)
+        score = accurate_tanh(score) * (work.params.softcap * kNaturalToScore);
       if constexpr (config::with_bias != 0)
         score += read_score_input(work, work.params.bias, lane_row(i, r), key);
+      if constexpr (config::with_mask != 0) {
+        if (read_score_input<Type::i8>(work, work.params.mask, lane_row(i, r), key) == 0) score = -infinity();
+      }
       scores[i][r][c] = score;
     }
   }

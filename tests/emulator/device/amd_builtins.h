@@ -9,6 +9,7 @@ inline unsigned __builtin_amdgcn_grid_size_x() {
   return emulator::machine->grid.x * emulator::machine->block_size.x;
 }
 inline int __builtin_amdgcn_readfirstlane(int uniform) { return uniform; }
+inline int __builtin_amdgcn_readlane(int word, int lane) { return emulator::shuffle(word, lane); }
 inline void __builtin_amdgcn_fence(int, const char*) {
   emulator::ask({emulator::Action::wait_for_shared_writes});
 }
@@ -20,14 +21,21 @@ inline float __builtin_amdgcn_exp2f(float power) { return __builtin_exp2f(power)
 inline float __builtin_amdgcn_rcpf(float value) { return 1 / value; }
 inline float __builtin_amdgcn_logf(float value) { return __builtin_log2f(value); }
 
-inline int __builtin_amdgcn_cvt_pk_fp8_f32(float first, float second, unsigned kept, bool upper) {
 #if defined(__gfx942__)
-  using Format = small_float::E4m3Fnuz;
+using OwnE4m3 = small_float::E4m3Fnuz;
 #else
-  using Format = small_float::E4m3;
+using OwnE4m3 = small_float::E4m3;
 #endif
-  const unsigned pair = small_float::encode<Format>(first) | small_float::encode<Format>(second) << 8;
+
+inline int __builtin_amdgcn_cvt_pk_fp8_f32(float first, float second, unsigned kept, bool upper) {
+  const unsigned pair = small_float::encode<OwnE4m3>(first) | small_float::encode<OwnE4m3>(second) << 8;
   return upper ? (kept & 0xffff) | pair << 16 : (kept & 0xffff0000) | pair;
+}
+
+inline auto __builtin_amdgcn_cvt_pk_f32_fp8(unsigned word, bool upper) {
+  using Pair = float __attribute__((ext_vector_type(2)));
+  const unsigned pair = upper ? word >> 16 : word;
+  return Pair{small_float::decode<OwnE4m3>(pair & 0xff), small_float::decode<OwnE4m3>(pair >> 8 & 0xff)};
 }
 
 #define __hip_atomic_fetch_add(address, value, order, scope) emulator::fetch_add(address, value)

@@ -113,9 +113,11 @@ std::string attention_line(int batch, int queries, int dimension, bool causal) {
 }
 
 TEST_P(CdnaDefaults, OfPrefillMeetTheTargets) {
-  for (const bool causal : {false, true}) {
-    SCOPED_TRACE(causal);
-    const nlohmann::json loop = clean_loop(attention_line(4, 8192, 128, causal));
+  const std::string causal = attention_line(4, 8192, 128, true);
+  for (const std::string& line : {attention_line(4, 8192, 128, false), causal,
+                                  causal + " -packed true -sinks true", causal + " -page_size 16"}) {
+    SCOPED_TRACE(line);
+    const nlohmann::json loop = clean_loop(line);
     EXPECT_LE(loop.at("valu_share"), is_cdna4() ? 0.9 : 1.0);
     EXPECT_GE(loop.at("load_cover"), 1000);
     EXPECT_LE(loop.at("longest_gap"), 70);
@@ -128,6 +130,8 @@ TEST_P(CdnaDefaults, OfPrefillMeetTheTargets) {
 TEST_P(CdnaDefaults, OfDecodingKeepMemoryBusy) {
   expect_deep_prefetch(attention_line(16, 1, 128, false));
   expect_deep_prefetch(attention_line(1, 1, 64, false));
+  expect_deep_prefetch(attention_line(64, 1, 128, true) + " -page_size 16");
+  expect_deep_prefetch(attention_line(8, 4, 64, true) + " -page_size 64 -softcap true -sinks true");
 }
 
 // A deep ring spills scalar registers, and restores its descriptors by vector instructions.

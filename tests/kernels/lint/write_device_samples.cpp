@@ -35,6 +35,15 @@ constexpr Sample kSamples[] = {
     {"sm_90", "-t bf16 -causal true -g 32 -seq_len_q 4096 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128"},
     {"sm_90", "-t e4m3 -g 2 -seq_len_q 1 -seq_len_k 16384 -head_dim_qk 64 -head_dim_v 64"},
     {"sm_80", "-t f16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64"},
+    {"sm_80",
+     "-t bf16 -g 8 -num_heads_q 16 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 576 -head_dim_v 512 -page_size "
+     "16 "
+     "-shared_kv true -softcap true -sinks true"},
+    {"gfx942",
+     "-t bf16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64 -kv_datatype fp8 -mask true"},
+    {"gfx950",
+     "-t bf16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64 -page_size 16 -softcap true "
+     "-sinks true"},
     {"gfx942", "-t fp8 -out_datatype bf16 -g 1 -m 255 -n 129 -k 65535"},
     {"gfx942", "-t bf16 -causal true -g 2 -seq_len_q 1 -seq_len_k 16384 -head_dim_qk 128 -head_dim_v 128"},
     {"gfx942", "-t f16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 96 -head_dim_v 96"},

@@ -12,20 +12,22 @@ constexpr const char* kKernel = R"(
 namespace tt {
 struct Widened { u32 exact; u32 half; u32 brain; };
 template <Type kType>
-TT_DEVICE void widen_pair(Widened* to, u32 pair) {
-  u32 floats[2];
-  widen<kType, Type::f32, 2>(floats, &pair);
-  to->exact = floats[0];
-  widen<kType, Type::f16, 2>(&to->half, &pair);
-  widen<kType, Type::bf16, 2>(&to->brain, &pair);
+TT_DEVICE void widen_word(Widened* to, u32 word) {
+  u32 wide[4];
+  widen<kType, Type::f32, 4>(wide, &word);
+  to->exact = wide[0];
+  widen<kType, Type::f16, 4>(wide, &word);
+  to->half = wide[0];
+  widen<kType, Type::bf16, 4>(wide, &word);
+  to->brain = wide[0];
 }
 struct Params { Widened* widened; };
 TT_KERNEL(256) void widen_bytes(const Params params) {
   const u32 byte = thread_index();
-  widen_pair<Type::e4m3>(params.widened + byte, byte);
-  widen_pair<Type::e5m2>(params.widened + 256 + byte, byte);
-  widen_pair<Type::e4m3fnuz>(params.widened + 512 + byte, byte);
-  widen_pair<Type::e5m2fnuz>(params.widened + 768 + byte, byte);
+  widen_word<Type::e4m3>(params.widened + byte, byte);
+  widen_word<Type::e5m2>(params.widened + 256 + byte, byte);
+  widen_word<Type::e4m3fnuz>(params.widened + 512 + byte, byte);
+  widen_word<Type::e5m2fnuz>(params.widened + 768 + byte, byte);
 }
 }
 )";
@@ -38,7 +40,7 @@ using KernelFormats = NeedsEmulator<>;
 
 TEST_F(KernelFormats, WidenAll256BytesOfEachFp8Exactly) {
   using enum DataType;
-  for (const char* arch : {"gfx942", "sm_90"}) {
+  for (const char* arch : {"gfx942", "gfx950", "sm_90"}) {
     const auto device = emulator::open_emulated(arch);
     KernelSource source = compose_source("widen_bytes", "", {"kernels/arch/memory.h"});
     source.text += kKernel;
@@ -52,6 +54,24 @@ TEST_F(KernelFormats, WidenAll256BytesOfEachFp8Exactly) {
                   same(value, decode_float(bf16, brain)))
           << arch << ' ' << to_string(type) << ' ' << i % 256;
     }
+  }
+}
+
+TEST_F(KernelFormats, TanhIsWithinAMillionthOfItsValue) {
+  const auto device = emulator::open_emulated("gfx942");
+  KernelSource source = compose_source("take_tanh", "", {"kernels/attention/portable/soft_cap.h"});
+  source.text += R"(
+    namespace tt {
+    struct Params { float* values; };
+    TT_KERNEL(1024) void take_tanh(const Params p) { p.values[thread_index()] = accurate_tanh(p.values[thread_index()]); }
+    })";
+  std::vector<float> arguments{0, 1e-30F, 1e30F, INFINITY, -INFINITY};
+  for (int i = 0; arguments.size() < 1024; ++i) arguments.push_back(1e-3F * std::pow(-1.01F, i));
+  std::vector<float> values = arguments;
+  device->launch(device->kernel(source).function, {.threads = 1024}, std::array{values.data()}, nullptr);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double exact = std::tanh(double{arguments[i]});
+    EXPECT_NEAR(values[i], exact, 1e-6 * std::abs(exact)) << arguments[i];
   }
 }
 

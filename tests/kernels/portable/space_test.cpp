@@ -48,15 +48,21 @@ TEST(PortableSpaces, HaveADefaultAndAUniversalConfigForEveryProblem) {
                      kind.a_type);
     }
     for (AttentionProblem kind : attention_kinds()) {
-      for (const int64_t width : {dice.between(1, 512), int64_t{512}}) {
+      for (const int64_t width : {dice.between(1, 576), int64_t{576}}) {
         kind.dim_qk = width;
-        kind.dim_v = dice.between(1, 512);
+        kind.dim_v = dice.between(1, 576);
         kind.g = any_length(dice);
         kind.heads_q = any_length(dice);
         kind.with_bias = dice.one_in(2);
         expect_covered(PortableAttentionFamily::space, target,
                        sized(kind, any_length(dice), any_length(dice)), kind.type);
       }
+    }
+    for (AttentionProblem form : attention_forms()) {
+      form = on_arch(Problem(form), target.arch).as<AttentionProblem>();
+      form.g = dice.between(1, 300);
+      expect_covered(PortableAttentionFamily::space, target,
+                     sized(form, dice.among({1, 3, 2000}), dice.between(1, 70'000)), form.type);
     }
   }
 }

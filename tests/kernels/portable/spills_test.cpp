@@ -31,6 +31,10 @@ std::vector<Squeeze> squeezes() {
   const std::string large = "-t e4m3 -transB true -g 1 -m 4096 -n 4096 -k 4096";
   const std::string forms =
       " -out_datatype bf16 -scales block -groups 8 -bias true -activation gelu -gated true -residual true";
+  const std::string latent =
+      "-t bf16 -g 128 -num_heads_q 128 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 576 -head_dim_v 512 "
+      "-page_size 64 "
+      "-shared_kv true";
   return {{"PromotedProductsOnAda", "sm_89", large},
           {"PromotedProductsOnBlackwell", "sm_120", large},
           {"PromotedProductsAndNarrowLoads", "sm_100", "-t e4m3 -transB true -g 1 -m 4095 -n 4097 -k 4093"},
@@ -43,7 +47,11 @@ std::vector<Squeeze> squeezes() {
           {"PostponedWmmas", "gfx1100", attention("-t i8 -transK false -transV true", 4096, 128)},
           {"GemmReadsAhead", "gfx1100", "-t e4m3 -g 1 -m 1024 -n 1024 -k 1024"},
           {"Widening", "gfx1100", "-t e4m3fnuz -g 1 -m 1024 -n 1024 -k 1024"},
-          {"AttentionReadsAhead", "gfx1100", attention("-t e4m3", 1, 128)}};
+          {"AttentionReadsAhead", "gfx1100", attention("-t e4m3", 1, 128)},
+          {"PagedPrefill", "sm_80", attention("-t bf16 -page_size 16 -softcap true", 4096, 128)},
+          {"NarrowCache", "sm_90", attention("-t bf16 -page_size 16 -kv_datatype e4m3", 1, 128)},
+          {"LatentCache", "sm_90", latent},
+          {"LatentCacheOnCdna", "gfx942", latent}};
 }
 
 class PortableDefault : public ::testing::TestWithParam<Squeeze> {};

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/attention/cdna/space/space.hpp"
+#include "kernels/attention/portable/space/resources.hpp"
 
 // Rules about the problem's shape put the tilings in order. Each then comes with the splits of the keys that
 // fill the device best.
@@ -36,12 +37,14 @@ double load_of(const Target& target, const AttentionProblem& problem, const Cdna
   const int64_t rows = std::min<int64_t>(config.block_q, problem.seq_q * tile.packed);
   const double merging =
       config.split_kv == 1 ? 0 : kKeysToMerge + config.split_kv * std::max(rows / 4.0, 2.0);
-  return ceil_div(tile.blocks(), target.cus) * (keys + kKeysToStart) + merging;
+  const int stragglers = config.split_kv == 1 && portable::has_stragglers(problem, config.block_q) ? 2 : 0;
+  return (ceil_div(tile.blocks(), target.cus) + stragglers) * (keys + kKeysToStart) + merging;
 }
 
-// The best first. A split is worth trying only while the blocks are few.
+// The best first. A split is worth trying only while the blocks are few. It also evens out packed sequences,
+// so it pays on larger grids there.
 Configs splits_of(const Target& target, const AttentionProblem& problem, CdnaAttentionConfig config) {
-  constexpr int kMostRounds = 4;
+  const int most_rounds = portable::has_stragglers(problem, config.block_q) ? 16 : 4;
   constexpr size_t kKept = 3;
   const int64_t tiles = Tile(target, problem, config).blocks();
   std::vector<int64_t> counts{
@@ -51,7 +54,7 @@ Configs splits_of(const Target& target, const AttentionProblem& problem, CdnaAtt
   for (const int64_t parts : counts) {
     if (parts <= config.split_kv) continue;
     config.split_kv = static_cast<int>(parts);
-    if (tiles * parts > kMostRounds * target.cus || most_keys(problem, config) < 2 * parts * config.block_k)
+    if (tiles * parts > most_rounds * target.cus || most_keys(problem, config) < 2 * parts * config.block_k)
       break;
     if (!why_not(target, problem, config)) configs.push_back(config);
   }

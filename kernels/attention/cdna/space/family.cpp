@@ -62,12 +62,19 @@ int shortest_step(const Target& target, const AttentionProblem& problem, const C
   return std::max(whole_pieces, is_cdna4(target) && size == 1 ? 64 : 32);
 }
 
+// In prefill, a wave copies its share of a step from one page. CDNA3 transposes 8-bit values 32 keys at a
+// time.
+int smallest_page(const Target& target, const AttentionProblem& problem, const CdnaAttentionConfig& config) {
+  if (config.block_q <= kMostDecodingRows) return 0;
+  return std::max(config.block_k / config.waves, !is_cdna4(target) && size_of(problem.type) == 1 ? 32 : 0);
+}
+
 }  // namespace
 
 Tile::Tile(const Target& target, const AttentionProblem& problem, const CdnaAttentionConfig& config)
     : decodes(config.block_q <= kMostDecodingRows),
       instruction_size(decodes ? 16 : 32),
-      packed(config.pack_heads != 0 ? problem.heads_q / problem.heads_kv : 1),
+      packed(packed_heads(problem, config)),
       units(problem.g * (problem.heads_q / packed)),
       tiles(ceil_div(problem.seq_q * packed, config.block_q)),
       parts(config.split_kv) {
@@ -90,6 +97,7 @@ Tile::Tile(const Target& target, const AttentionProblem& problem, const CdnaAtte
   } else {
     registers = of_rows + 2 * scores + (is_cdna4(target) ? 0 : of_step / config.waves) + 46;
   }
+  if (problem.is_paged()) registers += 2 * (decodes ? config.stages : 1) + 1;
   const bool two_fit = registers <= kSafeRegisters && 2 * shared_bytes <= target.shared_bytes;
   waves_per_simd = !decodes || config.waves > 4 || two_fit ? 2 : 1;
 }
@@ -107,8 +115,6 @@ std::optional<std::string> why_not_problem(const Target& target, const Attention
     return "the cdna family takes no bias and no scale of each score";
   if (problem.with_mask) return "the cdna family takes no boolean mask";
   if (problem.kv_type) return "the cdna family needs keys and values of the queries' type";
-  if (problem.packed || problem.softcap || problem.sinks)
-    return "the cdna family takes no packed sequences, soft cap or sinks";
   if (problem.shared_kv) return "the cdna family needs values that are apart from the keys";
   return std::nullopt;
 }
@@ -119,14 +125,15 @@ std::optional<std::string> why_not(const Target& target, const AttentionProblem&
   if (auto reason = why_bad_field(config)) return reason;
   if (const int least = shortest_step(target, problem, config); config.block_k < least)
     return fmt::format("block_k must be at least {}", least);
+  if (const int least = smallest_page(target, problem, config);
+      problem.is_paged() && problem.page_size < least)
+    return fmt::format("it needs pages of at least {} keys", least);
   const Tile tile(target, problem, config);
   if (auto reason = portable::why_too_large(target, tile.shared_bytes, tile.registers, config.waves,
                                             tile.waves_per_simd))
     return reason;
   if (!tile.decodes && 8 / config.waves * tile.shared_bytes > target.shared_bytes)
     return "two blocks of 4 waves must fit in a CU's shared memory";
-  // HIP counts a grid's threads in 32 bits. This also keeps a unit's rows within 2^30.
-  constexpr int64_t kMostBlocks = int64_t{1} << 22;
   if (tile.tiles > kMostBlocks / tile.parts / tile.units)
     return "the problem has too many tiles for one grid";
   if (config.split_kv > 1 && tile.units * tile.tiles > static_cast<int64_t>(kScratchCounters))

@@ -9,8 +9,15 @@ inline constexpr int kMostDecodingRows = 32;
 inline constexpr int kLongestStep = 128;
 // With two waves on a SIMD, each has 256 registers. An estimate above this spills under some compilers.
 inline constexpr int kSafeRegisters = 240;
+// HIP counts a grid's threads in 32 bits. This also keeps a unit's rows within 2^30.
+inline constexpr int64_t kMostBlocks = int64_t{1} << 22;
 
-// What a config, whose fields are in range, comes to on a target.
+inline int64_t packed_heads(const AttentionProblem& problem, const CdnaAttentionConfig& config) {
+  return config.pack_heads != 0 ? problem.heads_q / problem.heads_kv : 1;
+}
+
+// What a config, whose fields are in range, comes to on a target. Packed sequences count at their mean
+// length.
 struct Tile {
   Tile(const Target& target, const AttentionProblem& problem, const CdnaAttentionConfig& config);
 

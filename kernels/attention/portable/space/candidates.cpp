@@ -21,6 +21,10 @@ constexpr Tiling kTilings[] = {
     {16, 128, 4}, {16, 256, 4},  {16, 32, 2},  {16, 64, 2},
 };
 
+// For latent attention, whose waves can also share out the output's columns.
+constexpr Tiling kLatentTilings[] = {{16, 16, 4}, {16, 32, 4}, {16, 32, 8}, {16, 64, 8}, {32, 16, 4},
+                                     {32, 32, 4}, {32, 32, 8}, {64, 16, 8}, {64, 32, 8}, {64, 64, 8}};
+
 double blocks_of(const AttentionProblem& problem, const PortableAttentionConfig& config) {
   const AttentionGrid grid = attention_grid(problem, config);
   return static_cast<double>(grid.units) * static_cast<double>(grid.tiles()) * config.split_kv;
@@ -44,17 +48,17 @@ double estimated_time(const Target& target, const AttentionProblem& problem,
   const double element_cost = slow ? 12 : 64;
   const double latency = slow ? 6e4 : 6e5;
   const double depth = round_up(problem.dim_qk, needs.tile_depth);
-  const double width = depth + needs.block_dv;
-  const double wave_rows = 1.0 * config.block_q * needs.key_waves / config.waves;
-  const double arithmetic =
-      config.block_q * (width * (1 + 12 / wave_rows) + element_cost) * std::max(4.0 / config.waves, 1.0);
+  const double width = depth * needs.column_waves + needs.block_dv;
+  const double loaded = needs.shares_tile ? depth : depth + needs.block_dv;
+  const double arithmetic = config.block_q * (width * (1 + 12.0 / needs.wave_rows) + element_cost) *
+                            std::max(4.0 / config.waves, 1.0);
   const double reloads = needs.queries == Queries::in_chunks
                              ? element_cost * config.block_q * depth + latency * depth / needs.tile_depth
                              : 0;
   const double rounds = std::ceil(blocks_of(problem, config) / target.cus);
   const double resident = rounds > 1 && 2 * needs.shared_bytes <= target.shared_bytes ? 2 : 1;
   const double rescaling = (slow ? 1 : 24) * config.block_q * needs.block_dv;
-  const double step = config.block_k * (arithmetic + element_cost * width) + rescaling + reloads +
+  const double step = config.block_k * (arithmetic + element_cost * loaded) + rescaling + reloads +
                       latency / resident / (has_async_copy(target) ? std::sqrt(config.stages) : 1);
   const double steps = std::ceil(std::ceil(keys_seen(problem, config) / config.block_k) / config.split_kv);
   const double rows =
@@ -63,7 +67,8 @@ double estimated_time(const Target& target, const AttentionProblem& problem,
                              ? latency * (4 + 8 * std::ceil(rows * needs.block_dv / 4 / needs.threads) *
                                                   ceil_div(config.split_kv, 8))
                              : 0;
-  return rounds * (steps * step + 2 * latency) + std::ceil(rounds / config.split_kv) * merging;
+  const int stragglers = config.split_kv == 1 && has_stragglers(problem, config.block_q) ? 2 : 0;
+  return (rounds + stragglers) * (steps * step + 2 * latency) + std::ceil(rounds / config.split_kv) * merging;
 }
 
 struct Ranked {
@@ -74,9 +79,11 @@ struct Ranked {
 // A config with the splits of the keys that could fill the device, best first.
 Ranked with_splits(const Target& target, const AttentionProblem& problem, PortableAttentionConfig config) {
   std::vector<PortableAttentionConfig> configs{config};
+  // Splitting also evens out packed sequences, so it pays on larger grids there.
+  const int most_blocks = (has_stragglers(problem, config.block_q) ? 32 : 8) * target.cus;
   for (const int parts : {2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128}) {
     config.split_kv = parts;
-    if (blocks_of(problem, config) > 8 * target.cus || keys_seen(problem, config) < parts * config.block_k)
+    if (blocks_of(problem, config) > most_blocks || keys_seen(problem, config) < parts * config.block_k)
       break;
     configs.push_back(config);
   }
@@ -92,15 +99,15 @@ Ranked with_splits(const Target& target, const AttentionProblem& problem, Portab
 int spare_registers(const Target& target, const AttentionProblem& problem,
                     const PortableAttentionConfig& config) {
   const AttentionResources needs = attention_resources(target, problem, config);
-  const int scores = config.block_q * config.block_k / needs.threads;
+  const int scores = needs.lane_scores;
   const bool round = problem.dim_qk % 8 == 0 && problem.dim_v % 8 == 0 &&
                      ((problem.trans_k && !problem.trans_v) || problem.seq_k % 8 == 0);
-  const int copies = has_async_copy(target) && size_of(problem.type) > 1 ? 16 : 48;
-  const int score_inputs = problem.with_bias || problem.with_scale ? 2 * scores : 0;
+  const int copies = has_async_copy(target) && size_of(problem.key_type()) > 1 ? 16 : 48;
+  const int score_inputs = problem.with_bias || problem.with_scale || problem.with_mask ? 2 * scores : 0;
   const int operands =
       needs.qk.unit == MatrixUnit::rdna3 || (needs.qk.size == 0 && target.vendor == Vendor::amd) ? 40 : 0;
   // ptxas reads far ahead for a wave with several instructions' rows, and where it widens the values.
-  const int outputs = config.block_q * needs.block_dv * needs.key_waves / needs.threads;
+  const int outputs = needs.lane_outputs;
   const bool reads_ahead =
       (config.block_q > config.waves * needs.qk.rows() && outputs >= 128) || is_fp8(problem.type);
   const int read_ahead = needs.qk.unit == MatrixUnit::mma_sync && reads_ahead ? 40 : 0;
@@ -114,7 +121,7 @@ bool is_worth_compiling(const Target& target, const AttentionProblem& problem,
                         const PortableAttentionConfig& config) {
   if (why_not(target, problem, config)) return false;
   // The code grows with a lane's scores, and with it the time to compile.
-  const int scores = config.block_q * config.block_k / (config.waves * target.wave_size);
+  const int scores = attention_resources(target, problem, config).lane_scores;
   return scores <= (config.qk_instruction == 0 ? 32 : 64) && spare_registers(target, problem, config) >= 0;
 }
 
@@ -131,10 +138,13 @@ std::optional<PortableAttentionConfig> with_widest_output(const Target& target,
 
 void add_tilings(std::vector<Ranked>& ranked, const Target& target, const AttentionProblem& problem, int qk,
                  int pv) {
-  for (const Tiling& tiling : kTilings) {
+  std::vector<Tiling> tilings(std::begin(kTilings), std::end(kTilings));
+  if (problem.shared_kv) tilings.insert(tilings.end(), std::begin(kLatentTilings), std::end(kLatentTilings));
+  for (const Tiling& tiling : tilings) {
     for (int stages = 1; stages <= (has_async_copy(target) ? 3 : 1); ++stages) {
       if (stages == 3 && tiling.block_q > 32) continue;
-      const bool packs = problem.heads_q > problem.heads_kv && problem.seq_q < 4 * tiling.block_q;
+      const bool packs =
+          problem.heads_q > problem.heads_kv && (problem.packed || problem.seq_q < 4 * tiling.block_q);
       const auto config = with_widest_output(target, problem,
                                              {.block_q = tiling.block_q,
                                               .block_k = tiling.block_k,
@@ -167,7 +177,7 @@ bool has_room_for_products(const Target& target, const AttentionProblem& problem
                            const PortableAttentionConfig& config) {
   const AttentionResources needs = attention_resources(target, problem, config);
   if (needs.qk.unit != MatrixUnit::mma_sync || !is_fp8(needs.qk.left)) return true;
-  const int scores = config.block_q * config.block_k / needs.threads;
+  const int scores = needs.lane_scores;
   return scores * target.wave_size == needs.qk.rows() * needs.qk.columns() ||
          needs.registers + scores * needs.tile_depth / needs.qk.depth <=
              register_budget(target, config.waves, config.waves_per_eu);
@@ -186,7 +196,7 @@ std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
   for (const int size : {16, 32, 0}) {
     if (size == 0 && !all.empty()) break;
     for (const CodedInstruction& qk : qk_instructions(target, problem.type, size)) {
-      for (const CodedInstruction& pv : pv_instructions(target, problem.value_type(), size)) {
+      for (const CodedInstruction& pv : pv_instructions(target, pv_type(problem), size)) {
         std::vector<Ranked> ranked;
         add_tilings(ranked, target, problem, qk.code, pv.code);
         std::ranges::stable_sort(ranked, {}, &Ranked::time);

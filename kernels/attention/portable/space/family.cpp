@@ -62,12 +62,35 @@ std::optional<Instruction> qk_of(const Target& target, const AttentionProblem& p
 // Only one of the first product's size finds the weights in its own lanes.
 std::optional<Instruction> pv_of(const Target& target, const AttentionProblem& problem,
                                  const PortableAttentionConfig& config) {
-  return find(pv_instructions(target, problem.value_type(), size_in(config.qk_instruction)),
+  return find(pv_instructions(target, pv_type(problem), size_in(config.qk_instruction)),
               config.pv_instruction);
 }
 
-int query_registers(const AttentionResources& needs, const PortableAttentionConfig& config) {
-  const int row_steps = config.block_q / (config.waves / needs.key_waves) / needs.qk.rows();
+int shortest_wave_step(const AttentionResources& needs) {
+  return std::max(needs.qk.columns(), needs.pv.depth * needs.pv_pack);
+}
+
+// Waves that have no rows of their own share out the keys. Latent attention's long rows leave room for few
+// keys and overfill a lane, so there they share out the columns as far as either requires.
+void deal_waves(AttentionResources& needs, const Target& target, const AttentionProblem& problem,
+                const PortableAttentionConfig& config) {
+  constexpr int kMostOutputs = 128;
+  needs.key_waves = std::max(config.waves * needs.qk.rows() / config.block_q, 1);
+  needs.wave_rows = config.block_q * needs.key_waves / config.waves;
+  needs.lane_outputs = config.block_q * needs.block_dv * needs.key_waves / needs.threads;
+  while (problem.shared_kv && needs.key_waves > 1 &&
+         needs.block_dv % (2 * needs.column_waves * needs.pv.columns()) == 0 &&
+         (needs.lane_outputs > kMostOutputs || needs.key_waves * shortest_wave_step(needs) > config.block_k ||
+          needs.key_waves * needs.partial_bytes > target.shared_bytes)) {
+    needs.key_waves /= 2;
+    needs.column_waves *= 2;
+    needs.lane_outputs /= 2;
+  }
+  needs.lane_scores = config.block_q * config.block_k * needs.column_waves / needs.threads;
+}
+
+int query_registers(const AttentionResources& needs) {
+  const int row_steps = needs.wave_rows / needs.qk.rows();
   return row_steps * needs.tile_depth / needs.qk.depth * needs.qk.lane_bytes() / 4;
 }
 
@@ -78,19 +101,17 @@ void weigh(AttentionResources& needs, const Target& target, const AttentionProbl
   const int q_bytes = tile_bytes(needs.qk, {config.block_q, needs.tile_depth, true, layout});
   const int k_bytes = tile_bytes(needs.qk, {config.block_k, needs.tile_depth, problem.trans_k, layout});
   const int v_bytes = tile_bytes(needs.pv, {needs.block_dv, config.block_k, problem.trans_v, layout});
-  const int ring_bytes = config.stages * (k_bytes + v_bytes);
+  const int ring_bytes = config.stages * (k_bytes + (needs.shares_tile ? 0 : v_bytes));
   const bool held = needs.queries == Queries::in_registers;
   needs.shared_bytes = std::max(held ? std::max(ring_bytes, q_bytes) : ring_bytes + q_bytes,
                                 needs.key_waves > 1 ? needs.key_waves * needs.partial_bytes : 0);
 
   constexpr int kOtherRegisters = 32;
-  const int outputs = config.block_q * needs.block_dv * needs.key_waves / needs.threads;
-  const int scores = config.block_q * config.block_k / needs.threads;
   const bool widens = needs.pv.right != problem.value_type();
   const int prefetched =
       has_async_copy(target) && !widens ? 0 : std::min(std::max(k_bytes, v_bytes) / 4 / needs.threads, 32);
-  needs.registers =
-      outputs + scores + prefetched + (held ? query_registers(needs, config) : 0) + kOtherRegisters;
+  needs.registers = needs.lane_outputs + needs.lane_scores + prefetched +
+                    (held ? query_registers(needs) : 0) + kOtherRegisters;
 }
 
 void place_queries(AttentionResources& needs, const Target& target, const AttentionProblem& problem,
@@ -105,8 +126,8 @@ void place_queries(AttentionResources& needs, const Target& target, const Attent
   const auto leaves = [&](int registers) {
     return needs.registers + registers <= register_budget(target, config.waves, config.waves_per_eu);
   };
-  if (needs.qk.size != 0 && query_registers(needs, config) <= kMostQueryRegisters &&
-      fits(Queries::in_registers) && leaves(kHeadroom)) {
+  if (needs.qk.size != 0 && query_registers(needs) <= kMostQueryRegisters && fits(Queries::in_registers) &&
+      leaves(kHeadroom)) {
     // RDNA3's operands take twice the registers, so there the queries would crowd out output columns.
     const bool crowds = needs.qk.unit == MatrixUnit::rdna3 && !leaves(kHeadroom + kMostQueryRegisters);
     if (crowds && !fits(Queries::in_shared_memory)) fits(Queries::in_registers);
@@ -136,7 +157,7 @@ std::optional<std::string> why_bad_field(const PortableAttentionConfig& config) 
 std::optional<std::string> why_not_fitting(const Target& target, const AttentionProblem& problem,
                                            const PortableAttentionConfig& config) {
   const AttentionResources needs = attention_resources(target, problem, config);
-  const int key_step = needs.key_waves * std::max(needs.qk.columns(), needs.pv.depth * needs.pv_pack);
+  const int key_step = needs.key_waves * shortest_wave_step(needs);
   if (config.block_k % key_step != 0) return fmt::format("block_k must be a multiple of {}", key_step);
   if (auto reason =
           why_too_large(target, needs.shared_bytes, needs.registers, config.waves, config.waves_per_eu))
@@ -189,7 +210,6 @@ AttentionResources attention_resources(const Target& target, const AttentionProb
   AttentionResources needs{.qk = qk_of(target, problem, config).value(),
                            .pv = pv_of(target, problem, config).value()};
   needs.threads = config.waves * target.wave_size;
-  needs.key_waves = std::max(config.waves * needs.qk.rows() / config.block_q, 1);
   const auto columns = static_cast<int>(round_up(problem.dim_v, needs.pv.columns()));
   needs.block_dv = config.block_dv == 0 ? columns : std::min(config.block_dv, columns);
   needs.partial_bytes = 4 * config.block_q * (needs.block_dv + 4);
@@ -200,6 +220,10 @@ AttentionResources attention_resources(const Target& target, const AttentionProb
          needs.tile_depth % (2 * needs.qk_pack * needs.qk.depth) == 0)
     needs.qk_pack *= 2;
   needs.pv_pack = std::max(needs.pv.run() * size_of(needs.pv.left) / needs.pv.lane_bytes(), 1);
+  // Only ldmatrix reads one tile both ways. A single stage could not be refilled while it is read.
+  needs.shares_tile = problem.shared_kv && needs.qk.unit == MatrixUnit::mma_sync &&
+                      size_of(problem.type) == 2 && needs.block_dv == columns && config.stages > 1;
+  deal_waves(needs, target, problem, config);
   place_queries(needs, target, problem, config);
   return needs;
 }
@@ -221,7 +245,7 @@ std::optional<std::string> why_not(const Target& target, const AttentionProblem&
                        to_string(problem.type));
   if (!pv_of(target, problem, config)) {
     return fmt::format("{} has no pv_instruction {} for {} after qk_instruction {}", target.arch,
-                       config.pv_instruction, to_string(problem.value_type()), config.qk_instruction);
+                       config.pv_instruction, to_string(pv_type(problem)), config.qk_instruction);
   }
   for (const unsigned size : {config.block_q, config.block_k, config.waves}) {
     if (!std::has_single_bit(size)) return "block_q, block_k and waves must be powers of two";

@@ -16,6 +16,11 @@ struct CodedInstruction {
 std::vector<CodedInstruction> qk_instructions(const Target& target, DataType type, int size);
 std::vector<CodedInstruction> pv_instructions(const Target& target, DataType value_type, int size);
 
+// What picks the second product's instructions. Under 16-bit queries, the weights keep 16 bits.
+inline DataType pv_type(const AttentionProblem& problem) {
+  return problem.kv_type ? problem.type : problem.value_type();
+}
+
 enum class Queries { in_registers, in_shared_memory, in_chunks };
 
 // What a config that applies comes to on a target.
@@ -25,15 +30,21 @@ struct AttentionResources {
   int qk_pack = 1;
   int pv_pack = 1;
   int threads = 0;
-  int key_waves = 1;  // Waves that share rows, and share out the keys.
+  int key_waves = 1;         // Waves that share rows, and share out the keys.
+  int column_waves = 1;      // Waves that share rows and keys, and share out the output's columns.
+  bool shares_tile = false;  // The second product reads the values in the keys' tile.
   int block_dv = 0;
   Queries queries = Queries::in_registers;
   int tile_depth = 0;  // Of Q's and K's tiles: the padded head dimension, or a chunk of it.
   int shared_bytes = 0;
   int partial_bytes = 0;  // A block's unfinished rows.
   int registers = 0;      // An estimate; the compiler has the last word.
+  int wave_rows = 0;
+  int lane_scores = 0;
+  int lane_outputs = 0;
 };
 
+// Of packed sequences, as if each had the mean length.
 struct AttentionGrid {
   int64_t packed = 1;  // Heads in a unit.
   int64_t units = 1;
@@ -42,6 +53,12 @@ struct AttentionGrid {
 
   int64_t tiles() const { return row_tiles * column_tiles; }
 };
+
+// Unless its keys are split, a long sequence keeps its block after the others have ended, for about two more
+// rounds. That matters little where a sequence has many tiles, as its longest start first.
+inline bool has_stragglers(const AttentionProblem& problem, int block_q) {
+  return problem.packed && problem.g > 1 && problem.seq_q <= block_q;
+}
 
 AttentionResources attention_resources(const Target& target, const AttentionProblem& problem,
                                        const PortableAttentionConfig& config);
