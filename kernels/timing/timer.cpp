@@ -5,6 +5,7 @@
 
 #include "kernels/timing/host_flush.hpp"
 #include "kernels/timing/params.h"
+#include "kernels/verify/harness.hpp"
 
 namespace tiletune {
 namespace {
@@ -39,7 +40,9 @@ size_t flush_bytes(const Target& target) {
 }  // namespace
 
 int launches_per_sample(const Target& target, const Problem& problem) {
-  return launches_per_sample(target, input_type(problem), work_of(problem));
+  Work work = work_of(problem);
+  work.bytes = operand_bytes(problem);
+  return launches_per_sample(target, input_type(problem), work);
 }
 
 int launches_per_sample(const Target& target, DataType type, const Work& work) {

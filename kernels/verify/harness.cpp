@@ -30,6 +30,11 @@ std::span<const OperationHarness* const> operation_harnesses() { return harness_
 
 void add_operation_harness(const OperationHarness& harness) { harness_list().push_back(&harness); }
 
+double operand_bytes(const Problem& problem) {
+  const OperationHarness& harness = harness_for(problem);
+  return harness.operand_bytes == nullptr ? work_of(problem).bytes : harness.operand_bytes(problem);
+}
+
 std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Problem& problem, int copies) {
   return harness_for(problem).make_verifier(workspace, problem, copies);
 }

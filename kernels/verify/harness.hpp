@@ -23,6 +23,8 @@ struct OperationHarness {
   ToolKernel reference;  // Computes the right result on a GPU. Empty if the kernels run only on the host.
   std::unique_ptr<Verifier> (*make_verifier)(Workspace&, const Problem&, int copies);
   DenseKernels (*dense_kernels)(const Target&, const Problem&, std::string_view perfconfig);
+  // Only where a verifier's operands take more memory than the kernel touches.
+  double (*operand_bytes)(const Problem&) = nullptr;
 };
 
 // For an operation whose `dense_layout(problem)` gives the layout that a sweep times.
@@ -43,6 +45,7 @@ std::span<const OperationHarness* const> operation_harnesses();
 void add_operation_harness(const OperationHarness& harness);
 
 // These dispatch to the harness of the problem's operation.
+double operand_bytes(const Problem& problem);  // Of one copy.
 std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Problem& problem, int copies);
 DenseKernels dense_kernels(const Target& target, const Problem& problem, std::string_view perfconfig);
 

@@ -63,7 +63,7 @@ class BuiltinKernelSet final : public KernelSet {
 
   std::vector<KernelSource> tools() const override { return tool_sources(); }
 
-  double operand_bytes(const Problem& problem) const override { return work_of(problem).bytes; }
+  double operand_bytes(const Problem& problem) const override { return tiletune::operand_bytes(problem); }
 
   std::unique_ptr<Verifier> make_verifier(Workspace& workspace, const Compiler*,
                                           const Problem& problem) const override {
