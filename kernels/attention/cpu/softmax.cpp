@@ -37,11 +37,12 @@ template <int kLanes>
   for (int i = 0; i < count; i += kLanes) {
     Floats score;
     std::memcpy(&score, scores + i, sizeof(score));
+    const Floats ratio = score * (1 / limit);
     Floats decay;
-    exponential<kLanes>((score < 0 ? score : -score) * (2 / limit), decay);
+    exponential<kLanes>(2 * (ratio < 0 ? ratio : -ratio), decay);
     const Floats size = limit * (1 - decay) / (1 + decay);
     // Near 0 that difference cancels, and the series of tanh is better.
-    const Floats square = score * score * (1 / (limit * limit));
+    const Floats square = ratio * ratio;
     const Floats small = score * (1 + square * (-1.0F / 3 + square * (2.0F / 15 - square * (17.0F / 315))));
     score = square < 0.04F ? small : (score < 0 ? -size : size);
     std::memcpy(scores + i, &score, sizeof(score));

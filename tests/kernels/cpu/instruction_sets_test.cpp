@@ -85,6 +85,20 @@ TEST(InstructionSets, TheSoftmaxIsAccurateAndKeepsMaskedScoresOut) {
   }
 }
 
+TEST(InstructionSets, TheCapIsAccurateNearZeroAndFarBeyondIt) {
+  std::vector<float> scores(32 * kWidestVector);
+  for (int i = 0; i < std::ssize(scores); ++i)
+    scores[i] = static_cast<float>((i % 2 == 0 ? 1e-9 : -1e-9) * std::pow(1.1, i));
+  for (const Isa isa : supported_isas()) {
+    for (const float limit : {0.01F, 50.0F, 1e30F}) {
+      std::vector<float> capped = scores;
+      cap_step(isa)(capped.data(), static_cast<int>(capped.size()), limit);
+      for (size_t i = 0; i < scores.size(); ++i)
+        EXPECT_NEAR(capped[i] / (limit * std::tanh(double{scores[i]} / limit)), 1, 1e-6) << scores[i];
+    }
+  }
+}
+
 TEST(InstructionSets, I8RoundsToEvenAndSaturates) {
   const std::vector<float> values{0.5F, 1.5F, -2.5F, 126.6F, 1e9F, -1e9F};
   std::vector<int8_t> narrowed(values.size());
