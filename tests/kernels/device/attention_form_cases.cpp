@@ -75,7 +75,10 @@ class Scenarios {
     add("mixed", mixed());
     add("all empty", Lengths(3));
     add("one sequence", {{upto(longest_), longest_}});
-    add("over 32 sequences", decoding(32 + upto(8), longest_ / 2));
+    // Its mean lengths are those of a decoding step, so it meets the configs for those.
+    Lengths step = decoding(32 + upto(8), longest_ / 2);
+    step.at(upto(31)) = {67, 70};
+    add("over 32 sequences", step);
     Lengths many(128 + upto(8));
     for (SequenceLength& length : many) length = {upto(longest_ / 16 + 2) - 1, upto(longest_ / 8)};
     add("over 100 sequences", many);

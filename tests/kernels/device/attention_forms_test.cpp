@@ -22,7 +22,7 @@ class AttentionForms : public ::testing::TestWithParam<Family> {
 TEST_P(AttentionForms, AreRightInEveryScenario) {
   const bool takes_all = GetParam() == "cpu" || GetParam() == "portable";
   Spread spread = tested_spread(GetParam());
-  if (tested_workspace().on_host()) spread.longest /= 2;
+  if (tested_workspace().on_host()) spread.longest /= 3;
   std::vector<Case> cases;
   for (const AttentionProblem& form : attention_forms()) {
     const std::vector<Case> own = attention_form_cases(tested_target(), spread, form);

@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "kernels/space/space.hpp"
 #include "schemas/ops/attention.hpp"
 #include "tests/kernels/device/tested_device.hpp"
@@ -117,6 +119,102 @@ TEST(BrokenAttention, RowsOutsideTheSampleMustStillBeWritten) {
       problem, {.most_reference_flops = 1},
       {[](Story& story) { story.problem.seq_q = 17; }, [](Story& story) { story.operands.scale *= 1.02F; }});
   EXPECT_PRED_FORMAT2(::testing::IsSubstring, "1504 of the 2048 elements", faults[0]);
+}
+
+// Tables and vectors to lie with.
+class BrokenForms : public ::testing::Test {
+ protected:
+  template <class T>
+  Lie telling(const T* AttentionOperands::* operand, const std::vector<T>& values) {
+    Workspace& workspace = tested_workspace();
+    const DeviceBuffer& buffer = buffers_.emplace_back(workspace.device(), values.size() * sizeof(T));
+    workspace.device().copy(buffer.data(), values.data(), buffer.size(), workspace.stream());
+    workspace.synchronize();
+    return [operand, &buffer](Story& story) { story.operands.*operand = buffer.data<T>(); };
+  }
+
+  static AttentionProblem form(const std::string& flags) {
+    return attention_from("-num_heads_q 4 -num_heads_kv 2 -head_dim_qk 64 -head_dim_v 32 " + flags);
+  }
+  static std::vector<int32_t> moved(std::vector<int32_t> numbers, size_t index, int by) {
+    numbers.at(index) += by;
+    return numbers;
+  }
+
+ private:
+  std::deque<DeviceBuffer> buffers_;
+};
+
+TEST_F(BrokenForms, AWrongPageOrLengthIsCaughtInASweepsBatch) {
+  const AttentionProblem problem = form("-page_size 16 -causal true -g 6 -seq_len_q 1 -seq_len_k 300");
+  const SequenceBounds bounds = dense_layout(problem).sequences;
+  const PackedBatch batch = pack_batch(problem, sample_lengths(problem, 1), bounds, 1);
+  const size_t longest = std::ranges::max_element(batch.key_lengths) - batch.key_lengths.begin();
+  const size_t shortest = std::ranges::min_element(batch.key_lengths) - batch.key_lengths.begin();
+  std::vector<int32_t> page_twice = batch.block_table;
+  page_twice.at(longest * bounds.table_stride + 20) = page_twice.at(longest * bounds.table_stride + 21);
+  std::vector<int32_t> pages_in_a_row = batch.block_table;
+  pages_in_a_row.at(longest * bounds.table_stride + 1) = pages_in_a_row.at(longest * bounds.table_stride) + 1;
+  faults_of(problem, {},
+            {telling(&AttentionOperands::block_table, page_twice),
+             telling(&AttentionOperands::block_table, pages_in_a_row),
+             telling(&AttentionOperands::key_lengths, moved(batch.key_lengths, longest, 1)),
+             telling(&AttentionOperands::key_lengths, moved(batch.key_lengths, shortest, -1)),
+             [](Story& story) { --story.layout.sequences.table_stride; },
+             [&](Story& story) { story.layout.sequences.most_keys = problem.seq_k; }});
+}
+
+TEST_F(BrokenForms, AKeyOrQueryOfTheNextSequenceIsCaught) {
+  const AttentionProblem problem = form("-packed true -g 3 -seq_len_q 40 -seq_len_k 40");
+  AttentionSetup setup = packed_setup(problem, {{{50, 50}, {30, 30}, {40, 40}}});
+  setup.layout->sequences = {.query_tokens = 121, .key_tokens = 120, .most_queries = 60, .most_keys = 60};
+  const std::vector<int32_t>& starts = setup.batch->query_starts;
+  const auto faults = faults_of(problem, setup,
+                                {telling(&AttentionOperands::key_starts, moved(starts, 1, 1)),
+                                 telling(&AttentionOperands::query_starts, moved(starts, 2, 1)),
+                                 telling(&AttentionOperands::query_starts, moved(starts, 3, -1)),
+                                 telling(&AttentionOperands::query_starts, moved(starts, 3, 1))});
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "unwritten", faults[2]);
+}
+
+TEST_F(BrokenForms, ATokenOfNoSequenceMustNotBeWritten) {
+  const AttentionProblem problem = form("-packed true -g 2 -seq_len_q 8 -seq_len_k 8");
+  AttentionSetup setup = packed_setup(problem, {{{8, 8}, {8, 0}}});
+  const std::vector<int32_t> with_one_more = setup.batch->query_starts;
+  --setup.batch->query_starts.back();
+  const auto faults = faults_of(problem, setup, {telling(&AttentionOperands::query_starts, with_one_more)});
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "written outside the output", faults[0]);
+}
+
+TEST_F(BrokenForms, AMissingOrWrongSinkOrCapIsCaught) {
+  for (const std::string keys : {"20", "4096"}) {
+    faults_of(form("-sinks true -seq_len_q 16 -seq_len_k " + keys), {},
+              {[](Story& story) { story.problem.sinks = false; },
+               telling(&AttentionOperands::sinks, std::vector<float>(4, 0))});
+  }
+  faults_of(
+      form("-softcap true -sinks true -seq_len_q 16 -seq_len_k 200"), {},
+      {[](Story& story) { story.problem.softcap = false; }, [](Story& story) { story.problem.sinks = false; },
+       [](Story& story) { story.operands.softcap *= 1.05F; }});
+}
+
+TEST_F(BrokenForms, FaultsInNarrowAndSharedKeysAreCaught) {
+  const Lie values_from_the_last_columns = [](Story& story) {
+    story.problem.shared_kv = false;
+    story.operands.v = static_cast<const std::byte*>(story.operands.k) + 32;
+  };
+  faults_of(form("-page_size 16 -kv_datatype fp8 -shared_kv true -g 2 -seq_len_q 2 -seq_len_k 100"), {},
+            {[](Story& story) { story.operands.k_scale = nullptr; },
+             [](Story& story) { story.operands.v_scale = story.operands.k_scale; },
+             [](Story& story) { story.problem.kv_type = bf8; },
+             [](Story& story) { story.operands.scale *= 1.02F; }, values_from_the_last_columns});
+}
+
+TEST_F(BrokenForms, AMaskThatIsIgnoredOrSharedIsCaught) {
+  faults_of(form("-mask true -g 2 -seq_len_q 16 -seq_len_k 64"), {},
+            {[](Story& story) { story.problem.with_mask = false; },
+             [](Story& story) { story.layout.mask.head_stride = 0; },
+             [](Story& story) { story.layout.mask.batch_stride = 0; }});
 }
 
 }  // namespace

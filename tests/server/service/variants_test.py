@@ -1,4 +1,4 @@
-"""Fused, block-scaled and grouped gemms in queries, lists and files."""
+"""Variants of gemm and attention in queries, lists and files."""
 
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,11 @@ def import_results(
     results: dict[str, list[str]],
     kernels: str = "mine",
     device: str = "gfx942\t304\t8\tMI300X",
+    op: str = "gemm",
 ) -> None:
     """Each problem's configs come in order, and each is 20% slower than the one before."""
     configs = sorted({config for each in results.values() for config in each})
-    lines = ["# tiletune snapshot v1", f"series\t{kernels}\t1\t{device}\tcold\tgemm"]
+    lines = ["# tiletune snapshot v1", f"series\t{kernels}\t1\t{device}\tcold\t{op}"]
     lines += [f"config\t{config}" for config in configs]
     for problem, order in results.items():
         times = (f"{configs.index(config)}={1000 + 200 * place}" for place, config in enumerate(order))
@@ -112,3 +113,39 @@ def test_exports_never_pass_a_variant_off_as_plain(tmp_path: Path, kernels: str)
             options = ("--db", tmp_path / f"{name}.db", "--kernels", kernels, "--arch", "gfx942")
             best = tiletune_json("best", *options, "--problem", variant)
             assert (best["match"], ":128,64," in best["perfconfig"]) == ("exact", True), best
+
+
+ATTENTION = (
+    "-t bf16 -transQ false -transK true -transV false -transO false -causal true -g 3 -seq_len_q 24 "
+    "-seq_len_k 24 -head_dim_qk 32 -head_dim_v 32"
+)
+ATTENTION_FORMS = ("-packed true", "-page_size 16", "-kv_datatype e4m3", "-softcap true", "-sinks true",
+                   "-shared_kv true", "-mask true")  # fmt: skip
+
+
+def test_every_form_of_attention_is_swept_and_answered_apart(database: Path) -> None:
+    variants = [f"{ATTENTION} {flags}" for flags in ATTENTION_FORMS]
+    with serving(database, "--device", "cpu") as daemon:
+
+        def matches() -> set[str]:
+            reply = daemon.send("POST", "/v1/best", {"arch": "cpu", "problems": variants})
+            return {each["match"] for each in reply.json["results"]}
+
+        tiletune("sweep", "--server", daemon.url, "--evals", "2", "--problem", ATTENTION)
+        assert matches() == {"predicted"}
+        tiletune("sweep", "--server", daemon.url, "--evals", "2", *(f"--problem={each}" for each in variants))
+        assert matches() == {"exact"}
+
+
+def test_exports_leave_out_the_forms_of_attention(tmp_path: Path) -> None:
+    own, other = (f"attn:v2:{tile},64,64,4,32,32,4,1,1,2,1" for tile in (64, 128))
+    variants = {f"{ATTENTION} {flags}": [other, own] for flags in ATTENTION_FORMS}
+    import_results(tmp_path / "plain.db", {ATTENTION: [own]}, "rocmlir", op="attention")
+    import_results(tmp_path / "all.db", {ATTENTION: [own]} | variants, "rocmlir", op="attention")
+    for name in ("tsv", "debug", "migraphx", "rocmlir-inc"):
+        without, done = (
+            tiletune("export", "--db", tmp_path / file, "--kernels", "rocmlir", "--format", name)
+            for file in ("plain.db", "all.db")
+        )
+        assert (done.stdout, own in done.stdout) == (without.stdout, True)
+        assert f"left out 7 problems with flags that {name} cannot hold" in done.stderr
