@@ -80,6 +80,19 @@ int spare_registers(const Target& target, const GemmGemmProblem& problem,
          pair_resources(target, problem, config).registers - headroom;
 }
 
+// mma.sync makes each product of 8-bit floats apart, to be added in full f32, and ptxas holds most of a step's
+// products at once. A config without room for them is still worth a try, but is no default.
+int promoted_registers(const Target& target, const GemmGemmProblem& problem,
+                       const PortableGemmGemmConfig& config) {
+  const PairResources needs = pair_resources(target, problem, config);
+  const auto held = [&](const Instruction& instruction, int columns, int step) {
+    const bool promotes = instruction.unit == MatrixUnit::mma_sync && is_fp8(instruction.left);
+    return promotes ? config.block_m * columns / needs.threads * step / instruction.depth : 0;
+  };
+  return std::max(held(needs.first.instruction, config.block_n, config.block_k),
+                  held(needs.second.instruction, config.block_o, config.step_n));
+}
+
 // The deepest step that loads at most `bytes`, unless the instruction needs more.
 int step_for(const Instruction& instruction, DataType type, int lines, int bytes, int64_t terms) {
   int step = std::max({instruction.depth, 16 / size_of(type), 8});
@@ -146,7 +159,9 @@ std::vector<PortableGemmGemmConfig> pair_candidates(const Target& target, const 
   std::vector<PortableGemmGemmConfig> configs = most_promising(
       sources, [&](const auto& each) { return estimated_time(target, problem, each); }, most_sources,
       [](double least) { return 2 * least; });
-  put_safe_default_first(configs, [&](const auto& each) { return spare_registers(target, problem, each); });
+  put_safe_default_first(configs, [&](const auto& each) {
+    return spare_registers(target, problem, each) - promoted_registers(target, problem, each);
+  });
   return configs;
 }
 
