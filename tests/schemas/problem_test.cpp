@@ -87,6 +87,14 @@ TEST(Problem, WhatIsAmbiguousIsRefusedWithItsCause) {
     EXPECT_TRUE(refuses([&] { parse_problem(each.first); }, {each.second})) << each.first;
 }
 
+// The IDs of imports depend on this order.
+TEST(Problem, FusedPairsSortByTheirText) {
+  const auto pair = [](const char* flags) { return parse_problem(std::string("-t f16 -gemmO 4 ") + flags); };
+  EXPECT_LT(pair("-m 10 -k 1 -n 1"), pair("-m 9 -k 1 -n 1"));
+  EXPECT_LT(pair("-m 1 -k 1 -n 2"), pair("-m 1 -k 2 -n 1"));
+  EXPECT_LT(pair("-m 2 -k 1 -n 1"), pair("-m 1 -k 1 -n 1 -transO true"));
+}
+
 TEST(Problem, CountsFlopsAsRocmlirDoes) {
   EXPECT_EQ(flops(parse_problem("-t f16" + kSizes)), 2 * 2 * 3 * 5 * 7);
   EXPECT_EQ(flops(parse_problem("-t f16 -causal 1 -num_heads_q 4" + kHeads)), 2 * 2 * 4 * 3 * 5 * (8 + 16));
