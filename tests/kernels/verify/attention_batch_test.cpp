@@ -18,7 +18,7 @@ AttentionProblem paged(int64_t sequences, int64_t queries, int64_t keys, int64_t
 }
 
 TEST(SampleLengths, KeepTheMeansAndTheBoundsOfTheSweepsLayout) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto draw = [&](int bits) { return 1 + static_cast<int64_t>(random() % (1U << random() % bits)); };
   for (int round = 0; round < 2000; ++round) {
     const int64_t mean = draw(14);
