@@ -12,7 +12,8 @@ inline GemmGemmProblem pair_kind(DataType type, int64_t transposes) {
   return {type, (transposes & 1) != 0, (transposes & 2) != 0, (transposes & 4) != 0, (transposes & 8) != 0};
 }
 
-inline GemmGemmProblem sized(GemmGemmProblem kind, int64_t g, int64_t m, int64_t k, int64_t n, int64_t o) {
+inline GemmGemmProblem sized(const GemmGemmProblem& kind, int64_t g, int64_t m, int64_t k, int64_t n,
+                             int64_t o) {
   return {kind.type, kind.trans_a, kind.trans_b, kind.trans_c, kind.trans_out, g, m, k, n, o};
 }
 

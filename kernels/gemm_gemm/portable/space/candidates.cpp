@@ -80,8 +80,8 @@ int spare_registers(const Target& target, const GemmGemmProblem& problem,
          pair_resources(target, problem, config).registers - headroom;
 }
 
-// mma.sync makes each product of 8-bit floats apart, to be added in full f32, and ptxas holds most of a step's
-// products at once. A config without room for them is still worth a try, but is no default.
+// mma.sync makes each product of 8-bit floats apart, to be added in full f32, and ptxas holds most of a
+// step's products at once. A config without room for them is still worth a try, but is no default.
 int promoted_registers(const Target& target, const GemmGemmProblem& problem,
                        const PortableGemmGemmConfig& config) {
   const PairResources needs = pair_resources(target, problem, config);
