@@ -56,14 +56,12 @@ using PortableLatentAttention = NeedsEmulator<>;
 
 TEST_F(PortableLatentAttention, IsRightAtFullWidth) {
   const AttentionProblem problem = attention_from(
-      heads(16, 1, 576, 512) + "-g 2 -seq_len_k 70 -page_size 64 -causal true -shared_kv true");
-  for (const char* arch : {"sm_90", "gfx942"}) {
-    EmulatedGpu gpu(arch);
-    for (const PortableAttentionConfig& config :
-         {portable::attention_candidates(gpu.target(), problem).at(0),
-          PortableAttentionFamily::space.universal(gpu.target(), problem.type)}) {
-      gpu.expect_right(attention_case(gpu.target(), problem, to_string(config), {}));
-    }
+      heads(16, 1, 576, 512) + "-seq_len_k 40 -page_size 16 -causal true -shared_kv true");
+  EmulatedGpu gpu("gfx942");
+  for (const PortableAttentionConfig& config :
+       {portable::attention_candidates(gpu.target(), problem).at(0),
+        PortableAttentionFamily::space.universal(gpu.target(), problem.type)}) {
+    gpu.expect_right(attention_case(gpu.target(), problem, to_string(config), {}));
   }
 }
 

@@ -120,7 +120,7 @@ TEST_F(EmulatedAttentionChunks, TakeTheWidestHeads) {
   for (const char* arch : {"gfx1100", "sm_86"}) {
     EmulatedGpu gpu(arch);
     const AttentionProblem problem{
-        .type = f32, .out_type = f32, .seq_q = 9, .seq_k = 40, .dim_qk = 500, .dim_v = 512};
+        .type = f32, .out_type = f32, .seq_q = 9, .seq_k = 40, .dim_qk = 570, .dim_v = 576};
     const PortableAttentionConfig config = PortableAttentionFamily::space.universal(gpu.target(), f32);
     EXPECT_EQ(portable::attention_resources(gpu.target(), problem, config).queries,
               portable::Queries::in_chunks);

@@ -52,7 +52,7 @@ std::vector<Squeeze> squeezes() {
           {"Widening", "gfx1100", "-t e4m3fnuz -g 1 -m 1024 -n 1024 -k 1024"},
           {"AttentionReadsAhead", "gfx1100", attention("-t e4m3", 1, 128)},
           {"PagedPrefill", "sm_80", attention("-t bf16 -page_size 16 -softcap true", 4096, 128)},
-          {"NarrowCache", "sm_90", attention("-t bf16 -page_size 16 -kv_datatype e4m3", 1, 128)},
+          {"NarrowCacheOfWideHeads", "sm_89", attention("-t f16 -page_size 16 -kv_datatype e4m3", 4096, 256)},
           {"LatentCache", "sm_90", latent},
           {"LatentCacheOnCdna", "gfx942", latent}};
 }

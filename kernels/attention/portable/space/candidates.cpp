@@ -108,8 +108,8 @@ int spare_registers(const Target& target, const AttentionProblem& problem,
       needs.qk.unit == MatrixUnit::rdna3 || (needs.qk.size == 0 && target.vendor == Vendor::amd) ? 40 : 0;
   // ptxas reads far ahead for a wave with several instructions' rows, and where it widens the values.
   const int outputs = needs.lane_outputs;
-  const bool reads_ahead =
-      (config.block_q > config.waves * needs.qk.rows() && outputs >= 128) || is_fp8(problem.type);
+  const bool widens = is_fp8(problem.type) || (problem.kv_type && problem.dim_qk > 128);
+  const bool reads_ahead = (config.block_q > config.waves * needs.qk.rows() && outputs >= 128) || widens;
   const int read_ahead = needs.qk.unit == MatrixUnit::mma_sync && reads_ahead ? 40 : 0;
   // On CDNA, outputs that fill the accumulator registers are rescaled through the other half of the file.
   const int rescaling = is_cdna(target) && outputs >= 256 ? 128 : 0;
