@@ -55,8 +55,8 @@ INSTANTIATE_TEST_SUITE_P(Forms, PortableAttentionForm, ::testing::ValuesIn(forms
 using PortableLatentAttention = NeedsEmulator<>;
 
 TEST_F(PortableLatentAttention, IsRightAtFullWidth) {
-  const AttentionProblem problem = attention_from(
-      heads(16, 1, 576, 512) + "-seq_len_k 40 -page_size 16 -causal true -shared_kv true");
+  const AttentionProblem problem =
+      attention_from(heads(16, 1, 576, 512) + "-seq_len_k 40 -page_size 16 -causal true -shared_kv true");
   EmulatedGpu gpu("gfx942");
   for (const PortableAttentionConfig& config :
        {portable::attention_candidates(gpu.target(), problem).at(0),
