@@ -132,6 +132,13 @@ TT_DEVICE void discard_line(const void* address) {
 }
 TT_DEVICE void prefetch_line(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+// What is computed from the result stays where it is used, and so holds no register through a loop.
+template <class T>
+TT_DEVICE T unhoisted(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 // A position in a ring of buffers, and the parity of the pass over it.
 struct RingCursor {
   u32 slot = 0;
@@ -149,7 +156,7 @@ struct RingCursor {
   }
 };
 
-// TMA. All our tensor maps have four dimensions, x being the contiguous one.
+// TMA. Our tensor maps have four dimensions, x being the contiguous one.
 
 struct Box {
   int x;
@@ -180,6 +187,26 @@ TT_DEVICE void multicast_box(u32 to, const TensorMap& map, Box at, u32 barrier, 
       " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
       "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier), "h"(blocks)
       : "memory");
+}
+// Loads the first `rows` rows of a box, and fills the rest with zeros. `blocks` is a mask for multicast, or
+// 0.
+TT_DEVICE void load_rows(u32 to, const BoundedMap& from, Box at, int rows, u32 barrier, u16 blocks) {
+  const int end = (at.y + rows) * from.row_step + at.w * from.outer_step;
+  if (blocks == 0) {
+    asm volatile(
+        "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(to),
+        "l"(&from.map), "r"(at.x), "r"(kBoundedRows - rows), "r"(at.z), "r"(end), "r"(kBoundedRows),
+        "r"(barrier)
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+        " [%0], [%1, {%2, %3, %4, %5, %6}], [%7], %8;" ::"r"(to),
+        "l"(&from.map), "r"(at.x), "r"(kBoundedRows - rows), "r"(at.z), "r"(end), "r"(kBoundedRows),
+        "r"(barrier), "h"(blocks)
+        : "memory");
+  }
 }
 TT_DEVICE void store_box(const TensorMap& map, Box at, u32 from) {
   asm volatile(

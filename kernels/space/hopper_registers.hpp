@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/space/target.hpp"
 
 namespace tiletune {
@@ -11,7 +13,7 @@ constexpr int hopper_shared_bytes_each(int blocks) {
   return (kHopperBlockSharedBytes + 1024) / blocks - 1024;
 }
 
-// How a block of consumer warpgroups and one producer warp shares an SM's registers.
+// How a block of consumer warpgroups and producer warps shares an SM's registers.
 struct HopperRegisters {
   int threads = 0;
   int blocks_per_sm = 1;
@@ -29,8 +31,8 @@ struct HopperRegisters {
 
 // Each of an SM's four schedulers has 512 registers a lane, for the warps that it is dealt.
 constexpr HopperRegisters share_registers(int consumers, int needed, int widest_instruction,
-                                          int producer_needs) {
-  const int warps = 4 * consumers + 1;
+                                          int producer_needs, int producer_warps = 1) {
+  const int warps = 4 * consumers + producer_warps;
   const auto equal_share = [](int all_warps) {
     return 512 / static_cast<int>(ceil_div(all_warps, 4)) / 8 * 8;
   };
@@ -39,13 +41,14 @@ constexpr HopperRegisters share_registers(int consumers, int needed, int widest_
 
   // ptxas holds one instruction, and about 30 registers beside it, to the share that the kernel starts with.
   const bool instruction_fits = widest_instruction / 2 + 30 <= equal_share(warps);
-  const int all = equal_share(warps) * (consumers + 1);
-  const int consumer = (all - (consumers == 2 ? producer_needs : 32)) / consumers / 8 * 8;
-  const int producer = all - consumers * consumer;
-  return {.threads = 128 * (consumers + 1),
+  const int producers = static_cast<int>(ceil_div(producer_warps, 4));
+  const int all = equal_share(warps) * (consumers + producers);
+  const int consumer =
+      std::min((all - producers * (consumers == 2 ? producer_needs : 32)) / consumers / 8 * 8, 240);
+  return {.threads = 128 * (consumers + producers),
           .consumer = consumer,
-          .producer = producer,
-          .fits = consumers > 1 && needed <= consumer && instruction_fits};
+          .producer = (all - consumers * consumer) / producers / 8 * 8,
+          .fits = consumers + producers > 2 && needed <= consumer && instruction_fits};
 }
 
 }  // namespace tiletune

@@ -3,7 +3,7 @@
 
 // Fused attention, warp-specialized and persistent: consumer warpgroups first, then the producer's warp.
 TT_KERNEL_AT(kThreads, kBlocksPerSm)
-void hopper_attention(const __grid_constant__ tt::hopper::AttentionParams params) {
+void hopper_attention(const __grid_constant__ tt::hopper::DenseParams params) {
   using namespace tt::hopper;
   const int warp = uniform_warp_index();
   if (warp == 0 && tt::lane_index() < 3 * kMostKeyStages) {
@@ -27,6 +27,7 @@ void hopper_attention(const __grid_constant__ tt::hopper::AttentionParams params
     if (warp == kConsumerWarps && elect_one_lane()) Producer(params).run();
   } else {
     if constexpr (kConsumerRegisters > 0) grow_registers<kConsumerRegisters>();
+    tt::wait_for_previous_kernel();
     Consumer(params, uniform_warp_index()).run();
   }
 }

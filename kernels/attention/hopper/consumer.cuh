@@ -2,6 +2,7 @@
 
 #include "kernels/attention/hopper/epilogue.cuh"
 #include "kernels/attention/hopper/promotion.cuh"
+#include "kernels/attention/hopper/scores.cuh"
 
 // A warpgroup's 64 rows. The prelude defines the two wgmmas, `multiply_qk` and `multiply_pv`.
 //
@@ -9,22 +10,23 @@
 // run on from one item into the next, so the tensor cores have work while an item is stored.
 namespace tt::hopper {
 
+template <class Params>
 class Consumer {
  public:
-  TT_DEVICE Consumer(const AttentionParams& params, int warp)
-      : params_(params), warp_(warp), turns_(warp / 4), promoted_(params) {}
+  // The previous kernel must have ended.
+  TT_DEVICE Consumer(const Params& params, int warp)
+      : params_(params), warp_(warp), turns_(warp / 4), promoted_(params), scale_(params) {}
 
   TT_DEVICE void run() {
-    wait_for_previous_kernel();
-    read_scale();
-    u32 index = item_index(params_, 0);
+    u32 index = index_of(0);
+    if (kIsScheduled && !has_item(index)) return;
     start_item(index);
     first_step();
     for (u32 round = 1;; ++round) {
       TT_NO_UNROLL
       while (tiles_left_ > 0) step<false>(index);
-      const u32 next = item_index(params_, round);
-      if (next >= params_.items) break;
+      const u32 next = index_of(round);
+      if (!has_item(next)) break;
       start_item(next);
       step<true>(index);
       index = next;
@@ -39,6 +41,21 @@ class Consumer {
 
   TT_DEVICE int first_row() const { return 16 * warp_ + lane_index() / 4; }
 
+  TT_DEVICE u32 index_of(u32 round) const { return kIsScheduled ? round : item_index(params_, round); }
+  TT_DEVICE Item item_of(u32 index) const {
+    return kIsScheduled ? queued_item(index) : item_at(params_, index);
+  }
+
+  // A queued item may be read once its queries have arrived.
+  TT_DEVICE bool has_item(u32 index) const {
+    if constexpr (kIsScheduled) {
+      barrier_wait(full_barrier(kQueries, queries_.slot), queries_.parity);
+      return __any_sync(0xffffffffU, queued_item(index).tiles > 0);
+    } else {
+      return index < params_.items;
+    }
+  }
+
   TT_DEVICE void release(Ring ring, RingCursor& cursor) const {
     if (lane_index() < params_.tiling.cluster)
       barrier_arrive_mapped(in_block(empty_barrier(ring, cursor.slot), lane_index()));
@@ -50,24 +67,13 @@ class Consumer {
     queries_.advance(kQueryStages);
   }
 
-  // The softmax needs a positive scale, so a negative one negates the scores instead.
-  TT_DEVICE void read_scale() {
-    constexpr float kLog2E = 1.44269504F;
-    float scale = params_.scale * kLog2E;
-    if (kFp8 && params_.q_scale != nullptr) scale *= *params_.q_scale;
-    if (kFp8 && params_.k_scale != nullptr) scale *= *params_.k_scale;
-    negates_ = scale < 0;
-    scale_ = scale == 0 ? 1e-37F : fabsf(scale);
-  }
-
   TT_DEVICE void start_item(u32 index) {
-    const Item item = item_at(params_, index);
-    query_ = item.query;
-    length_ = item.length;
-    tile_key_ = item.first_key;
-    tiles_left_ = item.tiles;
-    unmasked_ = negates_ ? KeyRange{0, 0} : item.seen_by_all;
-    barrier_wait(full_barrier(kQueries, queries_.slot), queries_.parity);
+    item_ = item_of(index);
+    tile_key_ = from_queue(item_.first_key);
+    tiles_left_ = from_queue(item_.tiles);
+    unmasked_ = {from_queue(item_.seen_by_all.begin), from_queue(item_.seen_by_all.end)};
+    if (scale_.negates()) unmasked_ = {0, 0};
+    if constexpr (!kIsScheduled) barrier_wait(full_barrier(kQueries, queries_.slot), queries_.parity);
     if constexpr (kQueriesInRegisters) {
       TT_UNROLL
       for (int i = 0; i < kQkInstructions; ++i) {
@@ -103,7 +109,7 @@ class Consumer {
   TT_DEVICE void finish_qk() {
     wgmma_wait<kPending>();
     pin(scores_);
-    release(kKeys, keys_);
+    if constexpr (kScorePanels == 0) release(kKeys, keys_);
     if (--tiles_left_ == 0 && !kQueriesInRegisters) release_queries();
   }
 
@@ -129,25 +135,33 @@ class Consumer {
     release(kValues, values_);
   }
 
+  TT_DEVICE void read_score_input() {
+    const u32 tile = score_tile(keys_.slot);
+    if constexpr (kHasBias) {
+      add_bias(scores_, scale_.for_bias(), tile, score_row(params_, 16 * warp_ + lane_index() % 16));
+    } else {
+      const float hidden = scale_.negates() ? infinity() : -infinity();
+      TT_UNROLL
+      for (int half = 0; half < 2; ++half)
+        apply_mask(scores_, half, hidden, tile, score_row(params_, first_row() + 8 * half));
+    }
+    fence_for_async();
+    __syncwarp();
+    release(kKeys, keys_);
+  }
+
   template <bool kFirstTile>
   TT_DEVICE void follow_scores() {
-    if (tile_key_ < unmasked_.begin || tile_key_ + kTileKeys > unmasked_.end) {
-      if (negates_) {
-        TT_UNROLL
-        for (int i = 0; i < kTileKeys / 2; ++i) scores_[i] = -scores_[i];
-      }
-      TT_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        const int query = query_ + static_cast<u32>(first_row() + 8 * half) % params_.tiling.tile_queries;
-        mask_scores(scores_, half, keys_seen(params_, length_, query), tile_key_);
-      }
-    }
-    tile_key_ -= kTileKeys;
-    softmax_.follow<kFirstTile>(scores_, scale_);
+    scale_.cap(scores_);
+    if constexpr (kScorePanels > 0) read_score_input();
+    if (kKeyHeads > 1 || tile_key_ < unmasked_.begin || tile_key_ + kTileKeys > unmasked_.end)
+      mask_by_position(scores_, params_, scale_, item_, first_row(), tile_key_);
+    tile_key_ -= kTileTokens;
+    softmax_.follow<kFirstTile>(scores_, scale_.for_softmax());
   }
 
   TT_DEVICE void weigh_and_pack() {
-    softmax_.weigh(scores_, scale_);
+    softmax_.weigh(scores_, scale_.for_softmax());
     pack_weights(weights_, scores_);
   }
 
@@ -163,7 +177,7 @@ class Consumer {
 
   TT_DEVICE void store(u32 index, const Softmax& softmax) {
     if constexpr (kPromotes) promoted_.take_back(outputs_, softmax);
-    store_item(params_, item_at(params_, index), first_row(), softmax, outputs_);
+    store_item(params_, item_of(index), first_row(), softmax, outputs_);
     has_outputs_ = false;
   }
 
@@ -185,7 +199,7 @@ class Consumer {
         finish_pv();
         weigh_and_pack();
       } else {
-        softmax_.weigh(scores_, scale_);
+        softmax_.weigh(scores_, scale_.for_softmax());
         finish_pv();
         pack_weights(weights_, scores_);
       }
@@ -208,18 +222,16 @@ class Consumer {
     }
   }
 
-  const AttentionParams& params_;
+  const Params& params_;
   const int warp_;
   Turns<kTakesTurns ? kConsumers : 1, 1> turns_;
   PromotedOutputs promoted_;
   RingCursor queries_;
   RingCursor keys_;
   RingCursor values_;
-  float scale_;
-  bool negates_;
+  const ScoreScale scale_;
 
-  int query_;
-  int length_;
+  Item item_;
   int tile_key_;
   int tiles_left_;
   KeyRange unmasked_;

@@ -20,60 +20,95 @@ TT_DEVICE void transpose_quad(u32 (&words)[4]) {
   }
 }
 
-TT_DEVICE void store_row(u16* row, bool is_real, const Outputs& outputs, int half, float factor) {
+template <int kColumns, int kCount>
+TT_DEVICE void store_row(u16* row, bool is_real, const float (&outputs)[kCount], int half, float factor) {
   TT_UNROLL
-  for (int first = 0; first < kDimV; first += 32) {
+  for (int first = 0; first < kColumns; first += 32) {
     u32 words[4] = {};
     TT_UNROLL
     for (int group = 0; group < 4; ++group) {
       const int i = first / 2 + 4 * group + 2 * half;
-      if (first + 8 * group < kDimV)
+      if (first + 8 * group < kColumns)
         words[group] = encode_pair(kOutType, outputs[i] * factor, outputs[i + 1] * factor);
     }
     transpose_quad(words);
     const int column = first + 8 * (lane_index() % 4);
-    if (is_real && column < kDimV) store_global(row + column, words);
+    if (is_real && column < kColumns) store_global(row + column, words);
   }
 }
 
-TT_DEVICE void store_partial_row(float* row, const Outputs& outputs, int half, float factor) {
+template <int kColumns, int kCount>
+TT_DEVICE void store_partial_row(float* row, const float (&outputs)[kCount], int half, float factor) {
   TT_UNROLL
-  for (int group = 0; group < kDimV / 8; ++group) {
+  for (int group = 0; group < kColumns / 8; ++group) {
     const int i = 4 * group + 2 * half;
     *reinterpret_cast<float2*>(row + 8 * group + 2 * (lane_index() % 4)) = {outputs[i] * factor,
                                                                             outputs[i + 1] * factor};
   }
 }
 
-TT_DEVICE void store_item(const AttentionParams& params, const Item& item, int first_row,
-                          const Softmax& softmax, const Outputs& outputs) {
-  constexpr float kLn2 = 0.69314718F;
+// Where a row's outputs go, and what they are multiplied by.
+struct RowEnd {
+  void* address;
+  float factor;
+  bool is_real;
+  bool is_partial;
+};
+
+// Also stores the row's log-sum-exp. The four lanes of a quad call it for each row.
+TT_DEVICE RowEnd end_row(const AttentionParams& params, const Item& item, u32 tile_row, float reference,
+                         float sum) {
+  constexpr float kToLog2 = Softmax::kReferenceToLog2;
   const AttentionOutput& output = params.output;
   const AttentionTiling& tiling = params.tiling;
-  const float v_scale = kFp8 && params.v_scale != nullptr ? *params.v_scale : 1.0F;
+  const int head = item.head + tile_row / tiling.tile_queries;
+  const int query = item.query + tile_row % tiling.tile_queries;
+  const bool is_real = tile_row / tiling.tile_queries < tiling.tile_heads && query < item.queries;
+  const bool writes_lse = is_real && lane_index() % 4 == 0;
+
+  float scale = (kFp8 || kWidens) && params.v_scale != nullptr ? *params.v_scale : 1.0F;
+  // The sink is like one more key of the first part.
+  if (kHasSinks && is_real && item.part == 0) {
+    const float sink = params.sinks[head] * (kLog2E / kToLog2);
+    const float greater = maximum(reference, sink);
+    const float shrink = fast_exp2((reference - greater) * kToLog2);
+    sum = multiply_add(sum, shrink, fast_exp2((sink - greater) * kToLog2));
+    scale *= shrink;
+    reference = greater;
+  }
+  const float factor = sum == 0 ? 0 : __fdividef(scale, sum);
+  const float log_sum = reference + fast_log2(sum) * (1 / kToLog2);
+
+  if (kSplitsKeys && item.split_tile >= 0) {
+    const u32 row = item.split_tile * tiling.tile_heads * tiling.tile_queries.value + tile_row;
+    const i64 slot = kIsScheduled ? row : i64{row} * tiling.parts.value + item.part;
+    if (writes_lse) output.partial_lse[slot] = log_sum * kToLog2;
+    return {output.partial_out + slot * kDimV, factor, is_real, true};
+  }
+  const int token = item.query_origin + query;
+  if (writes_lse && output.lse != nullptr)
+    output.lse[output.lse_offset(item.output_batch(), head, token)] = kHasBias ? log_sum : log_sum * kLn2;
+  return {static_cast<u16*>(output.out) + output.row_offset(item.output_batch(), head, token), factor,
+          is_real, false};
+}
+
+template <int kColumns, int kCount>
+TT_DEVICE void store_outputs(const RowEnd& row, int first_column, const float (&outputs)[kCount], int half) {
+  if (!kSplitsKeys || !row.is_partial) {
+    store_row<kColumns>(static_cast<u16*>(row.address) + first_column, row.is_real, outputs, half,
+                        row.factor);
+  } else if (row.is_real) {
+    store_partial_row<kColumns>(static_cast<float*>(row.address) + first_column, outputs, half, row.factor);
+  }
+}
+
+TT_DEVICE void store_item(const AttentionParams& params, const Item& item, int first_row,
+                          const Softmax& softmax, const Outputs& outputs) {
   TT_UNROLL
   for (int half = 0; half < 2; ++half) {
-    const u32 tile_row = first_row + 8 * half;
-    const int head = item.head + tile_row / tiling.tile_queries;
-    const int query = item.query + tile_row % tiling.tile_queries;
-    const bool is_real = tile_row / tiling.tile_queries < tiling.tile_heads && query < output.queries;
-    const bool writes_lse = is_real && lane_index() % 4 == 0;
-
-    const float sum = softmax.row_sum(outputs, half);
-    const float factor = sum == 0 ? 0 : __fdividef(v_scale, sum);
-    const float log2_sum = softmax.reference[half] + fast_log2(sum);
-    if (kSplitsKeys && item.split_tile >= 0) {
-      const u32 row = item.split_tile * tiling.tile_heads * tiling.tile_queries.value + tile_row;
-      const i64 slot = i64{row} * tiling.parts.value + item.part;
-      if (is_real) store_partial_row(output.partial_out + slot * kDimV, outputs, half, factor);
-      if (writes_lse) output.partial_lse[slot] = log2_sum;
-    } else {
-      store_row(static_cast<u16*>(output.out) + item.batch * output.batch_stride + head * output.head_stride +
-                    query * output.ld,
-                is_real, outputs, half, factor);
-      if (writes_lse && output.lse != nullptr)
-        output.lse[(i64{item.batch} * output.heads + head) * output.queries + query] = log2_sum * kLn2;
-    }
+    const RowEnd row =
+        end_row(params, item, first_row + 8 * half, softmax.reference[half], softmax.row_sum(outputs, half));
+    store_outputs<kDimV>(row, 0, outputs, half);
   }
 }
 

@@ -1,65 +1,52 @@
 #pragma once
 
-#include "kernels/arch/hopper.cuh"
-#include "kernels/attention/hopper/params.h"
+#include "kernels/attention/hopper/shape.cuh"
 
-// A block's shared memory, and the items that it computes. kernels/attention/hopper/sources.cpp writes the
-// constants.
+// The items that a block computes: a tile of queries, and all or part of the keys that it sees.
 namespace tt::hopper {
-
-constexpr int kInBytes = size_of(kInType);
-constexpr bool kFp8 = kInBytes == 1;
-constexpr int kConsumerWarps = 4 * kConsumers;
-
-// A tile is panels of 128 bytes side by side. fp8 values arrive transposed, with the keys along a row.
-constexpr int kQkPanels = (kDimQk * kInBytes + kRowBytes - 1) / kRowBytes;
-constexpr int kValuePanels = ((kFp8 ? kTileKeys : kDimV) * kInBytes + kRowBytes - 1) / kRowBytes;
-constexpr int kValueRows = kFp8 ? kDimV : kTileKeys;
-constexpr int kQueryPanelBytes = 64 * kConsumers * kRowBytes;
-constexpr int kKeyPanelBytes = kTileKeys * kRowBytes;
-// Rows of ones below the values make the second product sum each row's weights as well.
-constexpr int kOnes = kSumsByProduct ? kRowsOfOnes : 0;
-constexpr int kValuePanelBytes = (kValueRows + kOnes) * kRowBytes;
-constexpr int kKeyBytes = kQkPanels * kKeyPanelBytes;
-constexpr int kValueBytes = kValuePanels * kValuePanelBytes;
-
-enum Ring { kQueries, kKeys, kValues };
-
-TT_DEVICE u32 full_barrier(Ring ring, u32 slot) {
-  return shared_base() + 16 * (ring * kMostKeyStages + slot);
-}
-TT_DEVICE u32 empty_barrier(Ring ring, u32 slot) { return full_barrier(ring, slot) + 8; }
-TT_DEVICE u32 query_tile(u32 slot) {
-  return shared_base() + kAttentionBarrierBytes + slot * kQkPanels * kQueryPanelBytes;
-}
-TT_DEVICE u32 key_tile(u32 slot) { return query_tile(kQueryStages) + slot * (kKeyBytes + kValueBytes); }
-TT_DEVICE u32 value_tile(u32 slot) { return key_tile(slot) + kKeyBytes; }
 
 struct KeyRange {
   int begin;
   int end;
 };
 
-// Tiles of keys are counted back from the last key that any query sees. So none reads past a batch entry's
-// length, where there may be NaN, and the diagonal crosses as few as it can. TMA fills keys below 0 with
-// zeros.
 struct Item {
-  int batch;
+  int batch;  // Or sequence.
   int head;
   int query;
   int split_tile;  // Its place among the tiles whose keys are split, or -1.
-  int part;
-  int length;     // Of the batch entry's keys.
-  int first_key;  // Of the first tile. Each later one starts kTileKeys lower.
-  int tiles;      // At least 1, though all of it may be masked.
+  int part;        // 0 if it has the first of the split keys.
+  int length;      // Of the batch entry's keys.
+  int first_key;   // Of the first tile. Each later one starts kTileTokens lower.
+  int tiles;       // At least 1, though all of it may be masked.
   KeyRange seen_by_all;
+  int queries;  // Of the batch entry.
+  // The tokens at which a packed sequence starts.
+  int query_origin = 0;
+  int key_origin = 0;
+
+  TT_DEVICE int output_batch() const { return kIsPacked ? 0 : batch; }
 };
 
-TT_DEVICE KeyRange keys_seen(const AttentionParams& params, int length, int query) {
-  const int position = params.bottom_aligned ? query + (length - params.output.queries) : query;
+TT_DEVICE KeyRange keys_seen(const AttentionParams& params, int queries, int length, int query) {
+  const int position = params.bottom_aligned ? query + (length - queries) : query;
   return {params.window > 0 && position >= params.window ? position - params.window + 1 : 0,
           params.causal ? smaller(length, position + 1) : length};
 }
+
+// Where the device schedules the work, a block's items pass through a queue, which one without tiles ends.
+// The scheduler is at most five items ahead of the oldest that is in use.
+constexpr int kQueuedItems = 8;
+static_assert(kQueuedItems * sizeof(Item) <= kItemQueueBytes);
+
+TT_DEVICE Item& queued_item(u32 index) {
+  return shared_at<Item>(shared_base() + kAttentionBarrierBytes + index % kQueuedItems * sizeof(Item));
+}
+
+// The shuffle tells the compiler that a number from the queue is the same in all lanes.
+TT_DEVICE int from_queue(int value) { return kIsScheduled ? shuffle(value, 0) : value; }
+
+// The rest is for work that the host has scheduled.
 
 // Items come longest first, and are dealt out in alternating directions to even out the blocks' loads.
 TT_DEVICE u32 item_index(const AttentionParams& params, u32 round) {
@@ -69,6 +56,9 @@ TT_DEVICE u32 item_index(const AttentionParams& params, u32 round) {
   return round * clusters + (round % 2 == 0 ? cluster : clusters - 1 - cluster);
 }
 
+// Tiles of keys are counted back from the last key that any query sees. So none reads past a batch entry's
+// length, where there may be NaN, and the diagonal crosses as few as it can. TMA fills keys below 0 with
+// zeros.
 TT_DEVICE Item item_at(const AttentionParams& params, u32 index) {
   const AttentionTiling& tiling = params.tiling;
   const bool is_split = kSplitsKeys && index >= tiling.whole_units;
@@ -82,6 +72,7 @@ TT_DEVICE Item item_at(const AttentionParams& params, u32 index) {
   item.query = first_query + cluster_rank() * tiling.tile_queries.value;
   item.split_tile = is_split ? static_cast<int>(split_unit * tiling.cluster + cluster_rank()) : -1;
   item.part = is_split ? (index - tiling.whole_units) % tiling.parts : 0;
+  item.queries = params.output.queries;
   item.length = params.keys;
   if (params.key_lengths != nullptr) {
     // A prefetch reads this before the previous kernel has ended, so no read may be served from L1.
@@ -89,9 +80,9 @@ TT_DEVICE Item item_at(const AttentionParams& params, u32 index) {
     item.length = smaller(larger(int{lengths[item.batch]}, 0), params.keys);
   }
 
-  const KeyRange first = keys_seen(params, item.length, first_query);
+  const KeyRange first = keys_seen(params, item.queries, item.length, first_query);
   const KeyRange last =
-      keys_seen(params, item.length, smaller(first_query + unit_queries, params.output.queries) - 1);
+      keys_seen(params, item.queries, item.length, smaller(first_query + unit_queries, item.queries) - 1);
   item.seen_by_all = {last.begin, first.end};
   const int end = kFp8 ? (last.end + kKeyGroup - 1) & -kKeyGroup : last.end;
   const u32 tiles =

@@ -2,6 +2,7 @@
 
 #include "kernels/arch/grouped_walk.h"
 #include "kernels/arch/tensor_map.h"
+#include "kernels/attention/sequences.h"
 
 // The arguments of the Hopper attention's kernels.
 namespace tt::hopper {
@@ -9,6 +10,10 @@ namespace tt::hopper {
 // Shared memory holds the barriers, the queries, the stages of keys and values, and any promoted outputs.
 constexpr int kAttentionBarrierBytes = 1024;
 constexpr int kMostKeyStages = 8;
+// Where the device schedules the work, its queue of items follows the barriers.
+constexpr int kItemQueueBytes = 1024;
+// 8-bit keys and values are widened into this many stages.
+constexpr int kWidenedStages = 2;
 
 // The most keys whose products an fp8 accumulator sums. Its truncation then costs about 2% at worst.
 constexpr int kLongestFp8Run = 1024;
@@ -23,14 +28,21 @@ constexpr int kAttentionHelperThreads = 128;
 struct AttentionOutput {
   void* out;
   float* lse;
-  // Normalized outputs [rows, parts, dim_v] and base-2 log-sums [rows, parts], for the rows of split units.
+  // Normalized outputs [slots, dim_v] and base-2 log-sums [slots]. Each part of a split row has a slot.
   float* partial_out;
   float* partial_lse;
   long long ld;
   long long head_stride;
   long long batch_stride;
   int heads;
-  int queries;
+  int queries;  // Of a batch entry, or of all packed sequences.
+
+  constexpr long long row_offset(int batch, int head, int query) const {
+    return batch * batch_stride + head * head_stride + query * ld;
+  }
+  constexpr long long lse_offset(int batch, int head, int query) const {
+    return (static_cast<long long>(batch) * heads + head) * queries + query;
+  }
 };
 
 // A tile's rows are `tile_queries` queries of each of `tile_heads` heads, and a unit is a cluster's tiles.
@@ -58,10 +70,9 @@ struct AttentionTiling {
   }
 };
 
+// What every kernel here takes.
 struct AttentionParams {
   TensorMap q_map;
-  TensorMap k_map;
-  TensorMap v_map;
   AttentionOutput output;
   const int* key_lengths;
   const float* q_scale;
@@ -73,14 +84,62 @@ struct AttentionParams {
   bool causal;
   bool bottom_aligned;
   AttentionTiling tiling;
-  unsigned items;
   unsigned stages;
-  int prefetched_tiles;
   Divisor heads_per_key_head;
   // Bit 0 is set where the tensor has more than one head, and bit 1 where it has more than one batch entry.
   unsigned char q_axes;
   unsigned char k_axes;
   unsigned char v_axes;
+  float softcap;
+  const float* sinks;
+};
+
+// For the kernel whose work the host schedules.
+struct DenseParams : AttentionParams {
+  TensorMap k_map;
+  TensorMap v_map;
+  unsigned items;
+  int prefetched_tiles;
+};
+
+// The tile whose first keys end a block's share, and whose other keys begin the following shares.
+struct SplitTile {
+  int parts;  // 0 if the share ends with a whole tile.
+  int batch;
+  int head;
+  int query;    // Its token, if packed.
+  int queries;  // From `query` to the end of the sequence.
+};
+
+// For the kernels whose work is scheduled on the device. Of `tiling` they use the sizes of a tile, the
+// cluster and `head_slots`.
+struct ScheduledParams : AttentionParams {
+  BoundedMap k_map;
+  BoundedMap v_map;
+  TensorMap score_map;  // The bias or the mask.
+  PackedSequences packed;
+  int sequences;  // Or batch entries.
+  int page_shift;
+  unsigned
+      keys_in_cache;  // How many keys, summed over head slots, may be in use at once for L2 to hold them.
+  unsigned* tickets;
+  SplitTile* split_tiles;    // One for each block.
+  unsigned narrow_slots;     // Tiles of 8-bit keys or values that may be in flight.
+  unsigned score_bytes;      // Of a tile.
+  unsigned char score_axes;  // As `q_axes`, and bit 2 is set where the queries have rows of their own.
+};
+
+// A block's share has two tiles of partial outputs: for the tile that it goes on with, and the one that it
+// begins.
+constexpr int partial_tile(int share, bool begins) { return 2 * share + (begins ? 1 : 0); }
+
+struct MergeSharesParams {
+  AttentionOutput output;
+  const SplitTile* split_tiles;
+  int cluster;
+  int tile_rows;
+  Divisor tile_queries;
+  Divisor row_quads;
 };
 
 struct MergeParams {

@@ -3,32 +3,17 @@
 
 #include "kernels/attention/hopper/family.hpp"
 #include "kernels/attention/hopper/params.h"
+#include "kernels/attention/hopper/scheduled_launcher.hpp"
 #include "kernels/attention/hopper/sources.hpp"
 #include "kernels/attention/hopper/space/tile.hpp"
-#include "kernels/attention/launch.hpp"
+#include "kernels/attention/hopper/tensors.hpp"
 #include "kernels/runtime/cuda/driver.hpp"
-#include "kernels/runtime/cuda/tensor_map.hpp"
 
 namespace tiletune {
 namespace {
 
 namespace hopper = tt::hopper;
 using tt::Divisor;
-
-// A stride of 0 becomes a dimension of 1, which the kernel then does not index.
-cuda::TiledTensor heads_tensor(const AttentionProblem& problem, const HeadsLayout& layout, int64_t heads,
-                               int64_t rows, int64_t columns, int box_rows) {
-  const int bytes = size_of(problem.type);
-  return {
-      .element_bytes = bytes,
-      .sizes = {columns, rows, layout.head_stride == 0 ? 1 : heads, layout.batch_stride == 0 ? 1 : problem.g},
-      .strides = {layout.ld, layout.head_stride, layout.batch_stride},
-      .box = {128 / bytes, box_rows, 1, 1}};
-}
-
-unsigned char axes_of(const cuda::TiledTensor& tensor) {
-  return (tensor.sizes[2] > 1 ? 1 : 0) | (tensor.sizes[3] > 1 ? 2 : 0);
-}
 
 // With a causal mask, work items differ in length, and balance best when many heads are scheduled together.
 // Those heads' keys and values should still fit in L2.
@@ -47,18 +32,15 @@ class HopperAttention final : public AttentionLauncher {
                   const AttentionLayout& layout)
       : device_(device),
         problem_(problem),
-        layout_(layout),
+        config_(config),
+        planned_{problem.seq_k, layout},
         tile_(problem, config),
-        main_(device.kernel(hopper_attention_source(problem, config)).function),
-        q_(heads_tensor(problem, layout.q, problem.heads_q, problem.seq_q, problem.dim_qk, tile_.queries)),
-        k_(heads_tensor(problem, layout.k, problem.heads_kv, problem.seq_k, problem.dim_qk,
-                        config.block_k / config.cluster)),
-        v_(heads_tensor(problem, layout.v, problem.heads_kv, problem.seq_k, problem.dim_v,
-                        config.block_k / config.cluster)) {
-    q_.box[2] = tile_.heads;
-    k_.is_reread = v_.is_reread = tile_.query_units * tile_.head_slots > problem.heads_kv;
-    if (is_fp8(problem.type)) plan_transposed_values(config);
-    set_fixed_params(config);
+        main_(device.kernel(hopper_attention_source(problem, config)).function) {
+    if (is_fp8(problem.type)) {
+      transposed_bytes_ = problem.g * problem.heads_kv * problem.dim_v * transposed_ld();
+      transpose_ = device.kernel(hopper_transpose_values_source()).function;
+    }
+    set_tiling(config);
     shape_ = {.threads = static_cast<unsigned>(tile_.registers.threads),
               .shared_bytes = static_cast<unsigned>(tile_.shared_bytes(config.stages)),
               .cluster = params_.tiling.cluster,
@@ -72,41 +54,29 @@ class HopperAttention final : public AttentionLauncher {
   }
 
   void launch(const AttentionOperands& operands, const Scratch& scratch, Stream stream) const override {
-    hopper::AttentionParams params = params_;
-    q_.encode(params.q_map, operands.q);
-    k_.encode(params.k_map, operands.k);
-    v_.encode(params.v_map, transpose_ != nullptr ? scratch.data : operands.v);
-    params.output.out = operands.out;
-    params.output.lse = problem_.return_lse ? operands.lse : nullptr;
+    const AttentionExtent& extent = operands.extent != nullptr ? *operands.extent : planned_;
+    hopper::DenseParams params = params_;
+    set_operands(params, problem_, operands, extent);
+    map_tensors(params, operands, extent, scratch);
     if (merge_ != nullptr) {
       params.output.partial_out =
           reinterpret_cast<float*>(static_cast<std::byte*>(scratch.data) + transposed_bytes_);
       params.output.partial_lse = params.output.partial_out + partial_slots() * problem_.dim_v;
     }
-    params.key_lengths = operands.key_lengths;
-    params.q_scale = operands.q_scale;
-    params.k_scale = operands.k_scale;
-    params.v_scale = operands.v_scale;
-    params.scale = operands.scale;
-
-    if (transpose_ != nullptr) transpose_values(operands, scratch, stream);
+    if (transpose_ != nullptr) transpose_values(operands, extent, scratch, stream);
     device_.launch(main_, shape_, params, stream);
     if (merge_ != nullptr) {
       const hopper::MergeParams merge{params.output, params.tiling, static_cast<unsigned>(split_rows_),
                                       Divisor::of(tile_rows()), Divisor::of(problem_.dim_v / 4)};
       device_.launch(
-          merge_, helper_shape(ceil_div(split_rows_ * problem_.dim_v / 4, hopper::kAttentionHelperThreads)),
+          merge_,
+          attention_helper_shape(ceil_div(split_rows_ * problem_.dim_v / 4, hopper::kAttentionHelperThreads)),
           merge, stream);
     }
   }
 
  private:
-  static LaunchShape helper_shape(int64_t blocks) {
-    return {.grid_x = static_cast<unsigned>(blocks),
-            .threads = hopper::kAttentionHelperThreads,
-            .overlaps_previous = true};
-  }
-
+  bool rereads_keys() const { return tile_.query_units * tile_.head_slots > problem_.heads_kv; }
   int64_t tile_rows() const { return int64_t{tile_.heads} * tile_.queries; }
   int64_t partial_slots() const { return split_rows_ * params_.tiling.parts.value; }
   int64_t transposed_ld() const { return round_up(problem_.seq_k, hopper::kTransposedKeys); }
@@ -119,33 +89,41 @@ class HopperAttention final : public AttentionLauncher {
     shape_.grid_x = std::min<int64_t>(params_.items, clusters) * config.cluster;
     // Roughly what memory can deliver in the gap between two kernels. Prefetching helps only if memory-bound.
     constexpr double kPrefetchedBytes = 4e6;
-    if (!k_.is_reread)
+    if (!rereads_keys())
       params_.prefetched_tiles =
           static_cast<int>(std::lround(kPrefetchedBytes / shape_.grid_x / tile_.stage_bytes));
     split_rows_ = split_units * config.cluster * tile_rows();
     if (split_rows_ > 0) merge_ = device_.kernel(hopper_merge_source(problem_)).function;
   }
 
-  void plan_transposed_values(const HopperAttentionConfig& config) {
-    const int64_t head_bytes = problem_.dim_v * transposed_ld();
-    v_ = heads_tensor(problem_, {transposed_ld(), head_bytes, head_bytes * problem_.heads_kv},
-                      problem_.heads_kv, problem_.dim_v, transposed_ld(),
-                      static_cast<int>(problem_.dim_v) / config.cluster);
-    transposed_bytes_ = problem_.g * problem_.heads_kv * head_bytes;
-    transpose_ = device_.kernel(hopper_transpose_values_source()).function;
+  void map_tensors(hopper::DenseParams& params, const AttentionOperands& operands,
+                   const AttentionExtent& extent, const Scratch& scratch) const {
+    const AttentionProblem& p = problem_;
+    const auto keys = [&](const HeadsLayout& layout, int64_t columns) {
+      cuda::TiledTensor tensor = heads_tensor(p.type, layout, {p.g, p.heads_kv, extent.seq_k, columns},
+                                              config_.block_k / config_.cluster);
+      tensor.is_reread = rereads_keys();
+      return tensor;
+    };
+    const auto transposed_values = [&] {
+      const int64_t head_bytes = p.dim_v * transposed_ld();
+      return heads_tensor(p.type, {transposed_ld(), head_bytes, head_bytes * p.heads_kv},
+                          {p.g, p.heads_kv, p.dim_v, transposed_ld()},
+                          static_cast<int>(p.dim_v) / config_.cluster);
+    };
+    const cuda::TiledTensor q = heads_tensor(p.type, extent.layout.q, {p.g, p.heads_q, p.seq_q, p.dim_qk},
+                                             tile_.queries, tile_.heads);
+    const cuda::TiledTensor k = keys(extent.layout.k, p.dim_qk);
+    const cuda::TiledTensor v = transpose_ != nullptr ? transposed_values() : keys(extent.layout.v, p.dim_v);
+    q.encode(params.q_map, operands.q);
+    k.encode(params.k_map, operands.k);
+    v.encode(params.v_map, transpose_ != nullptr ? scratch.data : operands.v);
+    params.q_axes = axes_of(q);
+    params.k_axes = axes_of(k);
+    params.v_axes = axes_of(v);
   }
 
-  void set_fixed_params(const HopperAttentionConfig& config) {
-    params_.output = {.ld = layout_.out.ld,
-                      .head_stride = layout_.out.head_stride,
-                      .batch_stride = layout_.out.batch_stride,
-                      .heads = static_cast<int>(problem_.heads_q),
-                      .queries = static_cast<int>(problem_.seq_q)};
-    params_.keys = static_cast<int>(problem_.seq_k);
-    params_.window =
-        static_cast<int>(std::min(problem_.sliding_window, std::max(problem_.seq_q, problem_.seq_k)));
-    params_.causal = problem_.causal;
-    params_.bottom_aligned = problem_.causal_align == CausalAlign::bottom;
+  void set_tiling(const HopperAttentionConfig& config) {
     params_.tiling = {
         .query_units = static_cast<unsigned>(tile_.query_units),
         .tile_heads = static_cast<unsigned>(tile_.heads),
@@ -156,74 +134,77 @@ class HopperAttention final : public AttentionLauncher {
         .walk = tt::GroupedWalk::of(problem_.g * tile_.head_slots, tile_.query_units,
                                     head_slots_walked_together(device_.info().target, problem_, tile_))};
     params_.stages = config.stages;
-    params_.heads_per_key_head = Divisor::of(problem_.heads_q / problem_.heads_kv);
-    params_.q_axes = axes_of(q_);
-    params_.k_axes = axes_of(k_);
-    params_.v_axes = axes_of(v_);
   }
 
-  void transpose_values(const AttentionOperands& operands, const Scratch& scratch, Stream stream) const {
+  void transpose_values(const AttentionOperands& operands, const AttentionExtent& extent,
+                        const Scratch& scratch, Stream stream) const {
     const hopper::TransposeValuesParams params{.from = static_cast<const unsigned char*>(operands.v),
                                                .to = static_cast<unsigned char*>(scratch.data),
                                                .key_lengths = operands.key_lengths,
-                                               .from_ld = layout_.v.ld,
-                                               .from_head_stride = layout_.v.head_stride,
-                                               .from_batch_stride = layout_.v.batch_stride,
+                                               .from_ld = extent.layout.v.ld,
+                                               .from_head_stride = extent.layout.v.head_stride,
+                                               .from_batch_stride = extent.layout.v.batch_stride,
                                                .to_ld = transposed_ld(),
                                                .heads = static_cast<int>(problem_.heads_kv),
-                                               .keys = static_cast<int>(problem_.seq_k),
+                                               .keys = static_cast<int>(extent.seq_k),
                                                .dim_v = static_cast<int>(problem_.dim_v)};
-    device_.launch(transpose_,
-                   helper_shape(problem_.g * problem_.heads_kv * transposed_ld() / hopper::kTransposedKeys),
-                   params, stream);
+    device_.launch(
+        transpose_,
+        attention_helper_shape(problem_.g * problem_.heads_kv * transposed_ld() / hopper::kTransposedKeys),
+        params, stream);
   }
 
   Device& device_;
   AttentionProblem problem_;
-  AttentionLayout layout_;
+  HopperAttentionConfig config_;
+  AttentionExtent planned_;
   HopperAttentionTile tile_;
   int64_t split_rows_ = 0;
   Function main_;
   Function transpose_ = nullptr;
   Function merge_ = nullptr;
-  cuda::TiledTensor q_;
-  cuda::TiledTensor k_;
-  cuda::TiledTensor v_;
   size_t transposed_bytes_ = 0;
   LaunchShape shape_;
-  hopper::AttentionParams params_{};
+  hopper::DenseParams params_{};
 };
 
 std::vector<KernelSource> sources(const Target& /*target*/, const AttentionProblem& problem,
                                   const HopperAttentionConfig& config, const AttentionLayout& /*layout*/) {
   std::vector<KernelSource> all{hopper_attention_source(problem, config)};
   if (is_fp8(problem.type)) all.push_back(hopper_transpose_values_source());
-  if (config.split_kv > 1) all.push_back(hopper_merge_source(problem));
+  if (config.split_kv > 1)
+    all.push_back(is_scheduled_on_device(problem) ? hopper_merge_shares_source(problem)
+                                                  : hopper_merge_source(problem));
   return all;
+}
+
+ScheduledKernel scheduled_kernel(const AttentionProblem& problem, const HopperAttentionConfig& config) {
+  const HopperAttentionTile tile(problem, config);
+  return {.threads = tile.registers.threads,
+          .shared_bytes = tile.shared_bytes(config.stages),
+          .block_rows = config.block_q,
+          .tile_heads = tile.heads,
+          .key_heads = config.key_heads,
+          .box_keys = tile.box_keys,
+          .stages = config.stages,
+          .splits_keys = config.split_kv > 1};
 }
 
 std::unique_ptr<AttentionLauncher> prepare_hopper(Device& device, const AttentionProblem& problem,
                                                   const HopperAttentionConfig& config,
                                                   const AttentionLayout& layout) {
-  return std::make_unique<HopperAttention>(device, problem, config, layout);
-}
-
-bool is_aligned(const HeadsLayout& layout, DataType type) {
-  const int64_t elements = 16 / size_of(type);
-  return layout.alignment >= 16 && layout.ld > 0 && layout.head_stride >= 0 && layout.batch_stride >= 0 &&
-         layout.ld % elements == 0 && layout.head_stride % elements == 0 &&
-         layout.batch_stride % elements == 0;
+  if (!is_scheduled_on_device(problem))
+    return std::make_unique<HopperAttention>(device, problem, config, layout);
+  return prepare_scheduled(device, problem, hopper_attention_source(problem, config),
+                           scheduled_kernel(problem, config), layout);
 }
 
 std::optional<std::string> why_layout_refused(const AttentionProblem& problem,
                                               const HopperAttentionConfig& config,
                                               const AttentionLayout& layout) {
-  if (config.pack_heads != 0 && layout.q.head_stride == 0) return "pack_heads needs each head's own queries";
-  if (is_aligned(layout.q, problem.type) && is_aligned(layout.k, problem.type) &&
-      is_aligned(layout.v, problem.value_type()) && is_aligned(layout.out, problem.out_type)) {
-    return std::nullopt;
-  }
-  return "the Hopper family needs pointers and strides that are multiples of 16 bytes";
+  if (is_scheduled_on_device(problem))
+    return why_schedule_refuses(problem, scheduled_kernel(problem, config), layout);
+  return why_tma_refuses(problem, layout, HopperAttentionTile(problem, config).heads);
 }
 
 int shared_bytes(const Target& /*target*/, const AttentionProblem& problem,

@@ -19,7 +19,7 @@ TT_DEVICE void write_ones(u32 stages) {
 
 class Producer {
  public:
-  TT_DEVICE explicit Producer(const AttentionParams& params) : params_(params) {}
+  TT_DEVICE explicit Producer(const DenseParams& params) : params_(params) {}
 
   TT_DEVICE void run() {
     if (!kFp8 && params_.prefetched_tiles > 0) prefetch(item_at(params_, item_index(params_, 0)));
@@ -46,10 +46,6 @@ class Producer {
   }
 
  private:
-  TT_DEVICE static Box box(int x, int y, int head, int batch, u32 axes) {
-    return {x, y, (axes & 1) != 0 ? head : 0, (axes & 2) != 0 ? batch : 0};
-  }
-
   TT_DEVICE static u32 claim(Ring ring, const RingCursor& cursor, u32 bytes) {
     barrier_wait(empty_barrier(ring, cursor.slot), cursor.parity ^ 1);
     barrier_expect(full_barrier(ring, cursor.slot), bytes);
@@ -65,10 +61,10 @@ class Producer {
       const int key = item.first_key - tile * kTileKeys + cluster_rank() * (kTileKeys / 2);
       TT_UNROLL
       for (int x = 0; x < kDimQk; x += kRowBytes / kInBytes)
-        prefetch_box(params_.k_map, box(x, key, head, item.batch, params_.k_axes));
+        prefetch_box(params_.k_map, box_on_axes(x, key, head, item.batch, params_.k_axes));
       TT_UNROLL
       for (int x = 0; x < kDimV; x += kRowBytes / kInBytes)
-        prefetch_box(params_.v_map, box(x, key, head, item.batch, params_.v_axes));
+        prefetch_box(params_.v_map, box_on_axes(x, key, head, item.batch, params_.v_axes));
     }
   }
 
@@ -95,14 +91,15 @@ class Producer {
     TT_UNROLL
     for (int panel = 0; panel < kQkPanels; ++panel) {
       load_box(query_tile(queries_.slot) + panel * kQueryPanelBytes, params_.q_map,
-               box(panel * kRowBytes / kInBytes, item.query, item.head, item.batch, params_.q_axes), barrier);
+               box_on_axes(panel * kRowBytes / kInBytes, item.query, item.head, item.batch, params_.q_axes),
+               barrier);
     }
     queries_.advance(kQueryStages);
   }
 
   TT_DEVICE void load_keys(int key, int head, int batch) {
     load_shared<kQkPanels, kTileKeys, kKeyPanelBytes>(key_tile(keys_.slot), params_.k_map,
-                                                      box(0, key, head, batch, params_.k_axes),
+                                                      box_on_axes(0, key, head, batch, params_.k_axes),
                                                       claim(kKeys, keys_, kKeyBytes));
     keys_.advance(params_.stages);
   }
@@ -110,12 +107,12 @@ class Producer {
   TT_DEVICE void load_values(int key, int head, int batch) {
     load_shared<kValuePanels, kValueRows, kValuePanelBytes>(
         value_tile(values_.slot), params_.v_map,
-        box(kFp8 ? key : 0, kFp8 ? 0 : key, head, batch, params_.v_axes),
+        box_on_axes(kFp8 ? key : 0, kFp8 ? 0 : key, head, batch, params_.v_axes),
         claim(kValues, values_, kValuePanels * kValueRows * kRowBytes));
     values_.advance(params_.stages);
   }
 
-  const AttentionParams& params_;
+  const DenseParams& params_;
   RingCursor queries_;
   RingCursor keys_;
   RingCursor values_;

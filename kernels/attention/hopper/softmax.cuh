@@ -13,17 +13,6 @@ using Outputs = float[(kDimV + kOnes) / 2];
 
 TT_DEVICE int row_half(int accumulator) { return accumulator / 2 % 2; }
 
-TT_DEVICE void mask_scores(Scores& scores, int half, KeyRange seen, int tile_key) {
-  const int own_key = tile_key + 2 * (lane_index() % 4);
-  const int begin = seen.begin - own_key;
-  const int end = larger(seen.end, 0) - own_key;
-  TT_UNROLL
-  for (int i = 0; i < kTileKeys / 2; ++i) {
-    const int column = 8 * (i / 4) + i % 2;
-    if (row_half(i) == half && (column < begin || column >= end)) scores[i] = -infinity();
-  }
-}
-
 // The casts are inside the asm, where the compiler does not make copies of the registers for them.
 TT_DEVICE float greatest_as_integers(float first, float second, float third) {
   float greatest;
@@ -41,14 +30,23 @@ struct Softmax {
   static constexpr float kGreatestExponent = 8.75F;
   static constexpr float kExponentAfterMove = kFp8 ? 6 : 0;
 
+  // With a bias, scores come scaled and the reference stays in their unit. Masks are often the lowest bf16,
+  // which would overflow in any other, and only an exact difference keeps their weights finite.
+  static constexpr float kReferenceToLog2 = kHasBias ? kLog2E : 1;
+  static constexpr float kNoReference = kHasBias ? -3.4028234e38F : -1e38F;
+
   // Finite, so that a row with no key so far gives weights of 0 and not NaN.
-  float reference[2] = {-1e38F, -1e38F};
+  float reference[2] = {kNoReference, kNoReference};
   float sum[2] = {0, 0};
   float correction[2] = {1, 1};
   bool moved = false;
 
+  TT_DEVICE float exponent(float score, float scale, int half) const {
+    return kHasBias ? (score - reference[half]) * kLog2E : multiply_add(score, scale, -reference[half]);
+  }
+
   TT_DEVICE bool outgrows(float score, float scale, int half) const {
-    return multiply_add(score, scale, -reference[half]) > kGreatestExponent;
+    return exponent(score, scale, half) > kGreatestExponent;
   }
 
   // A bound at half the cost of the greatest score: integers have a maximum of three, and positive floats
@@ -75,13 +73,13 @@ struct Softmax {
       top = maximum(top, __shfl_xor_sync(0xffffffffU, top, 2));
       const float next =
           outgrows(top, scale, half) ? multiply_add(top, scale, -kExponentAfterMove) : reference[half];
-      correction[half] = fast_exp2(reference[half] - next);
+      correction[half] = fast_exp2((reference[half] - next) * kReferenceToLog2);
       sum[half] *= correction[half];
       reference[half] = next;
     }
   }
 
-  // `scale` is positive, and includes log2(e).
+  // `scale` is positive, and brings scores to the reference's unit.
   template <bool kFirstTile>
   TT_DEVICE void follow(const Scores& scores, float scale) {
     moved = kFirstTile || may_outgrow(scores, scale);
@@ -92,7 +90,7 @@ struct Softmax {
   TT_DEVICE void weigh(Scores& scores, float scale) {
     TT_UNROLL
     for (int i = 0; i < kTileKeys / 2; ++i) {
-      scores[i] = fast_exp2(multiply_add(scores[i], scale, -reference[row_half(i)]));
+      scores[i] = fast_exp2(exponent(scores[i], scale, row_half(i)));
       if (!kSumsByProduct) sum[row_half(i)] += scores[i];
     }
   }
@@ -112,10 +110,14 @@ struct Softmax {
     }
   }
 
-  TT_DEVICE float row_sum(const Outputs& outputs, int half) const {
-    if constexpr (kSumsByProduct) return sum[half] + outputs[kDimV / 2 + 2 * half];
+  TT_DEVICE float quad_sum(int half) const {
     const float pair = sum[half] + __shfl_xor_sync(0xffffffffU, sum[half], 1);
     return pair + __shfl_xor_sync(0xffffffffU, pair, 2);
+  }
+
+  TT_DEVICE float row_sum(const Outputs& outputs, int half) const {
+    if constexpr (kSumsByProduct) return sum[half] + outputs[kDimV / 2 + 2 * half];
+    return quad_sum(half);
   }
 };
 

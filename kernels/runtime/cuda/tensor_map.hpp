@@ -22,6 +22,9 @@ struct TiledTensor {
   // Whether TMA can take these strides, given a pointer that is a multiple of `alignment` bytes.
   bool fits_tma(int alignment) const;
   void encode(tt::TensorMap& map, const void* base) const;
+  // Whether a BoundedMap's positions fit in an int. They do in any tensor of less than 32 GiB.
+  bool fits_bounded_map() const;
+  void encode(tt::BoundedMap& bounded, const void* base) const;
 };
 
 }  // namespace tiletune::cuda

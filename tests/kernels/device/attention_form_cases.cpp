@@ -246,6 +246,8 @@ std::vector<AttentionProblem> attention_forms() {
   add(16, 1, 576, "-page_size 64 -causal true -shared_kv true -return_lse true", 512);
   add(128, 1, 576, "-page_size 64 -causal true -shared_kv true", 512);
   add(16, 1, 576, "-page_size 16 -causal true -shared_kv true -t f16", 512);
+  add(12, 2, 320, "-packed true -causal true -shared_kv true -softcap true -sinks true -return_lse true",
+      256);
   add(16, 1, 576, "-page_size 32 -shared_kv true -kv_datatype fp8", 512);
   add(16, 1, 576, "-shared_kv true -causal true -causal_align bottom", 512);
 

@@ -44,7 +44,20 @@ INSTANTIATE_TEST_SUITE_P(
         "-t bf16 -transB true -g 1 -m 16 -n 8192 -k 4096 -activation silu -gated true",
         "-t e4m3 -out_datatype bf16 -transB true -scales block -g 1 -m 8192 -n 4096 -k 4096 -groups 8",
         "-t bf16 -causal true -g 32 -seq_len_q 4096 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128",
-        "-t e4m3 -g 8 -seq_len_q 4096 -seq_len_k 16384 -head_dim_qk 64 -head_dim_v 64"));
+        "-t e4m3 -g 8 -seq_len_q 4096 -seq_len_k 16384 -head_dim_qk 64 -head_dim_v 64",
+        "-t f16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64 -with-attn-bias true",
+        "-t bf16 -causal true -g 8 -num_heads_q 8 -seq_len_q 512 -seq_len_k 4096 -head_dim_qk 128 "
+        "-head_dim_v 128 "
+        "-page_size 16 -softcap true -sinks true",
+        "-t bf16 -causal true -g 8 -num_heads_q 32 -num_heads_kv 8 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk "
+        "128 "
+        "-head_dim_v 128 -page_size 16 -kv_datatype e4m3",
+        "-t bf16 -causal true -g 8 -num_heads_q 128 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 576 "
+        "-head_dim_v 512 "
+        "-page_size 64 -shared_kv true",
+        "-t f16 -causal true -g 8 -num_heads_q 16 -seq_len_q 2 -seq_len_k 4096 -head_dim_qk 576 -head_dim_v "
+        "512 "
+        "-page_size 16 -shared_kv true -return_lse true"));
 
 }  // namespace
 }  // namespace tiletune

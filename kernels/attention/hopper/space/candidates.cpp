@@ -3,6 +3,7 @@
 #include <tuple>
 #include <utility>
 
+#include "kernels/attention/hopper/params.h"
 #include "kernels/attention/hopper/space/space.hpp"
 #include "kernels/attention/hopper/space/tile.hpp"
 #include "kernels/space/most_promising.hpp"
@@ -65,14 +66,39 @@ int best_split(const Target& target, const AttentionProblem& problem, HopperAtte
   return best;
 }
 
+// The config with each choice of key_heads. More than one is for decoding, where a tile has rows to spare.
+std::vector<HopperAttentionConfig> key_head_choices(const AttentionProblem& problem,
+                                                    HopperAttentionConfig config) {
+  constexpr int kMostKeyHeads = 8;
+  const int64_t rows = problem.seq_q * problem.heads_q / problem.heads_kv;
+  std::vector<HopperAttentionConfig> choices{config};
+  if (!problem.packed || problem.seq_q > kLongestDecodeStep) return choices;
+  config.pack_heads = 1;
+  for (config.key_heads = 2; config.key_heads <= kMostKeyHeads && config.key_heads * rows <= config.block_q;
+       config.key_heads *= 2)
+    choices.push_back(config);
+  return choices;
+}
+
+// Where the device schedules the work it also chooses the parts, so the keys are either split or not.
+std::vector<int> scheduled_splits(const Target& target, const AttentionProblem& problem,
+                                  const HopperAttentionTile& tile) {
+  if (problem.packed) return {problem.seq_q < problem.seq_k ? 2 : 1};
+  if (problem.with_bias || tile.units > 4 * int64_t{target.cus}) return {1};
+  return {1, 2};
+}
+
 // The config with each choice of cluster, stages and split_kv that is worth timing.
 std::vector<HopperAttentionConfig> variants_of(const Target& target, const AttentionProblem& problem,
                                                HopperAttentionConfig config) {
+  if (problem.packed && problem.seq_q < problem.seq_k) config.split_kv = 2;
   if (why_not(target, problem, config)) return {};
+  // A stage of 8-bit keys holds half as many bytes in flight.
+  const int most_stages = problem.kv_type ? tt::hopper::kMostKeyStages : 4;
   const HopperAttentionTile tile(problem, config);
   const auto deepest_within = [&](int64_t bytes) {
     int stages = 2;
-    while (stages < 4 && tile.shared_bytes(stages + 1) <= bytes) ++stages;
+    while (stages < most_stages && tile.shared_bytes(stages + 1) <= bytes) ++stages;
     return stages;
   };
   const int deepest = deepest_within(target.shared_bytes);
@@ -88,8 +114,15 @@ std::vector<HopperAttentionConfig> variants_of(const Target& target, const Atten
       config.stages = stages;
       // Fewer stages help only if a second block then fits on the SM. A cluster needs two tiles of queries.
       if ((stages < deepest && tile.blocks_per_sm(config.stages) == 1) ||
-          (cluster == 2 && tile.query_units == 1))
+          (cluster == 2 && (tile.query_units == 1 || is_scheduled_on_device(problem))))
         continue;
+      if (is_scheduled_on_device(problem)) {
+        for (const int split_kv : scheduled_splits(target, problem, tile)) {
+          config.split_kv = split_kv;
+          variants.push_back(config);
+        }
+        continue;
+      }
       variants.push_back(config);
       config.split_kv = best_split(target, problem, config);
       if (config.split_kv > 1) variants.push_back(config);
@@ -105,8 +138,10 @@ std::vector<HopperAttentionConfig> attention_candidates(const Target& target,
   constexpr size_t kMostSources = 16;
   const auto slowest_kept = [](double least) { return 1.3 * least; };
   std::vector<std::vector<HopperAttentionConfig>> sources;
-  for (const HopperAttentionConfig& choice : compiled_choices(problem))
-    sources.push_back(variants_of(target, problem, choice));
+  for (const HopperAttentionConfig& choice : compiled_choices(problem)) {
+    for (const HopperAttentionConfig& config : key_head_choices(problem, choice))
+      sources.push_back(variants_of(target, problem, config));
+  }
   return most_promising(
       sources, [&](const HopperAttentionConfig& config) { return estimate_cycles(target, problem, config); },
       kMostSources, slowest_kept);

@@ -33,6 +33,8 @@ constexpr auto kFields = std::to_array<Field<HopperAttentionConfig>>({
      {"ping_pong", "1 makes the warpgroups take turns", FieldRole::other, "schedule"}},
     {&HopperAttentionConfig::overlap,
      {"overlap", "1 runs the softmax under the previous step's second product"}},
+    {&HopperAttentionConfig::key_heads,
+     {.name = "key_heads", .meaning = "key heads that share a step's keys, for decoding", .if_absent = 1}},
 });
 
 // v1 has a field for where the second product reads the softmax weights. Here that is always registers.
@@ -46,8 +48,16 @@ Reason why_not_problem(const AttentionProblem& problem) {
   if (problem.trans_q || !problem.trans_k || problem.trans_v || problem.trans_out) {
     return "the Hopper family needs the head dimension contiguous";
   }
-  if (problem.with_scale || problem.with_bias) return "the Hopper family takes no elementwise scale or bias";
-  const int step = 16 / size_of(problem.type);
+  if (problem.with_scale) return "the Hopper family takes no elementwise scale";
+  if (is_fp8(problem.type) && is_scheduled_on_device(problem))
+    return "with 8-bit queries, the Hopper family takes only dense problems without a bias, a mask or "
+           "shared_kv";
+  if (problem.kv_type && problem.kv_type != DataType::e4m3 && problem.kv_type != DataType::e5m2)
+    return "the Hopper family takes 8-bit keys in e4m3 and e5m2";
+  if (int{problem.with_bias} + int{problem.with_mask} + int{problem.kv_type.has_value()} > 1)
+    return "the Hopper family takes only one of a bias, a mask and 8-bit keys";
+  if (problem.trans_bias) return "the Hopper family takes no transposed bias";
+  const int step = 16 / size_of(problem.key_type());
   if (problem.dim_qk % step != 0 || problem.dim_v % step != 0 ||
       std::max(problem.dim_qk, problem.dim_v) > kHopperWidestHead) {
     return fmt::format("the Hopper family takes head dimensions that are multiples of {}, up to {}", step,
@@ -71,6 +81,26 @@ Reason why_out_of_range(const AttentionProblem& problem, const HopperAttentionCo
   if (!is_flag(config.pack_heads) || !is_flag(config.ping_pong) || !is_flag(config.overlap))
     return "pack_heads, ping_pong and overlap must be 0 or 1";
   if (config.ping_pong == 1 && config.consumers == 1) return "one warpgroup has no other to take turns with";
+  if (config.key_heads < 1 || config.block_k % (8 * int64_t{config.key_heads}) != 0)
+    return "key_heads must divide block_k into multiples of 8";
+  return std::nullopt;
+}
+
+Reason why_not_scheduled(const AttentionProblem& problem, const HopperAttentionConfig& config) {
+  if (config.key_heads > 1) {
+    if (!problem.packed || config.pack_heads == 0) return "key_heads needs packed sequences and pack_heads";
+    if (problem.heads_kv % config.key_heads != 0) return "key_heads must divide the key heads";
+    if (problem.page_size % (config.block_k / config.key_heads) != 0)
+      return "with key_heads, a step must lie within one page";
+  }
+  if (!is_scheduled_on_device(problem)) return std::nullopt;
+  if (config.cluster != 1) return "work that is scheduled on the device has no clusters";
+  if (config.split_kv > 2) return "the device chooses the parts of the keys, so split_kv must be 1 or 2";
+  // The parts' log-sums could not tell apart rows whose bias is the lowest of its type.
+  if (problem.with_bias && config.split_kv > 1) return "keys with a bias cannot be split";
+  // Another batch of the same mean lengths may have one long sequence.
+  if (problem.packed && problem.seq_q < problem.seq_k && config.split_kv == 1)
+    return "packed sequences with more keys than queries need split_kv 2";
   return std::nullopt;
 }
 
@@ -79,7 +109,8 @@ Reason why_out_of_range(const AttentionProblem& problem, const HopperAttentionCo
 Reason why_not(const Target& target, const AttentionProblem& problem, const HopperAttentionConfig& config) {
   if (auto reason = why_not_problem(problem)) return reason;
   if (auto reason = why_out_of_range(problem, config)) return reason;
-  if (config.pack_heads != 0 && problem.heads_q / problem.heads_kv > config.block_q)
+  if (auto reason = why_not_scheduled(problem, config)) return reason;
+  if (config.pack_heads != 0 && problem.heads_q / problem.heads_kv * config.key_heads > config.block_q)
     return "a group of heads does not fit in block_q";
   const HopperAttentionTile tile(problem, config);
   if (!tile.registers.fits) return "the tiles do not fit in registers";
@@ -87,7 +118,8 @@ Reason why_not(const Target& target, const AttentionProblem& problem, const Hopp
     return fmt::format("it needs {} bytes of shared memory, and a block has {}",
                        tile.shared_bytes(config.stages), target.shared_bytes);
   }
-  if (tile.units * config.split_kv > std::numeric_limits<int32_t>::max())
+  if (tile.units * (problem.packed ? kUnitsOfUnevenLengths : config.split_kv) >
+      std::numeric_limits<int32_t>::max())
     return "the problem has too many tiles for one grid";
   return std::nullopt;
 }

@@ -12,6 +12,8 @@
 namespace tiletune::hopper_space {
 
 inline constexpr int kMostKeyParts = 256;  // The largest split_kv.
+// A sweep's longest sequence has at most this many times the units of its mean one.
+inline constexpr int kUnitsOfUnevenLengths = 3;
 
 std::optional<std::string> why_not(const Target& target, const AttentionProblem& problem,
                                    const HopperAttentionConfig& config);

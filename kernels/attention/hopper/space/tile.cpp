@@ -1,6 +1,7 @@
 #include "kernels/attention/hopper/space/tile.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/attention/hopper/params.h"
 
@@ -8,6 +9,7 @@ namespace tiletune {
 namespace {
 
 constexpr int kProducerRegisters = 24;
+constexpr int kSchedulerRegisters = 40;
 
 int panel_bytes(int64_t rows, int64_t row_bytes) { return static_cast<int>(rows * round_up(row_bytes, 128)); }
 
@@ -19,17 +21,23 @@ HopperRegisters registers_for(const AttentionProblem& problem, const HopperAtten
   const int64_t queries = config.queries_in_registers != 0 ? 4 * ceil_div(problem.dim_qk * bytes, 32) : 0;
   const int needed =
       static_cast<int>(config.block_k / 2 + weights + output_columns / 2 + queries) + kBesideTiles;
-  return share_registers(config.consumers, needed, std::max(config.block_k, output_columns),
-                         kProducerRegisters);
+  const int widest = std::max(config.block_k, output_columns);
+  if (!is_scheduled_on_device(problem))
+    return share_registers(config.consumers, needed, widest, kProducerRegisters);
+  // The producer's warp, the scheduler's, and any wideners.
+  return share_registers(config.consumers, needed, widest, kSchedulerRegisters, problem.kv_type ? 6 : 2);
 }
 
 }  // namespace
 
 HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const HopperAttentionConfig& config)
-    : heads(config.pack_heads != 0 ? static_cast<int>(problem.heads_q / problem.heads_kv) : 1),
+    : heads(config.pack_heads != 0 ? static_cast<int>(problem.heads_q / problem.heads_kv) * config.key_heads
+                                   : 1),
       queries(static_cast<int>(std::min<int64_t>(config.block_q / heads, problem.seq_q))),
       output_columns(static_cast<int>(problem.dim_v)),
       registers(registers_for(problem, config, output_columns)),
+      box_keys(static_cast<int>(std::gcd(config.block_k / config.key_heads, problem.page_size))),
+      fixed_bytes(tt::hopper::kAttentionBarrierBytes),
       head_slots(problem.heads_q / heads),
       query_units(ceil_div(problem.seq_q, int64_t{queries} * config.cluster)) {
   const int bytes = size_of(problem.type);
@@ -40,6 +48,13 @@ HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const 
   stage_bytes = panel_bytes(config.block_k, problem.dim_qk * bytes) +
                 (bytes == 1 ? panel_bytes(problem.dim_v, config.block_k)
                             : panel_bytes(config.block_k, problem.dim_v * bytes));
+  if (is_scheduled_on_device(problem)) fixed_bytes += tt::hopper::kItemQueueBytes;
+  if (problem.with_bias || problem.with_mask)
+    stage_bytes += panel_bytes(config.block_q, int64_t{config.block_k} * (problem.with_bias ? 2 : 1));
+  if (problem.kv_type) {
+    fixed_bytes += tt::hopper::kWidenedStages * stage_bytes;
+    stage_bytes = 2 * panel_bytes(config.block_k, std::max(problem.dim_qk, problem.dim_v));
+  }
   if (config.queries_in_registers == 0 && shared_bytes(2) + query_bytes <= kHopperBlockSharedBytes)
     query_stages = 2;
   if (is_fp8(problem.type) && !problem.return_lse) add_ones(problem, config);
@@ -67,8 +82,7 @@ void HopperAttentionTile::add_ones(const AttentionProblem& problem, const Hopper
 }
 
 int HopperAttentionTile::shared_bytes(int stages) const {
-  return tt::hopper::kAttentionBarrierBytes + query_stages * query_bytes + stages * stage_bytes +
-         promoted_bytes;
+  return fixed_bytes + query_stages * query_bytes + stages * stage_bytes + promoted_bytes;
 }
 
 int HopperAttentionTile::blocks_per_sm(int stages) const {

@@ -7,6 +7,11 @@ namespace tiletune {
 
 inline constexpr int kHopperWidestHead = 256;
 
+// Whether a warp of each block chooses its items. The host does that for plain dense problems.
+inline bool is_scheduled_on_device(const AttentionProblem& problem) {
+  return problem.packed || problem.with_bias || problem.with_mask || problem.kv_type || problem.shared_kv;
+}
+
 // The sizes and counts that are derived from a Hopper attention config, whose fields must be in range.
 struct HopperAttentionTile {
   HopperAttentionTile(const AttentionProblem& problem, const HopperAttentionConfig& config);
@@ -20,6 +25,10 @@ struct HopperAttentionTile {
   int output_columns;  // Of the second product: dim_v, and any that `add_ones` appends.
   HopperRegisters registers;
 
+  int box_keys;  // Of one load, which must lie within a page.
+
+  int fixed_bytes;  // The barriers, the queue of items, and the stages that 8-bit keys and values are widened
+                    // into.
   int query_bytes;
   int stage_bytes;
   int promoted_bytes = 0;  // For the f32 sums that fp8 outputs are added to when there are many keys.

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "kernels/attention/hopper/loads.cuh"
+
+// The warp that loads the queries, keys, values and bias of the scheduler's items.
+namespace tt::hopper {
+
+class ScheduledProducer {
+ public:
+  TT_DEVICE explicit ScheduledProducer(const ScheduledParams& params) : params_(params) {}
+
+  TT_DEVICE void run() {
+    wait_for_previous_kernel();
+    for (u32 index = 0;; ++index) {
+      const Item& item = wait_for_item(index);
+      const int tiles = from_queue(item.tiles);
+      if (tiles == 0) break;
+      load_queries<kQkPanels>(params_, item, query_tile(queries_.slot),
+                              claim_as_warp(kQueries, queries_, kQkPanels * query_panel_bytes(params_)));
+      queries_.advance(kQueryStages);
+      // Consumers want each tile of keys together with the values of the tile before it.
+      TT_NO_UNROLL
+      for (int tile = 0, key = from_queue(item.first_key); tile <= tiles; ++tile, key -= kTileTokens) {
+        ask_for_item_near_end(tile, tiles);
+        if (tile < tiles) load_keys(item, key);
+        if (tile > 0) load_values(item, key + kTileTokens);
+      }
+    }
+    // Empty slots wake the consumers and the wideners, who then find the end of the queue.
+    claim_as_warp(kQueries, queries_, 0);
+    if constexpr (kWidens) claim_as_warp(kNarrow, keys_, 0);
+    let_next_kernel_start();
+  }
+
+ private:
+  template <int kColumns>
+  TT_DEVICE void load_narrow(const KeyTile& tile, const BoundedMap& map, u32 axes) {
+    tile.load<panels_of(kColumns)>(map, axes, narrow_tile(keys_.slot),
+                                   claim_as_warp(kNarrow, keys_, panels_of(kColumns) * kKeyPanelBytes));
+    keys_.advance(params_.narrow_slots);
+  }
+
+  TT_DEVICE void load_keys(const Item& item, int key) {
+    const KeyTile tile(params_, item, key);
+    if constexpr (kWidens) return load_narrow<kDimQk>(tile, params_.k_map, params_.k_axes);
+    const u32 barrier = claim_as_warp(kKeys, keys_, kKeyBytes + (kScorePanels > 0 ? params_.score_bytes : 0));
+    tile.load<kQkPanels>(params_.k_map, params_.k_axes, key_tile(keys_.slot), barrier);
+    if (kScorePanels > 0 && elect_one_lane()) {
+      const int query = (params_.score_axes & 4) != 0 ? item.query : 0;
+      TT_UNROLL
+      for (int panel = 0; panel < kScorePanels; ++panel) {
+        const int column = key + panel * kRowBytes / larger(kScoreInputBytes, 1);
+        load_box(score_tile(keys_.slot) + panel * kQueryPanelBytes, params_.score_map,
+                 box_on_axes(column, query, item.head, item.batch, params_.score_axes), barrier);
+      }
+    }
+    keys_.advance(params_.stages);
+  }
+
+  TT_DEVICE void load_values(const Item& item, int key) {
+    const KeyTile tile(params_, item, key);
+    if constexpr (kWidens) return load_narrow<kDimV>(tile, params_.v_map, params_.v_axes);
+    tile.load<kValuePanels>(params_.v_map, params_.v_axes, value_tile(values_.slot),
+                            claim_as_warp(kValues, values_, kValueBytes));
+    values_.advance(params_.stages);
+  }
+
+  const ScheduledParams& params_;
+  RingCursor queries_;
+  RingCursor keys_;  // Or the ring of 8-bit tiles.
+  RingCursor values_;
+};
+
+}  // namespace tt::hopper
