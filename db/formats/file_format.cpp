@@ -18,6 +18,12 @@ FileFormat snapshot_format();
 FileFormat vllm_format();
 FileFormat sglang_format();
 FileFormat database_format();
+FileFormat huggingface_format();
+FileFormat tunableop_format();
+FileFormat hipblaslt_table_format();
+FileFormat aiter_table_format();
+FileFormat hipblaslt_log_format();
+FileFormat aiter_log_format();
 FileFormat plain_list_format();
 
 std::span<const FileFormat> file_formats() {
@@ -32,6 +38,12 @@ std::span<const FileFormat> file_formats() {
       vllm_format(),
       sglang_format(),
       database_format(),
+      huggingface_format(),
+      tunableop_format(),
+      hipblaslt_table_format(),
+      aiter_table_format(),
+      hipblaslt_log_format(),
+      aiter_log_format(),
       plain_list_format(),
   };
   return formats;

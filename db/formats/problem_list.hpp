@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,13 +12,26 @@
 
 namespace tiletune {
 
+inline constexpr int64_t kLargestServingCount = 1 << 24;
+
+// How the model of a Hugging Face config is served. Each count is at most kLargestServingCount.
+struct ServingOptions {
+  int64_t tensor_parallel = 1;
+  std::vector<int64_t> tokens{1, 8, 32, 128, 512, 2048, 8192};  // In a step.
+  int64_t context = 4096;
+  std::optional<int64_t> page_size;  // 0 is attention on plain tensors.
+  std::optional<DataType> type;      // In place of the config's.
+};
+
 struct ProblemFileOptions {
   std::string arch;               // If given, an omitted type means those that rocMLIR tunes on this arch.
   std::vector<std::string> dims;  // A model's symbolic sizes, each as "batch=8".
-  // Called for each part of a model that multiplies matrices but cannot be turned into a problem, and for
+  // Called for the parts of a model and the calls in a log that cannot be turned into problems, and for
   // what is doubtful in a result file.
   std::function<void(const std::string&)> warn;
   UnknownNames unknown_names;
+  ServingOptions serving;
+  std::string aiter_table;  // Such as a8w8_blockscale. If empty, the file's name says it.
 };
 
 // The problems of a list, a model, a log or a result file, which is recognized by its content. Repeats add to

@@ -102,6 +102,21 @@ void fuzz_list(const std::string& text) {
     read_problems(input);
 }
 
+void fuzz_workload(std::initializer_list<std::string_view> formats, const std::string& text) {
+  const Input input = memory_input("a8w8_blockscale.csv", text);
+  const ProblemFileOptions options{.warn = [](const std::string&) {},
+                                   .serving = {.tensor_parallel = 2, .tokens = {3, 5000}}};
+  Workload workload;
+  for (const std::string_view name : formats) {
+    if (format_named(name).recognize(input)) format_named(name).read_problems(input, options, workload);
+  }
+  for (const WeightedProblem& each : workload.problems()) {
+    check_reads_back(each.problem);
+    require(
+        [&] { return weight_of_line(weighted_line(to_string(each.problem), each.weight)) == each.weight; });
+  }
+}
+
 void check_row(const ResultRow& row) {
   const Measurement& measurement = row.measurement;
   check_reads_back(measurement.problem);
@@ -208,6 +223,10 @@ const std::map<std::string, void (*)(const std::string&)> kTargets{
     {"sqlite", [](const std::string& text) { fuzz_results("migraphx-sqlite", text, check_cache_row); }},
     {"snapshot", [](const std::string& text) { fuzz_results("snapshot", text, check_snapshot_row); }},
     {"vllm", fuzz_config_file},
+    {"huggingface", [](const std::string& text) { fuzz_workload({"huggingface"}, text); }},
+    {"tunableop", [](const std::string& text) { fuzz_workload({"tunableop"}, text); }},
+    {"hipblaslt", [](const std::string& text) { fuzz_workload({"hipblaslt-table", "hipblaslt-log"}, text); }},
+    {"aiter", [](const std::string& text) { fuzz_workload({"aiter-table", "aiter-log"}, text); }},
     {"inc", fuzz_inc},
     {"ranker", fuzz_ranker},
     {"onnx", fuzz_onnx},

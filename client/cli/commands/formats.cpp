@@ -11,10 +11,10 @@
 #include "client/cli/command.hpp"
 #include "client/cli/config_files.hpp"
 #include "client/cli/table.hpp"
+#include "client/cli/workload_arguments.hpp"
 #include "db/formats/database/database_file.hpp"
 #include "db/formats/file_format.hpp"
 #include "db/formats/io/line_reader.hpp"
-#include "db/formats/problem_list.hpp"
 #include "db/formats/vllm/file_name.hpp"
 #include "db/store/sqlite.hpp"
 
@@ -24,14 +24,9 @@ namespace {
 using nlohmann::json;
 
 int run_problems(Invocation& invocation) {
-  const ProblemFileOptions options{
-      .arch = invocation.value("--arch").value_or(""),
-      .dims = invocation.values("--dim"),
-      .warn = warn,
-      .unknown_names = {invocation.value("--skip").value_or(""), invocation.value("--carry").value_or("")}};
   std::vector<std::string> lines;
   std::vector<double> weights;
-  const Workload workload = read_workload_files(invocation.values("FILE"), options);
+  const Workload workload = read_workload_arguments(invocation, invocation.value("--arch").value_or(""));
   for (const auto& [problem, weight] : workload.problems()) {
     lines.push_back(to_string(problem));
     weights.push_back(weight);
@@ -226,21 +221,17 @@ int run_export(Invocation& invocation) {
   return 0;
 }
 
-constexpr Option kSkipNames{"--skip", "NAME,...", "unknown flags or columns that are no part of a problem"};
-constexpr Option kCarryNames{"--carry", "NAME,...", "unknown flags or columns that tell problems apart"};
-
 const AddCommand kProblems({
     .name = "problems",
-    .summary = "Print the distinct problems in lists, ONNX models or result files",
+    .summary = "Print the distinct problems in lists, models, logs or result files",
     .examples = {"tiletune problems tier1-gemm-configs",
+                 "tiletune problems config.json --tp 8 --tokens 1,16,2048 --weights",
                  "tiletune problems model.onnx --dim batch=8 --dim sequence=384"},
     .groups = kJsonOption,
-    .options = {{"FILE", "FILE", "a file, or - for standard input", true, true},
-                {"--weights", "", "print each problem's -weight: how often it runs"},
-                {"--dim", "NAME=SIZE", "sets a model's symbolic size", false, true},
-                {"--arch", "ARCH", "an omitted type means those that rocMLIR tunes on this arch"},
-                kSkipNames,
-                kCarryNames},
+    .options = with_workload_options({{"FILE", "FILE", "a file, or - for standard input", true, true},
+                                      {"--weights", "", "print each problem's -weight: how often it runs"},
+                                      {"--arch", "ARCH",
+                                       "an omitted type means those that rocMLIR tunes on this arch"}}),
     .run = run_problems,
 });
 
