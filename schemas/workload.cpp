@@ -52,8 +52,16 @@ void Workload::add_line(std::string_view line, std::string_view arch) {
   const double weight = weight_of_line(line);
   for (const Problem& problem : problems) add(problem, weight);
   if (problems.size() == 1) return;
-  if (expansions_.lines++ == 0) expansions_.first_line = line;
-  expansions_.problems += problems.size();
+  if (expanded_lines_++ == 0) first_expanded_line_ = line;
+  expanded_problems_ += problems.size();
+}
+
+std::optional<std::string> Workload::note_on_expansions() const {
+  if (expanded_lines_ == 0) return std::nullopt;
+  return fmt::format(
+      "omitted flags made {} problems of {} line{}, such as {}. An omitted type (-t) or transpose (-transA, "
+      "-transQ, ...) stands for every value; give them all to tune one problem",
+      expanded_problems_, expanded_lines_, expanded_lines_ == 1 ? "" : "s", excerpt(first_expanded_line_));
 }
 
 bool Workload::contains(const Problem& problem) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,18 +38,15 @@ class Workload {
 
   const std::vector<WeightedProblem>& problems() const { return problems_; }
 
-  // The lines that stood for several problems, since they omit a type or a transpose.
-  struct Expansions {
-    size_t lines = 0;
-    size_t problems = 0;
-    std::string first_line;
-  };
-  const Expansions& expansions() const { return expansions_; }
+  // Says so if lines stood for several problems each, since they omit a type or a transpose.
+  std::optional<std::string> note_on_expansions() const;
 
  private:
   std::map<Problem, size_t> positions_;
   std::vector<WeightedProblem> problems_;
-  Expansions expansions_;
+  size_t expanded_lines_ = 0;
+  size_t expanded_problems_ = 0;
+  std::string first_expanded_line_;
 };
 
 }  // namespace tiletune

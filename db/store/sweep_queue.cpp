@@ -13,7 +13,7 @@ namespace tiletune {
 namespace {
 
 constexpr std::array<std::string_view, 5> kSweepStates{"queued", "running", "done", "failed", "cancelled"};
-constexpr std::array<std::string_view, 4> kTaskStates{"pending", "done", "failed", "declined"};
+constexpr std::array<std::string_view, 5> kTaskStates{"pending", "done", "failed", "declined", "postponed"};
 
 constexpr std::string_view kSelectSweeps =
     "SELECT id, state, devices, created, started, ended, total, done, done_at_start, measurements, error, "
@@ -52,23 +52,46 @@ std::vector<SweepRow> sweeps_in(sql::Rows row) {
   return sweeps;
 }
 
+// A baseline is the first line of the column quick_list, so that the schema stays one that earlier releases
+// open. They take the line for a config that is in no space.
+constexpr std::string_view kBaselineMark = "#baseline ";
+
+std::string baseline_line(const std::optional<Baseline>& baseline) {
+  if (!baseline) return "";
+  return fmt::format("{}{} {} {}\n", kBaselineMark, baseline->weight, baseline->nanoseconds.value_or(0),
+                     baseline->perfconfig);
+}
+
+std::optional<Baseline> take_baseline(std::vector<std::string>& lines) {
+  if (lines.empty() || !lines.front().starts_with(kBaselineMark)) return std::nullopt;
+  const std::string line = std::move(lines.front());
+  lines.erase(lines.begin());
+  const std::vector<std::string_view> words = split(line, ' ');
+  if (words.size() < 4) return std::nullopt;
+  const double nanoseconds = to_real(words[2]).value_or(0);
+  return Baseline{to_real(words[1]).value_or(1), line.substr(words[3].data() - line.data()),
+                  nanoseconds > 0 ? std::optional(nanoseconds) : std::nullopt};
+}
+
 SweepTask task_in(const sql::Rows& row) {
-  return {row.integer(0),
-          row.text(1),
-          row.text(2),
-          row.integer(3) != 0,
-          row.text(4),
-          lines_of(row.view(5)),
-          TaskOutcome{state_named<TaskState>(kTaskStates, row.view(6)), row.text(7), row.text(8),
-                      row.optional_real(9), row.optional_real(10), row.integer(11), row.integer(12),
-                      row.integer(13), row.real(14), row.text(15), row.text(16),
-                      StatedWork{row.real(17), row.real(18)}}};
+  SweepTask task{row.integer(0),
+                 row.text(1),
+                 row.text(2),
+                 row.integer(3) != 0,
+                 row.text(4),
+                 lines_of(row.view(5)),
+                 TaskOutcome{state_named<TaskState>(kTaskStates, row.view(6)), row.text(7), row.text(8),
+                             row.optional_real(9), row.optional_real(10), row.integer(11), row.integer(12),
+                             row.integer(13), row.real(14), row.text(15), row.text(16),
+                             StatedWork{row.real(17), row.real(18)}}};
+  task.outcome.baseline = take_baseline(task.quick_list);
+  return task;
 }
 
 }  // namespace
 
 ProblemOutcome outcome_of(const TaskOutcome& task) {
-  if (task.state == TaskState::pending) return ProblemOutcome::pending;
+  if (task.state == TaskState::pending || task.state == TaskState::postponed) return ProblemOutcome::pending;
   if (task.state == TaskState::declined) return ProblemOutcome::declined;
   if (task.state == TaskState::failed) return ProblemOutcome::failed;
   return task.how == "stored" ? ProblemOutcome::skipped : ProblemOutcome::tuned;
@@ -114,7 +137,8 @@ std::vector<SweepTask> SweepQueue::start(const std::string& id, const std::vecto
     db_.run(
         "INSERT OR IGNORE INTO sweep_tasks (sweep, lane, problem, is_cross_pass, device, quick_list) "
         "VALUES (?, ?, ?, ?, ?, ?)",
-        id, task.lane, task.problem, task.is_cross_pass, task.device, as_lines(task.quick_list));
+        id, task.lane, task.problem, task.is_cross_pass, task.device,
+        baseline_line(task.outcome.baseline) + as_lines(task.quick_list));
   }
   std::vector<SweepTask> pending = tasks(id);
   const size_t total = pending.size();
@@ -153,15 +177,35 @@ void SweepQueue::count_measurements(const std::string& id, int64_t added) {
 }
 
 void SweepQueue::finish_task(const std::string& id, int64_t task, const TaskOutcome& outcome) {
+  if (outcome.state == TaskState::pending) {
+    db_.run(
+        "UPDATE sweep_tasks SET quick_list = ? || substr(quick_list, instr(quick_list, char(10)) + 1), "
+        "seconds = ? WHERE id = ?",
+        baseline_line(outcome.baseline), outcome.seconds, task);
+    return;
+  }
   sql::Transaction transaction(db_);
   db_.run(
-      "UPDATE sweep_tasks SET quick_list = '', state = ?, how = ?, perfconfig = ?, nanoseconds = ?, "
+      "UPDATE sweeps SET done = done + (SELECT count(*) FROM sweep_tasks WHERE id = ? AND state = 'pending') "
+      "WHERE id = ?",
+      task, id);
+  db_.run(
+      "UPDATE sweep_tasks SET quick_list = ?, state = ?, how = ?, perfconfig = ?, nanoseconds = ?, "
       "default_nanoseconds = ?, tried = ?, wrong = ?, failed = ?, seconds = ?, reason = ?, config = ?, "
       "flops = ?, bytes = ? WHERE id = ?",
-      to_string(outcome.state), outcome.how, outcome.perfconfig, outcome.nanoseconds,
-      outcome.default_nanoseconds, outcome.tried, outcome.wrong, outcome.failed, outcome.seconds,
-      outcome.reason, outcome.config, outcome.work.flops, outcome.work.bytes, task);
-  db_.run("UPDATE sweeps SET done = done + 1 WHERE id = ?", id);
+      baseline_line(outcome.baseline), to_string(outcome.state), outcome.how, outcome.perfconfig,
+      outcome.nanoseconds, outcome.default_nanoseconds, outcome.tried, outcome.wrong, outcome.failed,
+      outcome.seconds, outcome.reason, outcome.config, outcome.work.flops, outcome.work.bytes, task);
+  transaction.commit();
+}
+
+void SweepQueue::postpone_pending(const std::string& id) {
+  sql::Transaction transaction(db_);
+  db_.run(
+      "UPDATE sweep_tasks SET state = 'postponed', reason = 'the budget ended first' "
+      "WHERE sweep = ? AND state = 'pending'",
+      id);
+  db_.run("UPDATE sweeps SET done = total WHERE id = ?", id);
   transaction.commit();
 }
 
@@ -191,7 +235,7 @@ std::vector<SweptProblem> SweepQueue::problems(const std::string& id) {
       by_first_task.emplace_back(swept.task, swept);
       lane = row.view(1);
       problem = row.view(2);
-    } else if (task.state != TaskState::pending && task.how != "stored") {
+    } else if (swept.outcome != ProblemOutcome::pending && swept.outcome != ProblemOutcome::skipped) {
       by_first_task.back().second = swept;
     }
   }

@@ -14,7 +14,8 @@
 namespace tiletune {
 
 enum class SweepState { queued, running, done, failed, cancelled };
-enum class TaskState { pending, done, failed, declined };
+// `postponed` means that the budget ended before the problem was tuned.
+enum class TaskState { pending, done, failed, declined, postponed };
 
 std::string_view to_string(SweepState state);
 std::string_view to_string(TaskState state);
@@ -36,9 +37,19 @@ struct SweepRow {
   std::vector<std::string> warnings;
 };
 
+// In a weighted sweep, how often a problem runs and what it was served when the sweep began.
+struct Baseline {
+  double weight = 1;
+  std::string perfconfig;  // Empty until the runner names its default, if there was no answer.
+  std::optional<double> nanoseconds;
+};
+
+// The `how` of a search that the budget ended. It has a winner all the same.
+inline constexpr std::string_view kCutShort = "cut short";
+
 struct TaskOutcome {
   TaskState state = TaskState::pending;
-  std::string how;  // "searched", "merged", "rechecked", "crossed" or "stored".
+  std::string how;  // "searched", "merged", "rechecked", "crossed", "stored" or kCutShort.
   std::string perfconfig;
   std::optional<double> nanoseconds;
   std::optional<double> default_nanoseconds;
@@ -49,6 +60,7 @@ struct TaskOutcome {
   std::string reason;
   std::string config;  // The winner's fields as a JSON object, if they are known.
   StatedWork work;
+  std::optional<Baseline> baseline;
 };
 
 struct SweepTask {
@@ -104,7 +116,10 @@ class SweepQueue {
 
   void warn(const std::string& id, const std::string& warning);
   void count_measurements(const std::string& id, int64_t added);
+  // With a budget, a task may end again with a better winner. One that is still pending only keeps its
+  // baseline and its seconds.
   void finish_task(const std::string& id, int64_t task, const TaskOutcome& outcome);
+  void postpone_pending(const std::string& id);
   std::vector<SweepTask> tasks(const std::string& id);
   std::optional<SweepTask> task(int64_t task);
   // One entry for each problem and lane, in the order in which they were planned.

@@ -10,6 +10,7 @@
 #include "server/service/json.hpp"
 #include "server/service/route.hpp"
 #include "server/sweep/runners/locks.hpp"
+#include "server/sweep/savings.hpp"
 #include "server/sweep/schedule/outcome_counts.hpp"
 #include "server/sweep/schedule/scheduler.hpp"
 
@@ -82,19 +83,25 @@ json result_of(const SweepTask& task) {
   if (outcome.nanoseconds && outcome.default_nanoseconds)
     gain = *outcome.default_nanoseconds / *outcome.nanoseconds;
   const Rates rates(stored_problem(task.problem).value_or(Problem()), outcome.work, outcome.nanoseconds);
-  return with_config(rates.added_to({{"problem", task.problem},
-                                     {"device", task.device},
-                                     {"state", to_string(outcome.state)},
-                                     {"how", or_null(outcome.how)},
-                                     {"perfconfig", or_null(outcome.perfconfig)},
-                                     {"nanoseconds", or_null(outcome.nanoseconds)},
-                                     {"gain", or_null(gain)},
-                                     {"tried", outcome.tried},
-                                     {"wrong", outcome.wrong},
-                                     {"failed", outcome.failed},
-                                     {"seconds", outcome.seconds},
-                                     {"reason", or_null(outcome.reason)}}),
-                     outcome.config, true);
+  json result = with_config(rates.added_to({{"problem", task.problem},
+                                            {"device", task.device},
+                                            {"state", to_string(outcome.state)},
+                                            {"how", or_null(outcome.how)},
+                                            {"perfconfig", or_null(outcome.perfconfig)},
+                                            {"nanoseconds", or_null(outcome.nanoseconds)},
+                                            {"gain", or_null(gain)},
+                                            {"tried", outcome.tried},
+                                            {"wrong", outcome.wrong},
+                                            {"failed", outcome.failed},
+                                            {"seconds", outcome.seconds},
+                                            {"reason", or_null(outcome.reason)}}),
+                            outcome.config, true);
+  if (const auto& baseline = outcome.baseline) {
+    result.update({{"weight", baseline->weight},
+                   {"served_perfconfig", or_null(baseline->perfconfig)},
+                   {"served_nanoseconds", or_null(baseline->nanoseconds)}});
+  }
+  return result;
 }
 
 // Writes the summary with one result for each finished problem and lane, holding only a block of it at a
@@ -105,13 +112,22 @@ void write_with_results(Store& store, const json& summary, const Sink& sink) {
   std::string block = json_response(summary).body;
   block.replace(block.rfind('}'), std::string::npos, R"(,"results":[)");
   const char* separator = "";
+  const bool is_whole = summary.at("done") == summary.at("total");
+  sweep::Savings savings;
   for (const SweptProblem& problem : queue.problems(summary.at("id").get<std::string>())) {
-    const auto task = problem.outcome != ProblemOutcome::pending ? queue.task(problem.task) : std::nullopt;
+    // Once all tasks are done, a pending problem is one that the budget postponed.
+    const bool has_result = is_whole || problem.outcome != ProblemOutcome::pending;
+    const auto task = has_result ? queue.task(problem.task) : std::nullopt;
     if (!task) continue;
-    block.append(std::exchange(separator, ",")).append(trimmed(json_response(result_of(*task)).body));
+    const json result = result_of(*task);
+    savings.add(result);
+    block.append(std::exchange(separator, ",")).append(trimmed(json_response(result).body));
     if (block.size() >= kBlockBytes) sink(std::exchange(block, {}));
   }
-  sink(block + "]}\n");
+  block += ']';
+  if (is_whole && !savings.empty())
+    block.append(R"(,"savings":)").append(trimmed(json_response(savings.to_json()).body));
+  sink(block + "}\n");
 }
 
 bool is_long(const json& summary) {
@@ -186,7 +202,10 @@ Response list_sweeps(Service& service, const Request& request) {
 }
 
 Response submit_sweep(Service& service, const Request& request) {
-  return json_response({{"id", service.part<Scheduler>().submit(sweep::read_options(request.body))}}, 202);
+  const sweep::SweepOptions options = sweep::read_options(request.body);
+  json reply{{"id", service.part<Scheduler>().submit(options)}};
+  if (options.note_on_expansions) reply["warnings"] = json::array({*options.note_on_expansions});
+  return json_response(reply, 202);
 }
 
 Response cancel_sweep(Service& service, const Request& request) {

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "schemas/workload.hpp"
 #include "server/service/json.hpp"
 
 namespace tiletune::sweep {
@@ -20,9 +21,9 @@ constexpr size_t kMostProblems = 100'000;
 constexpr int64_t kMostShards = 1'000'000;
 constexpr double kLongestSeconds = 30 * 24 * 3600.0;
 constexpr std::array<std::string_view, 3> kSpaces{"quick", "smart", "full"};
-constexpr std::array<std::string_view, 15> kScalarFields{
-    "space", "evals", "seed",   "timeout", "wait", "retry_failed", "remeasure", "no_merge",
-    "stale", "cross", "misses", "shard",   "arch", "kernels",      "no_sustain"};
+constexpr std::array<std::string_view, 16> kScalarFields{
+    "space", "evals", "seed",   "timeout", "wait", "retry_failed", "remeasure",  "no_merge",
+    "stale", "cross", "misses", "shard",   "arch", "kernels",      "no_sustain", "budget"};
 
 void check_fields(const json& body) {
   for (const auto& [name, value] : body.items()) {
@@ -44,25 +45,26 @@ std::vector<std::string> texts_in(const json& body, const char* name) {
   return {value.begin(), value.end()};
 }
 
-std::vector<std::string> problems_in(const json& body) {
+void read_problems(const json& body, SweepOptions& options) {
   if (body.contains("problems") && !body["problems"].is_array())
     throw InputError("problems: expected a list of strings");
   const std::vector<std::string> lines = texts_in(body, "problems");
-  std::vector<std::string> problems;
-  std::set<std::string> seen;
+  Workload workload;
   for (size_t index = 0; index < lines.size(); ++index) {
     try {
-      for (const Problem& problem : expand_problem(lines[index])) {
-        if (seen.insert(to_string(problem)).second) problems.push_back(to_string(problem));
-      }
+      workload.add_line(lines[index]);
     } catch (const InputError& error) {
       throw InputError(fmt::format("problems[{}]: {}", index, error.what()));
     }
-    if (problems.size() > kMostProblems) {
+    if (workload.problems().size() > kMostProblems) {
       throw InputError(fmt::format("problems: a sweep takes at most {}; split the list", kMostProblems));
     }
   }
-  return problems;
+  for (const auto& [problem, weight] : workload.problems()) {
+    options.problems.push_back(to_string(problem));
+    if (weight != 1) options.weights.emplace(to_string(problem), weight);
+  }
+  options.note_on_expansions = workload.note_on_expansions();
 }
 
 // Schedulers count from 0 or from 1, so shard N of N is shard 0.
@@ -79,7 +81,8 @@ void read_shard(const std::string& text, SweepOptions& options) {
 
 SweepOptions options_in(const json& body) {
   const Params params = scalar_fields(body);
-  SweepOptions options{.problems = problems_in(body)};
+  SweepOptions options;
+  read_problems(body, options);
   const std::string space = params.text("space").value_or("smart");
   const auto named = std::ranges::find(kSpaces, space);
   if (named == kSpaces.end())
@@ -89,6 +92,7 @@ SweepOptions options_in(const json& body) {
   options.seed = params.integer("seed", 0, INT64_MAX).value_or(0);
   options.timeout = params.real("timeout", 0.001, kLongestSeconds).value_or(options.timeout);
   options.wait = params.real("wait", 0, kLongestSeconds).value_or(options.wait);
+  options.budget = params.real("budget", kLeastBudget, kLongestSeconds);
   options.retry_failed = params.flag("retry_failed");
   options.remeasure = params.flag("remeasure");
   options.merge = !params.flag("no_merge");
@@ -121,8 +125,14 @@ SweepOptions read_options(std::string_view body) {
 
 bool is_scalar_option(std::string_view name) { return std::ranges::count(kScalarFields, name) > 0; }
 
+std::string request_line(const std::string& problem, double weight) {
+  return weight == 1 ? problem : weighted_line(problem, weight);
+}
+
 std::string to_stored(const SweepOptions& options) {
-  json body{{"problems", options.problems},
+  std::vector<std::string> lines = options.problems;
+  for (std::string& line : lines) line = request_line(line, options.weight_of(line));
+  json body{{"problems", lines},
             {"space", kSpaces.at(static_cast<size_t>(options.space))},
             {"seed", options.seed},
             {"timeout", options.timeout},
@@ -137,6 +147,7 @@ std::string to_stored(const SweepOptions& options) {
             {"arch", options.arch},
             {"kernels", options.kernels}};
   if (!options.sustain) body["no_sustain"] = true;
+  if (options.budget) body["budget"] = *options.budget;
   if (options.evals) body["evals"] = *options.evals;
   if (options.misses > 0) body.update({{"misses", options.misses}, {"from_database", options.from_database}});
   return body.dump();

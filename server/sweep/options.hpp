@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,9 +11,13 @@ namespace tiletune::sweep {
 
 enum class Space { quick, smart, full };
 
+inline constexpr double kLeastBudget = 0.001;
+
 // What a sweep was asked to do. See docs/sweeps.md.
 struct SweepOptions {
-  std::vector<std::string> problems;  // Distinct, in canonical text.
+  std::vector<std::string> problems;      // Distinct, in canonical text.
+  std::map<std::string, double> weights;  // Those that are not 1, by problem.
+  std::optional<double> budget;           // In seconds.
   Space space = Space::smart;
   std::optional<size_t> evals;
   uint64_t seed = 0;
@@ -33,7 +38,18 @@ struct SweepOptions {
   std::vector<std::string> devices;
   std::string arch;
   std::string kernels;
+
+  std::optional<std::string> note_on_expansions;  // For whoever submitted it. It is not stored.
+
+  // Such a sweep times what each problem was served, and so knows what it saved.
+  bool is_weighted() const { return budget || !weights.empty(); }
+  double weight_of(const std::string& problem) const {
+    return weights.contains(problem) ? weights.at(problem) : 1;
+  }
 };
+
+// An entry of a request's "problems". Daemons of earlier releases take it, if its weight is 1.
+std::string request_line(const std::string& problem, double weight);
 
 // Parses the body of POST /v1/sweeps, expanding its problem lines. Throws InputError, naming the field.
 SweepOptions read_options(std::string_view body);

@@ -49,7 +49,8 @@ int run_slurm_task(Invocation& invocation) {
   if (!request.is_object())
     throw InputError(folder.request().string() + " is not there; do all nodes see --work-dir?");
   request["shard"] = *invocation.value("--shard");
-  const size_t shard = sweep::read_options(request.dump()).shard_index;
+  const sweep::SweepOptions options = sweep::read_options(request.dump());
+  const size_t shard = options.shard_index;
 
   const std::string job =
       fmt::format("{}-{:x}", folder.path.filename().string(), fs::hash_value(folder.path));
@@ -76,7 +77,8 @@ int run_slurm_task(Invocation& invocation) {
   const std::string id = sweep::submit(local, request.dump());
   sweep::catch_interruptions();
   const json status = sweep::follow(local, id, [&](const json& now) {
-    if (!sweep::has_ended(now) && sweep::Clock::now() >= next_checkpoint) checkpoint(now);
+    if (!sweep::has_ended(now) && sweep::Clock::now() >= next_checkpoint)
+      checkpoint(sweep::within_budget(now, options.budget));
   });
   checkpoint(status);
   return sweep::report(status, false);

@@ -4,13 +4,15 @@
 
 #include "base/descriptor.hpp"
 #include "base/process.hpp"
+#include "base/text.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/kernel_option.hpp"
 #include "client/cli/sweep/display.hpp"
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/sweep/here.hpp"
 #include "client/cli/sweep/slurm.hpp"
-#include "db/formats/problem_list.hpp"
+#include "client/cli/table.hpp"
+#include "client/cli/workload_arguments.hpp"
 #include "server/sweep/schedule/scheduler.hpp"
 
 namespace tiletune {
@@ -51,36 +53,33 @@ void check_usage(const Invocation& invocation) {
   }
 }
 
-std::vector<std::string> problem_lines(const Invocation& invocation) {
+Workload workload_of(const Invocation& invocation) {
   const std::optional<std::string> arch = invocation.value("--arch");
-  const ProblemFileOptions options{
-      .arch = arch ? canonical_arch(*arch) : "",
-      .dims = invocation.values("--dim"),
-      .warn = [](const std::string& warning) { fmt::print(stderr, "warning: {}\n", warning); },
-      .unknown_names = {invocation.value("--skip").value_or(""), invocation.value("--carry").value_or("")}};
-  std::vector<std::string> lines;
-  for (const Problem& problem : read_problem_files(invocation.values("FILE"), options))
-    lines.push_back(to_string(problem));
-  if (lines.empty() && invocation.has("FILE")) {
+  Workload workload = read_workload_arguments(invocation, arch ? canonical_arch(*arch) : "");
+  if (workload.problems().empty() && invocation.has("FILE")) {
     throw InputError(fmt::format("{} holds no problem", invocation.values("FILE").front()));
   }
   for (const std::string& line : invocation.values("--problem")) {
     try {
-      for (const Problem& problem : expand_problem(line)) lines.push_back(to_string(problem));
+      workload.add_line(line);
     } catch (const InputError& error) {
       throw InputError(fmt::format("--problem: {}", error.what()));
     }
   }
-  if (lines.empty() && !invocation.has("--stale") && !invocation.has("--cross") &&
+  if (workload.problems().empty() && !invocation.has("--stale") && !invocation.has("--cross") &&
       !invocation.has("--misses")) {
     throw InputError("name what to tune: a FILE, --problem LINE, --stale, --cross or --misses N");
   }
-  return lines;
+  if (const auto note = workload.note_on_expansions()) warn(*note);
+  return workload;
 }
 
 // The body of POST /v1/sweeps.
 std::string request_body(const Invocation& invocation) {
-  const std::vector<std::string> problems = problem_lines(invocation);
+  std::vector<std::string> problems;
+  const Workload workload = workload_of(invocation);
+  for (const auto& [problem, weight] : workload.problems())
+    problems.push_back(sweep::request_line(to_string(problem), weight));
   check_kernel_option(invocation, problems);
   json body{{"problems", problems}};
   for (const auto& [name, value] : invocation.params()) {
@@ -149,7 +148,7 @@ int run_sweep(Invocation& invocation) {
   {
     sweep::ProgressDisplay display;
     status = sweep::follow(invocation, id, [&](const json& now) {
-      display.show(now);
+      display.show(sweep::within_budget(now, to_real(invocation.value("--budget").value_or(""))));
       // The process that was running the sweep may have died; if so, take over.
       if (resumes_here && now.at("state") == "queued")
         invocation.local_service().part<sweep::Scheduler>().resume(id);
@@ -163,47 +162,45 @@ const AddCommand kSweep(
      .summary = "Find the fastest correct config for each problem",
      .examples = {"tiletune sweep problems.txt",
                   "tiletune sweep --problem '-t f16 -transA false -transB true -g 1 -m 512 -n 4096 -k 4096'",
+                  "tiletune sweep config.json --tp 8 --budget 600",
                   "tiletune sweep problems.txt --kernel rmsnorm.json", "tiletune sweep --stale",
                   "tiletune sweep --server http://tune:7433 --here --misses 50",
                   "tiletune sweep problems.txt --slurm -- --gpus=1 --array=0-15"},
      .groups = kServiceOptions | kJsonOption | kKernelsOption | kMergeOption,
-     .options = {{.name = "FILE",
-                  .value = "FILE",
-                  .help = "Problem lists or ONNX models; - is standard input",
-                  .repeats = true},
-                 {.name = "--problem", .value = "LINE", .help = "A problem to tune", .repeats = true},
-                 {.name = "--dim", .value = "NAME=N", .help = "A model's symbolic size", .repeats = true},
-                 {.name = "--device",
-                  .value = "D",
-                  .help = "cpu, hip:N, cuda:N or all (default: every GPU, or else the CPU)",
-                  .repeats = true},
-                 {.name = "--runner",
-                  .value = "CMD",
-                  .help = "A runner of your own; each is one device",
-                  .repeats = true},
-                 kKernelOption,
-                 {"--skip", "NAME,...", "A file's unknown flags or columns that are no part of a problem"},
-                 {"--carry", "NAME,...", "A file's unknown flags or columns that tell problems apart"},
-                 {"--arch", "A", "Use only devices of this arch, and refuse if there is none"},
-                 {"--space", "S", "quick, smart (the default) or full"},
-                 {"--evals", "N", "Try at most this many distinct configs per problem"},
-                 {"--seed", "N", "Seed of the smart search (default 0)"},
-                 {"--timeout", "SECONDS", "Fail a config whose measurement takes longer (default 60)"},
-                 {"--wait", "SECONDS", "Wait this long for a busy device or absent daemon (default 3600)"},
-                 {"--retry-failed", "", "Try the configs again that are stored as failed"},
-                 {"--remeasure", "", "Measure again whatever is stored"},
-                 {"--no-sustain", "", "Do not race the leaders of long GPU kernels again under load"},
-                 {"--stale", "",
-                  "Recheck the leaders of an earlier build, and search only where they fall short"},
-                 {"--cross", "", "Also time each problem's leaders on the other problems"},
-                 {"--misses", "N", "Tune the N problems most often asked for without an exact answer"},
-                 {"--here", "", "Measure on this machine, for the daemon that --server names"},
-                 {"--detach", "", "Print the sweep's ID, and leave it running"},
-                 {"--resume", "ID", "Go on with an interrupted sweep, or follow a running one"},
-                 {"--shard", "I/N", "Tune only the I-th of N parts of the problems"},
-                 {"--slurm", "", "Run as a Slurm job array; options after -- go to sbatch"},
-                 {"--work-dir", "DIR",
-                  "For --slurm, a folder that all nodes see (default: the current one)"}},
+     .options = with_workload_options(
+         {{.name = "FILE",
+           .value = "FILE",
+           .help = "Problem lists, models or logs; - is standard input",
+           .repeats = true},
+          {.name = "--problem", .value = "LINE", .help = "A problem to tune", .repeats = true},
+          {.name = "--device",
+           .value = "D",
+           .help = "cpu, hip:N, cuda:N or all (default: every GPU, or else the CPU)",
+           .repeats = true},
+          {.name = "--runner",
+           .value = "CMD",
+           .help = "A runner of your own; each is one device",
+           .repeats = true},
+          kKernelOption,
+          {"--arch", "A", "Use only devices of this arch, and refuse if there is none"},
+          {"--space", "S", "quick, smart (the default) or full"},
+          {"--evals", "N", "Try at most this many distinct configs per problem"},
+          {"--budget", "SECONDS", "End in about this time, and spend it where weight x time is greatest"},
+          {"--seed", "N", "Seed of the smart search (default 0)"},
+          {"--timeout", "SECONDS", "Fail a config whose measurement takes longer (default 60)"},
+          {"--wait", "SECONDS", "Wait this long for a busy device or absent daemon (default 3600)"},
+          {"--retry-failed", "", "Try the configs again that are stored as failed"},
+          {"--remeasure", "", "Measure again whatever is stored"},
+          {"--no-sustain", "", "Do not race the leaders of long GPU kernels again under load"},
+          {"--stale", "", "Recheck the leaders of an earlier build, and search only where they fall short"},
+          {"--cross", "", "Also time each problem's leaders on the other problems"},
+          {"--misses", "N", "Tune the N problems most often asked for without an exact answer"},
+          {"--here", "", "Measure on this machine, for the daemon that --server names"},
+          {"--detach", "", "Print the sweep's ID, and leave it running"},
+          {"--resume", "ID", "Go on with an interrupted sweep, or follow a running one"},
+          {"--shard", "I/N", "Tune only the I-th of N parts of the problems"},
+          {"--slurm", "", "Run as a Slurm job array; options after -- go to sbatch"},
+          {"--work-dir", "DIR", "For --slurm, a folder that all nodes see (default: the current one)"}}),
      .run = run_sweep,
      .takes_trailing = true});
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -80,6 +81,22 @@ std::vector<std::string> row_of(const json& result, const RateColumns& rates) {
   return row;
 }
 
+std::string savings_line(const json& savings) {
+  const int64_t untimed = savings.value("untimed", 0);
+  const int64_t problems = untimed + savings.value("timed", 0);
+  const auto saved = number_in(savings, "saved");
+  if (!saved) return "what the sweep saved is not known, as no weighted problem was timed before and after";
+  std::string line = fmt::format("{} {:.1f}% of the workload's time: {} as served before, {} now",
+                                 *saved < 0 ? "lost" : "saved", 100 * std::abs(*saved),
+                                 format_duration(savings.at("nanoseconds_before")),
+                                 format_duration(savings.at("nanoseconds_after")));
+  if (untimed > 0) {
+    line += fmt::format(". This leaves out {} of {} problems, which were not timed before and after", untimed,
+                        problems);
+  }
+  return line;
+}
+
 }  // namespace
 
 ProgressDisplay::ProgressDisplay() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
@@ -118,6 +135,13 @@ bool has_ended(const json& status) {
   return status.at("state") != "queued" && status.at("state") != "running";
 }
 
+json within_budget(json status, std::optional<double> budget) {
+  const auto seconds = number_in(status, "seconds");
+  const auto eta = number_in(status, "eta_seconds");
+  if (budget && seconds && eta) status["eta_seconds"] = std::clamp(*budget - *seconds, 0.0, *eta);
+  return status;
+}
+
 std::string progress_line(const json& status) {
   std::string line =
       fmt::format("{}, {}/{} problems, {} measurements", text_in(status, "state"), status.value("done", 0),
@@ -141,6 +165,9 @@ std::string results_table(const json& status) {
   std::string text;
   for (const auto& [device, rows] : by_device) {
     text += fmt::format("{}{}\n{}", text.empty() ? "" : "\n", device, format_table(rows));
+    for (const json& savings : status.value("savings", json::array())) {
+      if (text_in(savings, "device") == device) text += savings_line(savings) + '\n';
+    }
   }
   return text;
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -30,6 +31,9 @@ class ProgressDisplay {
 };
 
 bool has_ended(const nlohmann::json& status);
+
+// The status with an ETA that is no later than the budget's end.
+nlohmann::json within_budget(nlohmann::json status, std::optional<double> budget);
 
 // "running, 3/31 problems, 412 measurements, ETA 1m05s".
 std::string progress_line(const nlohmann::json& status);

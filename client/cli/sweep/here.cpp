@@ -75,7 +75,6 @@ class SweepHere {
       : invocation_(invocation), options_(read_options(body)), misses_(std::exchange(options_.misses, 0)) {}
 
   json run() {
-    const auto start = Clock::now();
     invocation_.call({.path = "/healthz"});  // Later calls wait for the daemon, but a wrong URL should not.
     devices_ = describe_devices(invocation_, options_);
     catch_interruptions();
@@ -86,13 +85,13 @@ class SweepHere {
     options_.from_database = false;
     for (size_t left = misses_; misses_ > 0; left -= options_.problems.size()) {
       // The last claim asks for nothing, and only tells the daemon what became of the one before.
-      options_.problems = claim(goes_on ? left : 0);
+      options_.problems = claim(goes_on && has_time_left() ? left : 0);
       if (options_.problems.empty()) break;
       goes_on = run_round();
     }
     if (status_["sweeps"].empty()) display_.say("The daemon has no misses that these devices can tune.");
     status_["eta_seconds"] = nullptr;
-    status_["seconds"] = Seconds(Clock::now() - start).count();
+    status_["seconds"] = seconds();
     status_["state"] = interruption() != 0 ? "cancelled" : "failed";
     if (goes_on) settle(status_, options_.shard_count > 1);
     display_.show(status_);
@@ -100,6 +99,9 @@ class SweepHere {
   }
 
  private:
+  double seconds() const { return Seconds(Clock::now() - start_).count(); }
+  bool has_time_left() const { return !budget_ || seconds() < *budget_; }
+
   Response post_claims(const json& body) {
     return invocation_.call(
         {.method = "POST", .path = "/v1/claims", .body = body.dump(), .abandoned = give_up_.get_token()});
@@ -137,6 +139,7 @@ class SweepHere {
                       {"--device", invocation_.values("--device")},
                       {"--runner", invocation_.values("--runner")},
                       {"--kernel", invocation_.values("--kernel")}});
+    if (budget_) options_.budget = std::max(*budget_ - seconds(), kLeastBudget);
     const std::string id = submit(local, to_stored(options_));
     status_["id"] = id;
     status_["sweeps"].push_back(id);
@@ -147,7 +150,7 @@ class SweepHere {
       send_if_due(*local.local_service().store(), sender, now);
       renew_claim_if_due();
       json all = status_;
-      add_part(all, now);
+      add_part(all, within_budget(now, options_.budget));
       all["activity"] = now.at("activity");
       display_.show(all);
     });
@@ -199,7 +202,8 @@ class SweepHere {
   void note_outcomes(const json& end) {
     tried_.insert(options_.problems.begin(), options_.problems.end());
     for (const json& result : end.value("results", json::array())) {
-      if (result.at("state") != "done") given_up_.insert(result.at("problem").get<std::string>());
+      if (result.at("state") != "done" && result.at("state") != "postponed")
+        given_up_.insert(result.at("problem").get<std::string>());
     }
   }
 
@@ -210,6 +214,8 @@ class SweepHere {
   Invocation& invocation_;
   SweepOptions options_;  // Of the current round.
   const size_t misses_;
+  const std::optional<double> budget_ = options_.budget;  // Of all rounds together.
+  const Clock::time_point start_ = Clock::now();
   std::vector<RemoteDevice> devices_;
   std::set<std::string> tried_;
   std::set<std::string> given_up_;

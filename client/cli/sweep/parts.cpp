@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/sweep/follow.hpp"
+#include "server/sweep/savings.hpp"
 
 namespace tiletune::sweep {
 
@@ -42,13 +43,20 @@ void settle(json& whole, bool is_shard) {
     return std::any_of(results.begin(), results.end(),
                        [&](const json& result) { return result.at("state") == state; });
   };
-  const bool has_failed = has("failed") || (!is_shard && !results.empty() && !has("done"));
+  const bool has_failed =
+      has("failed") || (!is_shard && !results.empty() && !has("done") && !has("postponed"));
   whole["state"] = has_failed ? "failed" : "done";
   if (!has_failed) whole["error"] = nullptr;  // For example, from a part whose problems were all declined.
+  Savings savings;
+  for (const json& result : results) savings.add(result);
+  if (!savings.empty()) whole["savings"] = savings.to_json();
 }
 
-void fetch_seed(Invocation& invocation, const SweepOptions& options, const json& devices,
+void fetch_seed(Invocation& invocation, SweepOptions options, const json& devices,
                 const std::filesystem::path& path, const std::stop_token& give_up) {
+  // A seed does not depend on these, and a daemon of an earlier release refuses them.
+  options.weights.clear();
+  options.budget.reset();
   const json body{{"sweep", json::parse(to_stored(options))}, {"devices", devices}};
   invocation.download({.method = "POST", .path = "/v1/seed", .body = body.dump(), .abandoned = give_up},
                       path);

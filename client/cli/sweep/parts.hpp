@@ -21,7 +21,7 @@ void add_part(nlohmann::json& whole, const nlohmann::json& part);
 void settle(nlohmann::json& whole, bool is_shard = false);
 
 // Writes the database that a part starts from. `devices` is as for POST /v1/seed.
-void fetch_seed(Invocation& invocation, const SweepOptions& options, const nlohmann::json& devices,
+void fetch_seed(Invocation& invocation, SweepOptions options, const nlohmann::json& devices,
                 const std::filesystem::path& path, const std::stop_token& give_up = {});
 void upload_results(Invocation& invocation, const std::filesystem::path& database,
                     const std::stop_token& give_up = {});

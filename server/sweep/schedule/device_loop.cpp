@@ -36,11 +36,13 @@ std::string host_name() {
 
 class DeviceLoop {
  public:
-  DeviceLoop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board, size_t device)
+  DeviceLoop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board, Budget* budget,
+             size_t device)
       : context_(context),
         device_runner_(device_runner),
         runner_(*device_runner.runner),
         board_(board),
+        budget_(budget),
         device_(device),
         store_(context.service.store()),
         planner_(*store_, context.service.selector(), context.options, device_runner),
@@ -57,7 +59,8 @@ class DeviceLoop {
     try {
       wait_for_other_users();
       while (const auto ticket = board_.take(device_, context_.stop)) {
-        work_on(*ticket);
+        const auto visit = budget_ != nullptr ? budget_->begin(ticket->index) : Budget::Visit();
+        if (visit) work_on(*ticket, *visit);
         wait_for_other_users();
       }
     } catch (...) {
@@ -105,16 +108,20 @@ class DeviceLoop {
     next_look_ = Clock::now() + kBetweenLoadChecks;
   }
 
-  void work_on(const TaskBoard::Ticket& ticket) {
+  void work_on(const TaskBoard::Ticket& ticket, const Budget::Visit& visit) {
     const SweepTask& task = board_.task(ticket.index);
     const auto start = Clock::now();
     show_progress(task.problem, 0);
     try {
-      TaskOutcome outcome = outcome_of(ticket);
-      outcome.seconds = Seconds(Clock::now() - start).count();
+      TaskOutcome outcome = outcome_of(ticket, visit);
+      outcome.seconds = visit.earlier_seconds + Seconds(Clock::now() - start).count();
+      if (visit.was_cut_short && outcome.how == "stored") outcome.how = "searched";
+      if (!outcome.baseline) outcome.baseline = task.outcome.baseline;
+      if (outcome.baseline) outcome.baseline->weight = task.outcome.baseline->weight;
       runner_.finish(task.problem);
       show_progress("", 0);
       context_.recorder.finish_task(task.id, outcome);
+      if (budget_ != nullptr) return budget_->end(ticket.index, outcome);
       board_.finish(ticket.index, outcome.state == TaskState::done);
     } catch (const Inconclusive& doubt) {
       board_.hand_back(ticket.index, device_);
@@ -131,11 +138,12 @@ class DeviceLoop {
     }
   }
 
-  TaskOutcome outcome_of(const TaskBoard::Ticket& ticket) {
+  TaskOutcome outcome_of(const TaskBoard::Ticket& ticket, const Budget::Visit& visit) {
     const SweepTask& task = board_.task(ticket.index);
     try {
-      compile_ahead(ticket.index);
-      Job job = job_for(ticket.index);
+      compile_ahead(ticket.index, visit.is_survey);
+      Job job = job_for(ticket.index, visit.is_survey);
+      job.limit = visit.limit;
       const StatedWork work = spaces_.at(ticket.index).work;
       spaces_.erase(ticket.index);
       job.another_device_can_try = ticket.another_device_can_try;
@@ -158,6 +166,7 @@ class DeviceLoop {
       };
       TaskOutcome outcome = tune(watched_, job, context_.options, record,
                                  [&](double share) { show_progress(task.problem, share); });
+      if (outcome.state == TaskState::pending) return outcome;
       record_space();
       mention_stored_failures(job);
       outcome.work = work;
@@ -184,16 +193,17 @@ class DeviceLoop {
           "again");
   }
 
-  Job job_for(size_t index) {
+  Job job_for(size_t index, bool is_survey) {
     const SweepTask& task = board_.task(index);
     if (!spaces_.contains(index)) spaces_[index] = runner_.space(task.problem);
     Job job = planner_.job(task, spaces_[index].configs);
     job.sweep_began = first_stamp_;
+    job.is_survey = is_survey;
     return job;
   }
 
   // Keeps the runner's compiler busy with the next problems while this one is timed.
-  void compile_ahead(size_t current) {
+  void compile_ahead(size_t current, bool is_survey) {
     if (!runner_.compile(board_.task(current).problem, {}, false)) return;
     std::vector<size_t> indices = board_.upcoming(device_, kProblemsCompiledAhead);
     indices.insert(indices.begin(), current);
@@ -206,12 +216,13 @@ class DeviceLoop {
     std::map<std::pair<Op, std::vector<double>>, int> sharers;
     for (const size_t index : indices) ++sharers[kernels_of(index)];
     for (const size_t index : indices) {
-      if (!precompiled_.insert(index).second) continue;
+      if (!precompiled_.emplace(index, is_survey).second) continue;
       try {
-        const bool whole_space = sharers[kernels_of(index)] >= kSharersForWholeSpace;
-        runner_.compile(board_.task(index).problem,
-                        configs_to_precompile(watched_, job_for(index), context_.options, whole_space),
-                        false);
+        // A budget may end long before a whole space is compiled.
+        const bool whole_space = budget_ == nullptr && sharers[kernels_of(index)] >= kSharersForWholeSpace;
+        runner_.compile(
+            board_.task(index).problem,
+            configs_to_precompile(watched_, job_for(index, is_survey), context_.options, whole_space), false);
       } catch (const ProblemFault&) {
         continue;  // It is reported when its turn comes.
       }
@@ -222,6 +233,7 @@ class DeviceLoop {
   DeviceRunner& device_runner_;
   Runner& runner_;
   TaskBoard& board_;
+  Budget* const budget_;
   const size_t device_;
   StoreLease store_;
   Planner planner_;
@@ -231,7 +243,7 @@ class DeviceLoop {
   DeviceActivity activity_;
   Clock::time_point next_look_;
   std::map<size_t, ProblemSpace> spaces_;
-  std::set<size_t> precompiled_;
+  std::set<std::pair<size_t, bool>> precompiled_;  // Tasks, and whether for their survey.
   std::set<Op> noted_ops_;
   std::vector<size_t> handed_back_;
 };
@@ -258,10 +270,10 @@ bool start_in_turn(const SweepContext& context, DeviceRunner& device_runner, Tas
 }  // namespace
 
 void run_device_loop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,
-                     size_t device) {
+                     Budget* budget, size_t device) {
   const sql::PatientUntil patience(context.stop);
   if (start_in_turn(context, device_runner, board, device))
-    DeviceLoop(context, device_runner, board, device).run();
+    DeviceLoop(context, device_runner, board, budget, device).run();
 }
 
 }  // namespace tiletune::sweep

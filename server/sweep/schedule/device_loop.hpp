@@ -4,6 +4,7 @@
 
 #include "server/service/service.hpp"
 #include "server/sweep/runners/device_runner.hpp"
+#include "server/sweep/schedule/budget.hpp"
 #include "server/sweep/schedule/device_turns.hpp"
 #include "server/sweep/schedule/recorder.hpp"
 #include "server/sweep/schedule/task_board.hpp"
@@ -26,8 +27,8 @@ struct RunnerChanged : std::exception {
 };
 
 // One device's part in a sweep: it takes tasks from the board until none is left. If it throws DeviceFault,
-// its task is back on the board. Also throws Stopped and RunnerChanged.
+// its task is back on the board. Also throws Stopped and RunnerChanged. `budget` may be null.
 void run_device_loop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,
-                     size_t device);
+                     Budget* budget, size_t device);
 
 }  // namespace tiletune::sweep

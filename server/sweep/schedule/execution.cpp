@@ -16,10 +16,20 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kBetweenCancelChecks = 200ms;
+// How long past its budget a sweep waits for a measurement or a compilation to end.
+constexpr Seconds kLeastGrace = 2s;
+constexpr double kGraceShare = 0.05;
 
 struct Lane {
   std::vector<DeviceRunner*> device_runners;
   std::unique_ptr<TaskBoard> board;
+  std::unique_ptr<Budget> budget;
+};
+
+// When a sweep with a budget takes no more tasks, and when it stops those that still run.
+struct Deadlines {
+  Clock::time_point close = Clock::time_point::max();
+  Clock::time_point stop = Clock::time_point::max();
 };
 
 using Lanes = std::map<std::string, Lane>;
@@ -50,13 +60,46 @@ void plan(Service& service, const SweepRow& sweep, const SweepOptions& options, 
     }
   }
   const std::vector<SweepTask> pending = SweepQueue(store->connection()).start(sweep.id, names, tasks);
+  // With a budget, a costly problem must not wait for its cheap twin.
+  const bool twins_wait = options.merge && !options.budget;
   for (auto& [name, lane] : lanes) {
     std::vector<SweepTask> own;
     for (const SweepTask& task : pending) {
       if (task.lane == name) own.push_back(task);
     }
-    lane.board = std::make_unique<TaskBoard>(std::move(own), lane.device_runners.size(), options.merge);
+    lane.board = std::make_unique<TaskBoard>(std::move(own), lane.device_runners.size(), twins_wait);
   }
+}
+
+// A sweep that is resumed gets what its earlier tasks left of the budget.
+Deadlines share_out_budget(Seconds budget, Clock::time_point start, const std::vector<SweepTask>& tasks,
+                           Lanes& lanes) {
+  std::map<std::string, Seconds> spent;
+  Seconds left = budget;
+  for (const SweepTask& task : tasks) {
+    spent[task.lane] += Seconds(task.outcome.seconds) / lanes.at(task.lane).device_runners.size();
+    left = std::min(left, budget - spent[task.lane]);
+  }
+  const auto after = [&](Seconds time) { return start + std::chrono::duration_cast<Clock::duration>(time); };
+  for (auto& [name, lane] : lanes) lane.budget = std::make_unique<Budget>(*lane.board, after(left));
+  return {after(left), after(left + std::max(kLeastGrace, budget * kGraceShare))};
+}
+
+// The measurements of these problems are stored, so the next sweep starts from them.
+void note_what_is_left(SweepQueue& queue, const std::string& id) {
+  queue.postpone_pending(id);
+  size_t problems = 0;
+  size_t postponed = 0;
+  size_t cut_short = 0;
+  for (const SweepTask& task : queue.tasks(id)) {
+    problems += task.is_cross_pass ? 0 : 1;
+    postponed += task.outcome.state == TaskState::postponed && !task.is_cross_pass ? 1 : 0;
+    cut_short += task.outcome.how == kCutShort && !task.is_cross_pass ? 1 : 0;
+  }
+  if (postponed + cut_short == 0) return;
+  queue.warn(id, fmt::format("the budget left {} of {} problems untuned, and cut {} short; the same sweep "
+                             "again goes on with them",
+                             postponed, problems, cut_short));
 }
 
 // Returns why the device gave up, if it did.
@@ -64,7 +107,7 @@ std::string work(const SweepContext& context, Lane& lane, size_t device, std::st
   DeviceRunner& device_runner = *lane.device_runners[device];
   std::string fault;
   try {
-    run_device_loop(context, device_runner, *lane.board, device);
+    run_device_loop(context, device_runner, *lane.board, lane.budget.get(), device);
   } catch (const DeviceFault& error) {
     fault = fmt::format("{} is unusable: {}", device_runner.spec.name, error.what());
   } catch (const Stopped&) {
@@ -82,7 +125,8 @@ std::string work(const SweepContext& context, Lane& lane, size_t device, std::st
 }
 
 // Returns the devices' faults.
-std::vector<std::string> work_all(const SweepContext& context, Lanes& lanes, std::stop_source& stop) {
+std::vector<std::string> work_all(const SweepContext& context, Lanes& lanes, const Deadlines& deadlines,
+                                  std::stop_source& stop) {
   std::vector<std::future<std::string>> loops;
   std::vector<std::string> faults;
   try {
@@ -98,7 +142,10 @@ std::vector<std::string> work_all(const SweepContext& context, Lanes& lanes, std
     for (auto& loop : loops) {
       while (loop.wait_for(kBetweenCancelChecks) != std::future_status::ready) {
         const auto sweep = SweepQueue(context.service.store()->connection()).find(context.sweep.id);
-        if (!sweep || has_ended(sweep->state)) stop.request_stop();
+        if (!sweep || has_ended(sweep->state) || Clock::now() >= deadlines.stop) stop.request_stop();
+        for (auto& [name, lane] : lanes) {
+          if (Clock::now() >= deadlines.close) lane.board->close();
+        }
       }
       if (std::string fault = loop.get(); !fault.empty()) faults.push_back(std::move(fault));
     }
@@ -136,6 +183,7 @@ std::string error_of(const std::vector<SweepTask>& tasks, const std::vector<std:
 
 void execute(Service& service, const SweepRow& sweep, const SweepOptions& options,
              std::vector<DeviceRunner>& device_runners, DeviceTurns& turns, std::stop_source& stop) {
+  const Clock::time_point start = Clock::now();
   const StoreLease store = service.store();
   SweepQueue queue(store->connection());
   Lanes lanes;
@@ -157,12 +205,19 @@ void execute(Service& service, const SweepRow& sweep, const SweepOptions& option
   for (const std::string& fault : faults) queue.warn(sweep.id, fault);
 
   plan(service, sweep, options, lanes);
+  const Deadlines deadlines =
+      options.budget ? share_out_budget(Seconds(*options.budget), start, queue.tasks(sweep.id), lanes)
+                     : Deadlines();
   {
     Recorder recorder(*store, sweep.id, stop.get_token());
-    faults = work_all({service, sweep, options, recorder, turns, stop.get_token()}, lanes, stop);
+    faults = work_all({service, sweep, options, recorder, turns, stop.get_token()}, lanes, deadlines, stop);
     recorder.flush();
   }
-  if (stop.stop_requested()) return queue.leave(sweep.id, SweepState::queued);
+  if (Clock::now() >= deadlines.close) {
+    note_what_is_left(queue, sweep.id);
+  } else if (stop.stop_requested()) {
+    return queue.leave(sweep.id, SweepState::queued);
+  }
   const std::string error = error_of(queue.tasks(sweep.id), faults, options.shard_count > 1);
   queue.leave(sweep.id, error.empty() ? SweepState::done : SweepState::failed, error);
 }

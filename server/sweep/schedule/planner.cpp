@@ -38,6 +38,7 @@ std::vector<SweepTask> Planner::tasks() {
       // Fix the list now. Otherwise the first problem's winner would become the list for all the others.
       if (!is_cross_pass && options_.space == Space::quick)
         task.quick_list = quick_list(parse_problem(problem));
+      if (options_.is_weighted()) task.outcome.baseline = baseline(problem);
     }
   }
   return tasks;
@@ -50,6 +51,14 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
           .is_cross_pass = task.is_cross_pass};
   const Op op = op_of(job.problem);
   job.stored = store_.results(info_.setup(op), job.problem);
+  if (task.outcome.baseline) {
+    job.served =
+        task.outcome.baseline->perfconfig.empty() ? job.space.front() : task.outcome.baseline->perfconfig;
+    // The built-in kernels are served by rule, even from outside the space. Such a config races too, or a
+    // slower winner could replace it.
+    if (info_.kernels == kBuiltinKernels && std::ranges::count(job.space, job.served) == 0)
+      job.space.push_back(job.served);
+  }
   job.witnesses = [this, problem = job.problem] { return witnesses(problem); };
   if (task.is_cross_pass) {
     job.suggested = leaders(job.problem);
@@ -67,6 +76,13 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
     if (ranked && ranked->from.match != Match::by_default) job.suggested = ranked->perfconfigs;
   }
   return job;
+}
+
+// Fixed before the sweep begins, as its first winners change the predictions for the other problems.
+Baseline Planner::baseline(const std::string& text) {
+  const Problem problem = parse_problem(text);
+  const std::optional<Answer> answer = selector_.best(&store_, query(op_of(problem)), problem);
+  return {options_.weight_of(text), answer ? answer->perfconfig : ""};
 }
 
 // It names no build, as an earlier one's winners are good guesses too. But different kernels may share a

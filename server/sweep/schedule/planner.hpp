@@ -22,6 +22,7 @@ class Planner {
   Job job(const SweepTask& task, std::vector<std::string> space);
 
  private:
+  Baseline baseline(const std::string& text);
   Query query(const Op& op) const;
   std::vector<Series> other_builds(Op op);
   void recall_earlier_builds(Job& job);

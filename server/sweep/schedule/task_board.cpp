@@ -13,7 +13,7 @@ TaskBoard::TaskBoard(std::vector<SweepTask> tasks, size_t devices, bool merge)
   for (size_t device = 0; device < devices; ++device) working_devices_.insert(device);
   std::map<std::string, size_t> searches;
   for (SweepTask& task : tasks) {
-    waiting_.insert(slots_.size());
+    waiting_.emplace(Rank(), slots_.size());
     Slot& slot = slots_.emplace_back(Slot{std::move(task)});
     if (slot.task.is_cross_pass) continue;
     ++unfinished_searches_;
@@ -27,15 +27,15 @@ std::optional<TaskBoard::Ticket> TaskBoard::take(size_t device, const std::stop_
   std::unique_lock lock(mutex_);
   auto next = waiting_.end();
   changed_.wait(lock, stop, [&] {
-    next = std::ranges::find_if(waiting_, [&](size_t index) {
-      const Slot& slot = slots_[index];
+    next = std::ranges::find_if(waiting_, [&](const auto& entry) {
+      const Slot& slot = slots_[entry.second];
       return is_ready(slot) && !(slot.tried_by.contains(device) && another_device_can_try(slot, device));
     });
-    return next != waiting_.end() || unfinished_ == 0;
+    return next != waiting_.end() || unfinished_ == 0 || is_closed_;
   });
   throw_if_stopped(stop);
-  if (next == waiting_.end()) return std::nullopt;
-  const size_t index = *next;
+  if (next == waiting_.end() || is_closed_) return std::nullopt;
+  const size_t index = next->second;
   waiting_.erase(next);
   return Ticket{index, another_device_can_try(slots_[index], device)};
 }
@@ -49,10 +49,23 @@ void TaskBoard::finish(size_t index, bool has_winner) {
   changed_.notify_all();
 }
 
+void TaskBoard::put_back(size_t index, Rank rank) {
+  const std::lock_guard lock(mutex_);
+  waiting_.erase({std::exchange(slots_[index].rank, rank), index});
+  waiting_.emplace(rank, index);
+  changed_.notify_all();
+}
+
+void TaskBoard::close() {
+  const std::lock_guard lock(mutex_);
+  is_closed_ = true;
+  changed_.notify_all();
+}
+
 void TaskBoard::hand_back(size_t index, size_t device) {
   const std::lock_guard lock(mutex_);
   slots_[index].tried_by.insert(device);
-  waiting_.insert(index);
+  waiting_.emplace(slots_[index].rank, index);
   changed_.notify_all();
 }
 
@@ -66,15 +79,16 @@ void TaskBoard::set_working(size_t device, bool is_working) {
 std::vector<size_t> TaskBoard::upcoming(size_t device, size_t count) const {
   const std::lock_guard lock(mutex_);
   std::vector<size_t> indices;
-  for (auto index = waiting_.begin(); index != waiting_.end() && indices.size() < count; ++index) {
-    if (*index % devices_ == device && is_ready(slots_[*index])) indices.push_back(*index);
+  for (auto entry = waiting_.begin(); entry != waiting_.end() && indices.size() < count; ++entry) {
+    const size_t index = entry->second;
+    if (index % devices_ == device && is_ready(slots_[index])) indices.push_back(index);
   }
   return indices;
 }
 
 size_t TaskBoard::unfinished() const {
   const std::lock_guard lock(mutex_);
-  return unfinished_;
+  return is_closed_ ? 0 : unfinished_;
 }
 
 bool TaskBoard::has_winner(size_t index) const {

@@ -16,6 +16,7 @@ constexpr double kLeastUpset = 1.03;  // Just above kWidestTie in race.cpp.
 constexpr int kMostRepeatedRaces = 2;
 constexpr int kMostRestarts = 3;
 constexpr double kSustainedMargin = 1.10;
+constexpr Seconds kSustainedRaceAndRest{2};
 
 // Times the laps of a race, and compares each with the config's time before it. A lap that is off is timed
 // again once the device is steady.
@@ -30,7 +31,9 @@ class WatchedRace {
   RaceResult run() {
     for (;; ++restarts_) {
       try {
-        return race(entrants_.size(), effort_.race_rounds, [this](size_t index) { return lap(index); });
+        return race(
+            entrants_.size(), effort_.race_rounds, [this](size_t index) { return lap(index); },
+            [this] { return timings_.limit().has_budget_ended(); });
       } catch (const Spoiled&) {
         for (Entrant& entrant : entrants_) entrant.has_raced = false;
       }
@@ -68,7 +71,7 @@ class WatchedRace {
     // First timings had nothing to be compared with, so the yardstick has to vouch for them.
     if (index + 1 == entrants_.size() && std::exchange(has_first_timings_, false))
       is_spoiled |= !yardstick_.check();
-    if (is_spoiled && restarts_ < kMostRestarts) throw Spoiled();
+    if (is_spoiled && restarts_ < kMostRestarts && !timings_.limit().has_budget_ended()) throw Spoiled();
     return times;
   }
 
@@ -104,7 +107,8 @@ class WatchedRace {
 std::optional<size_t> Finals::hold_race(std::vector<size_t> configs, double expected_nanoseconds) {
   const auto time_of = [&](size_t config) { return *timings_.entries()[config].nanoseconds; };
   std::optional<size_t> winner = race_once(configs, expected_nanoseconds);
-  for (int repeat = 0; winner && repeat < kMostRepeatedRaces; ++repeat) {
+  for (int repeat = 0; winner && repeat < kMostRepeatedRaces && !timings_.limit().has_budget_ended();
+       ++repeat) {
     const double winning_time = time_of(*winner);
     std::vector<size_t> rivals = timings_.ranking();
     if (time_of(rivals.front()) * kLeastUpset >= winning_time) break;
@@ -160,6 +164,7 @@ std::optional<size_t> Finals::race_under_load(size_t cold_winner,
                                               const std::function<void(const std::string&)>& warn) {
   const std::vector<size_t> leaders = leaders_behind(cold_winner);
   if (leaders.size() < 2) return cold_winner;
+  if (!timings_.limit().has_room_for(kSustainedRaceAndRest)) return cold_winner;
   const SustainedResult result = race_sustained(timings_, leaders);
   const size_t watched = result.winner.value_or(cold_winner);
   if (!cool_down(timings_, watched, row_of(watched).spread.value_or(0))) {

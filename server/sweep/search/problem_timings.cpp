@@ -7,12 +7,13 @@
 namespace tiletune::sweep {
 
 ProblemTimings::ProblemTimings(WatchedRunner& watched, Problem problem, const std::vector<std::string>& space,
-                               Record record)
+                               Record record, TimeLimit limit)
     : watched_(watched),
       problem_(std::move(problem)),
       problem_text_(to_string(problem_)),
       space_(space),
       record_(std::move(record)),
+      limit_(std::move(limit)),
       entries_(space.size()) {}
 
 std::vector<size_t> ProblemTimings::ranking() const {
@@ -62,7 +63,9 @@ Reading ProblemTimings::measure(size_t config, const Sampling& sampling) {
   Entry& entry = entries_[config];
   if (entry.status == Status::wrong) return {.status = entry.status, .reason = entry.reason};
   const std::string other = space_.size() > 1 ? space_[(config + 1) % space_.size()] : "";
+  const Clock::time_point start = Clock::now();
   Reading reading = watched_.measure(problem_text_, space_[config], sampling, other);
+  limit_.note_measurement(Clock::now() - start);
   has_measured_ = true;
   tried_ += std::exchange(entry.tried, true) ? 0 : 1;
   if (reading.ok()) {

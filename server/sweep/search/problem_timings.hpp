@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/sweep/runners/watched_runner.hpp"
+#include "server/sweep/search/time_limit.hpp"
 
 namespace tiletune::sweep {
 
@@ -31,7 +32,7 @@ class ProblemTimings {
   };
 
   ProblemTimings(WatchedRunner& watched, Problem problem, const std::vector<std::string>& space,
-                 Record record);
+                 Record record, TimeLimit limit = {});
 
   const std::vector<std::string>& space() const { return space_; }
   const std::vector<Entry>& entries() const { return entries_; }
@@ -58,6 +59,7 @@ class ProblemTimings {
   void withdraw(const std::string& perfconfig);
 
   WatchedRunner& watched() { return watched_; }
+  TimeLimit& limit() { return limit_; }
 
   // Failures are not stored until the device has proved that it works. `blame_configs` stores them
   // regardless.
@@ -75,6 +77,7 @@ class ProblemTimings {
   const std::string problem_text_;
   const std::vector<std::string>& space_;
   Record record_;
+  TimeLimit limit_;
   std::vector<Entry> entries_;
   size_t tried_ = 0;
   bool has_measured_ = false;

@@ -56,7 +56,7 @@ std::vector<size_t> Screening::finalists() {
   std::vector<size_t> configs = within(margin());
   if (configs.empty()) return configs;
   const Effort effort = effort_for(*timings_.entries()[configs.front()].nanoseconds);
-  configs.resize(std::min(configs.size(), effort.finalists));
+  configs.resize(timings_.limit().finalists(std::min(configs.size(), effort.finalists)));
   return configs;
 }
 
@@ -82,6 +82,7 @@ void Screening::keep(size_t config, Measurement row) {
 // A disturbance only ever adds time, so at one speed of the device the faster timing is the true one. Returns
 // whether the config's time changed.
 bool Screening::screen_again(size_t config) {
+  if (timings_.limit().is_up()) return false;
   const std::optional<double> before = timings_.entries()[config].nanoseconds;
   std::optional<Measurement> row = before ? sample(config) : std::nullopt;
   if (!row) return false;

@@ -50,13 +50,17 @@ class Tuner {
       : job_(job),
         options_(options),
         progress_(std::move(progress)),
-        timings_(watched, job.problem, job.space, record) {
+        timings_(watched, job.problem, job.space, record, job.limit) {
     for (size_t config = 0; config < job.space.size(); ++config)
       positions_.emplace(job.space[config], config);
     recall_stored();
   }
 
   TaskOutcome run() {
+    if (job_.is_survey && !is_finished()) {
+      if (const auto served = position(job_.served)) screen_all({*served});
+      return still_pending();
+    }
     if (job_.is_cross_pass) {
       screen_all(listed());
     } else if (const Configs leaders = borrowed_leaders(); !leaders.empty()) {
@@ -66,7 +70,9 @@ class Tuner {
     } else if (!is_finished()) {
       search();
     }
-    const char* how = job_.is_cross_pass ? "crossed" : "searched";
+    const bool is_cut_short = timings_.limit().was_up();
+    if (is_cut_short && (!timings_.has_measured() || !timings_.fastest())) return still_pending();
+    const std::string_view how = is_cut_short ? kCutShort : job_.is_cross_pass ? "crossed" : "searched";
     if (settled_winner_ && !timings_.has_measured()) return outcome(settled_winner_, "stored");
     const std::optional<size_t> winner = decide();
     for (const ConfigResult& result : job_.stored.configs) {
@@ -78,6 +84,8 @@ class Tuner {
   }
 
   std::vector<std::string> configs_to_precompile(bool whole_space) {
+    if (job_.is_survey)
+      return position(job_.served) && !is_finished() ? std::vector{job_.served} : std::vector<std::string>();
     Configs configs = job_.is_cross_pass ? listed() : borrowed_leaders();
     if (configs.empty() && !job_.is_cross_pass && !is_finished()) {
       configs = listed();
@@ -147,9 +155,17 @@ class Tuner {
       configs.resize(is_quick ? std::min(kQuickConfigs, job_.space.size()) : job_.space.size());
       std::iota(configs.begin(), configs.end(), 0);
     }
+    if (!job_.is_cross_pass) lead_with_served(configs);
     const bool is_bounded = job_.is_cross_pass && options_.space != Space::full;
     configs.resize(std::min(configs.size(), options_.evals.value_or(is_bounded ? kCrossConfigs : SIZE_MAX)));
     return configs;
+  }
+
+  void lead_with_served(Configs& configs) const {
+    const auto served = position(job_.served);
+    if (!served || !may_win(*served)) return;
+    std::erase(configs, *served);
+    configs.insert(configs.begin(), *served);
   }
 
   Configs untried(Configs configs) const {
@@ -207,6 +223,7 @@ class Tuner {
     }
     if (configs.empty()) return {};
     if (from_twin && may_win(0)) append_new(configs, 0);
+    if (const auto served = position(job_.served); served && may_win(*served)) append_new(configs, *served);
     configs.resize(std::min(configs.size(), most_evals()));
     return configs;
   }
@@ -240,7 +257,7 @@ class Tuner {
   void screen_all(const Configs& wanted) {
     const Configs configs = untried(wanted);
     if (!configs.empty()) timings_.announce(configs);
-    for (size_t index = 0; index < configs.size(); ++index) {
+    for (size_t index = 0; index < configs.size() && !timings_.limit().is_up(); ++index) {
       screening_.screen(configs[index]);
       progress_(static_cast<double>(index + 1) / (configs.size() + 1));
     }
@@ -274,6 +291,7 @@ class Tuner {
       if (batch.empty()) break;
       timings_.announce(batch);
       for (const size_t config : std::exchange(batch, {})) {
+        if (timings_.limit().is_up()) return;
         for (const size_t changed : screening_.screen(config)) {
           const std::optional<double> time = timings_.entries()[changed].adjusted();
           surrogate->observe(changed, time);
@@ -294,6 +312,7 @@ class Tuner {
       if (batch.empty()) return;
       timings_.announce(batch);
       for (const size_t config : batch) {
+        if (timings_.limit().is_up()) return;
         for (const size_t changed : screening_.screen(config))
           surrogate.observe(changed, timings_.entries()[changed].adjusted());
       }
@@ -351,8 +370,20 @@ class Tuner {
                        entry->reason);
   }
 
-  TaskOutcome outcome(std::optional<size_t> winner, const char* how) const {
-    TaskOutcome result{.state = winner ? TaskState::done : TaskState::failed, .how = how};
+  // Without its weight, which the search does not know.
+  std::optional<Baseline> baseline() const {
+    if (job_.served.empty()) return std::nullopt;
+    const auto served = position(job_.served);
+    return Baseline{.perfconfig = job_.served,
+                    .nanoseconds = served ? timings_.entries()[*served].nanoseconds : std::nullopt};
+  }
+
+  TaskOutcome still_pending() const { return {.baseline = baseline()}; }
+
+  TaskOutcome outcome(std::optional<size_t> winner, std::string_view how) const {
+    TaskOutcome result{.state = winner ? TaskState::done : TaskState::failed,
+                       .how = std::string(how),
+                       .baseline = baseline()};
     result.tried = static_cast<int64_t>(timings_.tried());
     result.wrong = std::ranges::count(timings_.entries(), Status::wrong, &ProblemTimings::Entry::status);
     result.failed = std::ranges::count(timings_.entries(), Status::failed, &ProblemTimings::Entry::status);

@@ -27,6 +27,9 @@ struct Job {
   // Configs to try first: for `quick` the quick-tune list, for `smart` what did well on similar problems, and
   // for the cross pass the other problems' best configs.
   std::vector<std::string> suggested;
+  std::string served;  // In a weighted sweep, the config to compare the winner with.
+  TimeLimit limit;
+  bool is_survey = false;  // Only `served` is timed, and the task stays pending unless it needs no search.
   bool is_cross_pass = false;
   int64_t sweep_began = 0;  // --remeasure and --retry-failed skip results newer than this.
   // Whether another device could take the job if this one cannot prove that it works.
@@ -46,8 +49,8 @@ struct Inconclusive : std::runtime_error {
 // Called with the share of the problem's work that is done.
 using Progress = std::function<void(double)>;
 
-// Finds the winner, and records every measurement. Throws DeviceFault, ProblemFault, Inconclusive and
-// Stopped.
+// Finds the winner, and records every measurement. The task stays pending if its time ends before it has
+// found one. Throws DeviceFault, ProblemFault, Inconclusive and Stopped.
 TaskOutcome tune(WatchedRunner& watched, const Job& job, const SweepOptions& options, const Record& record,
                  const Progress& progress);
 

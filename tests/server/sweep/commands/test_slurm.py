@@ -147,6 +147,14 @@ class Slurm(SweepCase):
             json.loads(path.read_text())["measurements"] for path in self.folder.glob(f"*/shard-{shard}.json")
         )
 
+    def test_weights_and_a_budget_reach_every_task(self) -> None:
+        process = self.start_sweep(self.runner(), "--budget=100", f"{problems([1])[0]} -weight 4")
+        status = json.loads(process.communicate()[0])
+        self.assertEqual(sorted(result["weight"] for result in status["results"]), [1, 1, 1, 1, 1, 5])
+        [savings] = status["savings"]
+        self.assertEqual(savings["timed"], len(SIZES))
+        self.assertGreater(savings["saved"], 0)
+
     def test_named_problems_come_back_with_their_text_and_rates(self) -> None:
         script = ROOT / "tests/server/service/named_runner.py"
         runner = shlex.join([sys.executable, "-BS", str(script), "kinds", "one", "--work"])
