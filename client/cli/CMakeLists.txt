@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tiletune_commands OBJECT ${sources})
 tiletune_compile_by_folder(tiletune_commands)
-target_link_libraries(tiletune_commands PUBLIC tiletune_routes tiletune_remote tiletune_inspect tiletune_user PRIVATE CLI11::CLI11)
+target_link_libraries(tiletune_commands PUBLIC tiletune_routes tiletune_remote tiletune_inspect tiletune_user tiletune_plans PRIVATE CLI11::CLI11)
 # Commands only pass requests on and print replies, so more optimization would just lengthen the build.
 target_compile_options(tiletune_commands PRIVATE $<$<CONFIG:Release>:-O1>)
 # Parsing a command line takes no time, and optimizing CLI11 takes a great deal.

@@ -16,6 +16,11 @@ struct Axis {
   auto operator<=>(const Axis&) const = default;
 };
 
+// In the order of tiletune_type.
+constexpr std::array kTypes{DataType::f32,  DataType::f16,      DataType::bf16,
+                            DataType::i8,   DataType::i32,      DataType::e4m3,
+                            DataType::e5m2, DataType::e4m3fnuz, DataType::e5m2fnuz};
+
 // In bytes. More than any real memory, yet small enough that offsets cannot overflow.
 constexpr double kLargestSpan = 0x1p56;
 
@@ -49,12 +54,14 @@ int64_t positive(int64_t size, std::string_view name) {
 }
 
 DataType type_of(const tiletune_tensor& tensor, std::string_view name) {
-  using enum DataType;
-  constexpr std::array kTypes{f32, f16, bf16, i8, i32, e4m3, e5m2, e4m3fnuz, e5m2fnuz};
   if (tensor.type < TILETUNE_F32 || tensor.type > TILETUNE_E5M2FNUZ) {
     refuse(name, fmt::format("has type {}; use one such as TILETUNE_F16", tensor.type));
   }
   return kTypes.at(tensor.type - TILETUNE_F32);
+}
+
+int32_t code_of(DataType type) {
+  return TILETUNE_F32 + static_cast<int32_t>(std::ranges::find(kTypes, type) - kTypes.begin());
 }
 
 Extents as_stored(const tiletune_tensor& tensor, Extents extents) {

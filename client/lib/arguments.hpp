@@ -15,6 +15,7 @@ namespace tiletune {
 
 int64_t positive(int64_t size, std::string_view name);
 DataType type_of(const tiletune_tensor& tensor, std::string_view name);
+int32_t code_of(DataType type);  // Its tiletune_type.
 
 struct Extents {
   int64_t batches, heads, rows, columns;

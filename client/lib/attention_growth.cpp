@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "client/lib/lookup.hpp"
 #include "kernels/space/space.hpp"
 #include "kernels/space/target.hpp"
 
@@ -19,7 +20,10 @@ int64_t power_of_two_from(int64_t value) { return static_cast<int64_t>(std::bit_
 bool has_keys_as_rows(const AttentionProblem& problem) { return problem.trans_k && !problem.trans_v; }
 
 // With as many queries as keys, or more, the keys are not a cache.
-bool may_grow(const AttentionProblem& problem) { return problem.packed; }
+bool may_grow(const AttentionProblem& problem) {
+  return problem.packed ||
+         (has_keys_as_rows(problem) && (problem.seq_q < problem.seq_k || problem.seq_q == 1));
+}
 
 // In bytes, up to 16.
 int64_t stride_alignment(int64_t stride, int element_bytes) {
@@ -76,8 +80,6 @@ void check_strides_fit(const AttentionTensor& tensor, const HeadsLayout& actual,
   }
 }
 
-}  // namespace
-
 AttentionProblem rounded_problem(const AttentionProblem& problem) {
   if (!may_grow(problem)) return problem;
   AttentionProblem rounded = problem;
@@ -116,6 +118,20 @@ tiletune_attention_desc desc_to_plan(const tiletune_attention_desc& desc, const 
     if (planned.packed) tensor.batch_stride = 0;
   }
   return grown;
+}
+
+}  // namespace
+
+tiletune_attention_desc rounded_desc(const DeviceInfo& device, const tiletune_attention_desc& desc) {
+  const AttentionProblem own = DescribedAttention(desc).problem;
+  const AttentionProblem rounded = rounded_problem(own);
+  const tiletune_attention_desc grown = desc_to_plan(desc, rounded);
+  if (rounded == own) return grown;
+  const bool keeps_lengths =
+      desc.perfconfig != nullptr
+          ? why_inapplicable(device.target, DescribedAttention(grown).problem, desc.perfconfig).has_value()
+          : is_tuned(device, own);
+  return keeps_lengths ? desc_to_plan(desc, own) : grown;
 }
 
 void check_fits(const DescribedAttention& actual, const DescribedAttention& planned) {

@@ -4,8 +4,6 @@
 #include "client/lib/first_release.hpp"
 #include "client/lib/plan.hpp"
 #include "client/lib/sized_struct.hpp"
-#include "kernels/space/perfconfig.hpp"
-#include "kernels/space/space.hpp"
 
 namespace tiletune {
 namespace {
@@ -81,15 +79,13 @@ AttentionOperands checked_operands(const AttentionProblem& problem, const tiletu
   return operands;
 }
 
-class PlannedAttention final : public tiletune_plan {
+class PlannedAttention final : public PlanOf<AttentionProblem, AttentionLayout, AttentionOperands> {
  public:
   PlannedAttention(const tiletune_attention_desc& desc, const DescribedAttention& described)
-      : tiletune_plan(desc.device, described.problem), planned_(described) {
-    choice =
-        desc.perfconfig != nullptr
-            ? Choice{canonical_perfconfig(desc.perfconfig, {.op = attention_op()}), std::string(kGivenMatch)}
-            : best_for(planned_.layout);
-    launcher_for(planned_.layout);
+      : PlanOf(desc.device, described.problem), planned_(described) {
+    AttentionProblem large = described.problem;
+    large.seq_q = large.seq_k = kLargeLength;
+    start(described.layout, desc.perfconfig, large);
   }
 
   using tiletune_plan::launch;
@@ -107,7 +103,7 @@ class PlannedAttention final : public tiletune_plan {
       extent = {actual.problem.seq_k, with_alignments(actual.layout, operands)};
       operands.extent = &extent;
     }
-    device.launch(launcher_for(layout), operands, static_cast<Stream>(args.stream));
+    run(layout, operands, static_cast<Stream>(args.stream));
   }
 
  private:
@@ -124,44 +120,13 @@ class PlannedAttention final : public tiletune_plan {
     return layout;
   }
 
-  bool takes(const std::string& perfconfig, const AttentionLayout& layout) const {
-    return !why_layout_refused(planned_.problem, perfconfig, layout);
-  }
-
-  Choice best_for(const AttentionLayout& layout) const {
-    return look_up(device.device().info(), planned_.problem,
-                   [&](const std::string& each) { return takes(each, layout); });
-  }
-
-  const AttentionLauncher& launcher_for(const AttentionLayout& layout) const {
-    return launchers_.get(device.device(), layout, [&] {
-      const bool keeps = choice.match == kGivenMatch || takes(choice.perfconfig, layout);
-      const std::string perfconfig = keeps ? choice.perfconfig : best_for(layout).perfconfig;
-      return prepare(device.device(), planned_.problem, perfconfig, layout);
-    });
-  }
-
   DescribedAttention planned_;
-  mutable LauncherCache<AttentionLayout, AttentionOperands> launchers_;
 };
 
 }  // namespace
 
 std::unique_ptr<tiletune_plan> make_plan(const tiletune_attention_desc& desc) {
   return std::make_unique<PlannedAttention>(desc, DescribedAttention(desc));
-}
-
-tiletune_attention_desc rounded_on_device(const tiletune_attention_desc& desc) {
-  const AttentionProblem own = DescribedAttention(desc).problem;
-  const DeviceInfo& device = device_for(desc.device, own).device().info();
-  const AttentionProblem rounded = rounded_problem(own);
-  if (rounded == own) return desc_to_plan(desc, own);
-  const tiletune_attention_desc grown = desc_to_plan(desc, rounded);
-  const bool keeps_lengths =
-      desc.perfconfig != nullptr
-          ? why_inapplicable(device.target, DescribedAttention(grown).problem, desc.perfconfig).has_value()
-          : is_tuned(device, own);
-  return keeps_lengths ? desc_to_plan(desc, own) : grown;
 }
 
 }  // namespace tiletune

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "client/lib/arguments.hpp"
+#include "client/lib/attention_growth.hpp"
 #include "client/lib/best.hpp"
 #include "client/lib/first_release.hpp"
 #include "client/lib/fork_gate.hpp"
@@ -57,13 +58,15 @@ tiletune_status make(const Desc* desc, tiletune_plan** plan) {
   });
 }
 
+const tiletune_plan& checked_plan(const tiletune_plan* plan) {
+  if (plan == nullptr) tiletune::refuse("the plan", "is null");
+  plan->device.check_process();
+  return *plan;
+}
+
 template <class Args>
 tiletune_status launch(const tiletune_plan* plan, const Args* args) {
-  return status_of([=] {
-    if (plan == nullptr) tiletune::refuse("the plan", "is null");
-    plan->device.check_process();
-    plan->launch(read_struct(args, "args"));
-  });
+  return status_of([=] { checked_plan(plan).launch(read_struct(args, "args")); });
 }
 
 }  // namespace
@@ -92,7 +95,10 @@ tiletune_status tiletune_plan_attention(const tiletune_attention_desc* desc, til
 
 tiletune_status tiletune_round_attention(tiletune_attention_desc* desc) {
   return status_of([=] {
-    const tiletune_attention_desc rounded = tiletune::rounded_on_device(read_struct(desc, "desc"));
+    const tiletune_attention_desc own = read_struct(desc, "desc");
+    const tiletune::SharedDevice& shared =
+        tiletune::device_for(own.device, tiletune::DescribedAttention(own).problem);
+    const tiletune_attention_desc rounded = tiletune::rounded_desc(shared.device().info(), own);
     // The caller's struct keeps its size, and may be shorter than ours.
     const size_t size = desc->size;
     std::memcpy(desc, &rounded, std::min(size, sizeof(rounded)));
@@ -100,7 +106,11 @@ tiletune_status tiletune_round_attention(tiletune_attention_desc* desc) {
   });
 }
 
-void tiletune_background_compile(int enabled) { tiletune::compiles_in_background = enabled != 0; }
+void tiletune_background_compile(int enabled) { tiletune::set_background_compile(enabled != 0); }
+
+tiletune_status tiletune_plan_wait(const tiletune_plan* plan) {
+  return status_of([=] { checked_plan(plan).wait(); });
+}
 
 tiletune_status tiletune_gemm(const tiletune_plan* plan, const tiletune_gemm_args* args) {
   return launch(plan, args);
@@ -116,6 +126,7 @@ const char* tiletune_plan_info(const tiletune_plan* plan, const char* name) {
   if (wanted == "problem") return plan->problem_text.c_str();
   if (wanted == "perfconfig") return plan->choice.perfconfig.c_str();
   if (wanted == "match") return plan->choice.match.c_str();
+  if (wanted == "stand_in") return plan->stand_in.perfconfig();
   if (wanted == "stale") return plan->choice.stale ? "true" : "false";
   return wanted == "warning" ? plan->choice.warning.c_str() : nullptr;
 }

@@ -89,7 +89,7 @@ Choice first_answer(const Places& places, const Query& query, const Problem& pro
   return *choice;
 }
 
-Choice look_up(const DeviceInfo& device, const Problem& problem, const ConfigFilter& filter) {
+Choice look_up_among(const DeviceInfo& device, const Problem& problem, const ConfigFilter& filter) {
   const ConfigFilter usable = [&](const std::string& perfconfig) {
     try {
       return !why_inapplicable(device.target, problem, perfconfig) && filter(perfconfig);

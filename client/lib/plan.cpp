@@ -11,7 +11,9 @@ tiletune::SharedDevice& tiletune::device_for(const char* id, const Problem& prob
 }
 
 tiletune_plan::tiletune_plan(const char* device_id, const tiletune::Problem& problem)
-    : device(tiletune::device_for(device_id, problem)), problem_text(to_string(problem)) {}
+    : device(tiletune::device_for(device_id, problem)),
+      problem_text(to_string(problem)),
+      stand_in(device.device()) {}
 
 void tiletune_plan::launch(const tiletune_gemm_args&) const {
   tiletune::refuse("the plan", "is not a gemm's");

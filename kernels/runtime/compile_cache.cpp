@@ -102,6 +102,11 @@ std::string cache_key(const Compiler& compiler, const KernelSource& source) {
                           source.user_kernel, source.text));
 }
 
+bool is_in_compile_cache(const Compiler& compiler, const KernelSource& source) {
+  const fs::path directory = compile_cache_directory();
+  return !directory.empty() && read_entry(directory / cache_key(compiler, source).append(kExtension));
+}
+
 uintmax_t trim_compile_cache(uintmax_t most_bytes) {
   struct Entry {
     fs::file_time_type used;

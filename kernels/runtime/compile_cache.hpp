@@ -19,6 +19,8 @@ std::filesystem::path compile_cache_directory();
 // A hash of the source, the options and the compiler's version.
 std::string cache_key(const Compiler& compiler, const KernelSource& source);
 
+bool is_in_compile_cache(const Compiler& compiler, const KernelSource& source);
+
 // Deletes the least recently used entries until the rest fit. Returns the bytes freed.
 uintmax_t trim_compile_cache(uintmax_t most_bytes);
 

@@ -30,6 +30,12 @@ LoadedKernel Device::kernel(const KernelSource& source, const CodeObject& code) 
   return kernels_.at(key);
 }
 
+bool Device::has_kernel(const KernelSource& source) {
+  const std::string key = cache_key(compiler(), source);
+  const std::lock_guard lock(kernels_mutex_);
+  return kernels_.contains(key);
+}
+
 void Device::launch_with(Function, const LaunchShape&, void**, Stream) {
   throw DeviceError(fmt::format("{} cannot launch a kernel with a list of arguments", info().id));
 }

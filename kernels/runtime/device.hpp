@@ -104,6 +104,7 @@ class Device {
   LoadedKernel kernel(const KernelSource& source);
   // Likewise, for a source that the caller has compiled.
   LoadedKernel kernel(const KernelSource& source, const CodeObject& code);
+  bool has_kernel(const KernelSource& source);
 
   template <class Params>
   void launch(Function function, const LaunchShape& shape, const Params& params, Stream stream) {

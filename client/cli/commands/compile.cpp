@@ -8,6 +8,9 @@
 #include <optional>
 
 #include "client/cli/command.hpp"
+#include "client/cli/fill_cache.hpp"
+#include "client/cli/table.hpp"
+#include "db/formats/problem_list.hpp"
 #include "kernels/attention/hopper/space/tile.hpp"
 #include "kernels/inspect/loop_measures.hpp"
 #include "kernels/runtime/compile_cache.hpp"
@@ -129,7 +132,27 @@ int compile_described(const Invocation& invocation) {
   return 0;
 }
 
+std::vector<Problem> problems_to_cache(const Invocation& invocation, const Target& target) {
+  for (const char* option : {"--out", "--kernel"}) {
+    if (invocation.has(option)) throw InputError(fmt::format("--cache cannot go with {}", option));
+  }
+  if (!invocation.has("--problem") && !invocation.has("PERFCONFIG"))
+    throw InputError("--cache needs files of problems, or --problem; see `tiletune compile --help`");
+  std::vector<Problem> problems;
+  if (invocation.has("PERFCONFIG"))
+    problems = read_problem_files(invocation.values("PERFCONFIG"), {.arch = target.arch, .warn = warn});
+  if (const auto line = invocation.value("--problem")) problems.push_back(parse_problem(*line));
+  return problems;
+}
+
 int run_compile(Invocation& invocation) {
+  if (invocation.has("--cache")) {
+    const Target target = target_of(invocation);
+    return fill_compile_cache(invocation, target, problems_to_cache(invocation, target));
+  }
+  if (!invocation.has("--problem")) throw InputError("--problem is required; see `tiletune compile --help`");
+  if (invocation.values("PERFCONFIG").size() > 1)
+    throw InputError("give one perfconfig, or --cache with files");
   if (invocation.has("--kernel")) return compile_described(invocation);
   if (!invocation.has("--out")) throw InputError("--out is required; see `tiletune compile --help`");
   const Target target = target_of(invocation);
@@ -172,13 +195,17 @@ const AddCommand kCompile({
     .examples =
         {"tiletune compile --arch gfx942 --out gemm.co --problem '-t f16 -g 1 -m 4096 -n 4096 -k 4096'",
          "tiletune compile --arch sm_90 --kernel rmsnorm.json --problem '-op rmsnorm -t f16 -rows 64 -width "
-         "4096'"},
+         "4096'",
+         "tiletune compile --arch sm_90 --cache problems.txt"},
     .groups = kServiceOptions | kJsonOption | kDeviceOptions,
-    .options = {{"--problem", "LINE", "the problem, in rocMLIR's syntax", true},
+    .options = {{"--problem", "LINE", "the problem, in rocMLIR's syntax"},
+                {"--cache", "",
+                 "fill the compile cache with what libtiletune needs for the problems in the files"},
                 {"--out", "FILE", "where to write the AMD code object or the cubin; optional with --kernel"},
                 {"--kernel", "FILE",
                  "compile the HIP or CUDA kernel that this JSON file describes, and its reference"},
-                {"PERFCONFIG", "PERFCONFIG", "the config; the default is the best known"}},
+                {"PERFCONFIG", "PERFCONFIG",
+                 "the config; the default is the best known. With --cache, files of problems", false, true}},
     .run = run_compile,
 });
 

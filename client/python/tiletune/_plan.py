@@ -17,6 +17,7 @@ class Placement(NamedTuple):
     device: str
     stream: Callable[[], int]
     allocate: Callable[[], Any]  # A new output tensor.
+    is_deterministic: Callable[[], bool] = bool  # Whether a shape must keep its bits from call to call.
 
 
 class PlanInfo(NamedTuple):
@@ -49,9 +50,7 @@ class Plan:
             raise error_for(status)
         # Not at exit, when other threads may still be launching it.
         weakref.finalize(self, library().tiletune_plan_destroy, self.handle).atexit = False  # type: ignore[misc]
-        self.launch = getattr(library(), f"tiletune_{op}")
-        self.allocate = placement.allocate
-        self.stream = placement.stream
+        self._bind(getattr(library(), f"tiletune_{op}"), placement)
         text = self._text
         self.info = PlanInfo(
             text("problem"), placement.device, text("perfconfig"), text("match"), text("stale") == "true"
@@ -59,8 +58,20 @@ class Plan:
         if warning := text("warning"):
             warnings.warn(warning, TiletuneWarning, stacklevel=4)
 
+    def _bind(self, launch: Callable[[Any, bytes], int], placement: Placement) -> None:
+        def launch_while_compiling(handle: Any, args: bytes) -> int:
+            if placement.is_deterministic() and (status := library().tiletune_plan_wait(handle)):
+                return int(status)
+            if not self._text("stand_in"):
+                self.launch = launch
+            return launch(handle, args)
+
+        self.launch = launch_while_compiling if self._text("stand_in") else launch
+        self.allocate, self.stream = placement.allocate, placement.stream
+
     def _text(self, name: str) -> str:
-        return str(library().tiletune_plan_info(self.handle, name.encode()).decode(errors="replace"))
+        # An earlier release of the library gives None for a name that it lacks.
+        return str((library().tiletune_plan_info(self.handle, name.encode()) or b"").decode(errors="replace"))
 
 
 class AttentionPlan(Plan):
@@ -71,7 +82,9 @@ class AttentionPlan(Plan):
     def __init__(self, desc: AttentionDesc, perfconfig: str | None, placement: Placement) -> None:
         address_to(desc, placement.device, perfconfig)
         rounded = AttentionDesc.from_buffer_copy(desc)
-        if status := library().tiletune_round_attention(ctypes.byref(rounded)):
+        # An earlier release of the library makes a plan for each length.
+        round_up = getattr(library(), "tiletune_round_attention", None)
+        if round_up is not None and (status := round_up(ctypes.byref(rounded))):
             raise error_for(status)
         self._actual = desc
         self.actual = 0 if bytes(rounded) == bytes(desc) else ctypes.addressof(desc)
@@ -79,8 +92,8 @@ class AttentionPlan(Plan):
         self.padders: dict[int, Callable[[Any], Any]] = {}
         key = (placement.device, perfconfig, bytes(rounded)[AttentionDesc.g.offset :])
         shared = _shared_plans.get(key) or _shared_plans.setdefault(key, Plan(rounded, perfconfig, placement))
-        self._shared, self.handle, self.info, self.launch = shared, shared.handle, shared.info, shared.launch
-        self.allocate, self.stream = placement.allocate, placement.stream
+        self._shared, self.handle, self.info = shared, shared.handle, shared.info
+        self._bind(library().tiletune_attention, placement)
 
 
 cache: dict[Hashable, Plan] = {}

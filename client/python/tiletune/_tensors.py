@@ -159,4 +159,5 @@ def placement(device: torch.device, out_shape: Sequence[int], out_dtype: torch.d
         f"{'hip' if torch.version.hip else 'cuda'}:{device.index}",
         partial(raw_stream, device.index),
         allocate,
+        torch.are_deterministic_algorithms_enabled,
     )

@@ -248,16 +248,21 @@ tiletune_status tiletune_plan_attention(const tiletune_attention_desc* desc, til
 tiletune_status tiletune_round_attention(tiletune_attention_desc* desc);
 
 // With 1, a plan for a new size runs at once on a kernel that is already loaded, while its own compiles on
-// another thread. Its results may change in the last bits when that one takes over. It is 0 at first.
+// another thread. Its results may change in the last bits when that one takes over. It is 0 at first. A
+// launch that is being captured, or that comes after a call with 0, waits for the plan's own kernel.
 void tiletune_background_compile(int enabled);
+
+// Waits for the plan's own kernel, which all later launches use.
+tiletune_status tiletune_plan_wait(const tiletune_plan* plan);
 
 // These queue the work on the stream, and may be captured in a graph. The first launch on a stream
 // allocates its scratch memory, and the first with pointers of another alignment may compile.
 tiletune_status tiletune_gemm(const tiletune_plan* plan, const tiletune_gemm_args* args);
 tiletune_status tiletune_attention(const tiletune_plan* plan, const tiletune_attention_args* args);
 
-// One of "problem", "perfconfig", "match" (as in /v1/best, or "given"), "stale" ("true" or "false") and
-// "warning" (why a daemon or database was passed over, or ""). It is null for another name, and lives as
+// One of "problem", "perfconfig", "match" (as in /v1/best, or "given"), "stale" ("true" or "false"),
+// "warning" (why a daemon or database was passed over, or "") and "stand_in" (the perfconfig that runs while
+// the plan's own compiles, or ""). It is null for another name, and lives as
 // long as the plan.
 const char* tiletune_plan_info(const tiletune_plan* plan, const char* name);
 

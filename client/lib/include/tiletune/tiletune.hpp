@@ -103,6 +103,8 @@ class Plan {
   std::string match() const { return info("match"); }
   bool stale() const { return info("stale") == "true"; }
   std::string warning() const { return info("warning"); }
+  std::string stand_in() const { return info("stand_in"); }
+  void wait() const { check(tiletune_plan_wait(get())); }
 
  protected:
   template <class Desc>
