@@ -24,6 +24,9 @@ inline constexpr const char* kRealHiprtcVariable = "STAND_IN_REAL_HIPRTC";
 inline constexpr const char* kMeetingVariable = "STAND_IN_MEETING";
 inline constexpr int kMeetingSize = 16;
 
+// If this names a file, each compilation waits for as long as that file exists.
+inline constexpr const char* kHoldVariable = "STAND_IN_HOLD";
+
 // Leads each image, as hipModuleLoadData is not told its size.
 struct ImageHeader {
   char arch[16];

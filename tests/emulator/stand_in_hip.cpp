@@ -35,6 +35,7 @@ constexpr size_t kMemoryBytes = size_t{4} << 30;
 
 struct Stream {
   int device;
+  bool is_capturing = false;  // It says so, and still runs its work.
 };
 
 struct Kernel {
@@ -156,7 +157,8 @@ Status hipStreamCreateWithFlags(Stream** stream, unsigned) {
   return answer(stream, new Stream{current_device});
 }
 Status hipStreamSynchronize(Stream*) { return kSuccess; }
-Status hipStreamIsCapturing(Stream*, int* status) { return answer(status, 0); }
+Status hipStreamBeginCapture(Stream* stream, int) { return answer(&stream->is_capturing, true); }
+Status hipStreamIsCapturing(Stream* stream, int* status) { return answer(status, int{stream->is_capturing}); }
 Status hipThreadExchangeStreamCaptureMode(int* mode) {
   return answer(mode, std::exchange(capture_mode, *mode));
 }

@@ -111,6 +111,8 @@ int hiprtcCompileProgram(Program* program, int count, const char** options) try 
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
   meet_other_compilations(program->source);
+  while (std::filesystem::exists(tiletune::environment_variable(emulator::kHoldVariable)))
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
   std::string arch;
   for (const std::string_view option : std::span(options, count)) {
     if (option.starts_with("--offload-arch=")) arch = tiletune::canonical_arch(option);

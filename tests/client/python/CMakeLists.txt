@@ -1,7 +1,7 @@
 file(GLOB files CONFIGURE_DEPENDS *_test.py)
 foreach(file IN LISTS files)
   get_filename_component(module ${file} NAME_WE)
-  if(module MATCHES "^(binding|named_best)_test$")
+  if(module MATCHES "^(background|binding|named_best)_test$")
     tiletune_python_test(python.${module} ${module} LOADS_LIBRARY)
   else()
     tiletune_python_test(python.${module} ${module} LOADS_LIBRARY TORCH)

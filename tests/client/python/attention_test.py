@@ -1,64 +1,41 @@
 from __future__ import annotations
 
-import math
 import unittest
 from typing import Any
 
 import tiletune
 import torch
-from random_tensors import FP8, ROUNDOFF, Draw, assert_close, exact, for_each_seed
-from torch import Tensor
+from attention_reference import draw_shared_options, in_float64, noise_for
+from random_tensors import FP8, Draw, assert_close, exact, for_each_seed
+from tiletune._padding import padder_for
 
 
-def in_float64(q: Tensor, k: Tensor, v: Tensor, options: dict[str, Any]) -> tuple[Tensor, Tensor]:
-    def given(name: str, otherwise: float) -> Tensor | float:
-        return exact(options[name]) if name in options else otherwise
-
-    k, v = (exact(each).repeat_interleave(q.shape[1] // each.shape[1], 1) for each in (k, v))
-    scale = options.get("scale", q.shape[3] ** -0.5) * given("q_scale", 1) * given("k_scale", 1)
-    scores = scale * exact(q) @ k.mT * given("score_scale", 1) + given("bias", 0)
-    lengths = options.get("key_lengths", torch.tensor([k.shape[2]])).cpu().view(-1, 1, 1, 1)
-    keys, positions = torch.arange(k.shape[2]), torch.arange(q.shape[2])[:, None]
-    if options["causal_align"] == "bottom":
-        positions = positions + lengths - q.shape[2]
-    seen = (keys < lengths) & (keys > positions - options.get("sliding_window", 2**30))
-    if options["causal"]:
-        seen = seen & (keys <= positions)
-    scores = scores.masked_fill(~seen, -math.inf)
-    return scores.softmax(-1).nan_to_num() @ v * given("v_scale", 1), scores.logsumexp(-1)
-
-
-def draw_options(
-    draw: Draw, dtype: torch.dtype, out_type: torch.dtype, scores: tuple[int, ...]
-) -> dict[str, Any]:
+def draw_dense_options(draw: Draw, out_type: torch.dtype, scores: tuple[int, ...]) -> dict[str, Any]:
     g, _, seq_q, seq_k = scores
+    shapes = [scores, (seq_q, seq_k), (g, 1, 1, seq_k), (g, 1, seq_q, 1)]
     optional = {
-        "scale": 0.1,
-        "sliding_window": draw.randint(1, 100),
-        "bias": draw.strided(draw.choice([scores, (seq_q, seq_k), (g, 1, 1, seq_k)]), out_type),
+        "bias": draw.strided(draw.choice(shapes), out_type),
+        "mask": draw.strided(draw.choice(shapes), torch.float32) > -0.5,
         "score_scale": draw.strided((seq_q, seq_k), out_type),
         "key_lengths": torch.tensor(
             [draw.randint(0, seq_k) for _ in range(g)], dtype=torch.int32, device=draw.device
         ),
     }
     options: dict[str, Any] = {name: value for name, value in optional.items() if draw.random() < 0.25}
-    if dtype in (torch.int8, *FP8):
-        size = 1 / 64 if dtype == torch.int8 else 1
-        for name, value in (("q_scale", 0.5 * size), ("k_scale", 1.5 * size), ("v_scale", 0.75)):
-            options[name] = torch.tensor(value, device=draw.device)
-    return options | {"causal": draw.random() < 0.5, "causal_align": draw.choice(["top", "bottom"])}
+    return options | {"causal_align": draw.choice(["top", "bottom"])}
 
 
 def check_random_attention(draw: Draw) -> None:
     dtype = draw.choice([torch.float16, torch.bfloat16, torch.float32, torch.int8, *FP8[:1]])
-    v_type = torch.float16 if dtype == torch.int8 else dtype
-    out_type = torch.bfloat16 if dtype in FP8 else v_type
+    out_type = torch.bfloat16 if dtype in FP8 else torch.float16 if dtype == torch.int8 else dtype
+    k_type = draw.choice([dtype, dtype, *FP8[:1]]) if dtype in (torch.float16, torch.bfloat16) else dtype
+    v_type = torch.float16 if dtype == torch.int8 else k_type
     g, heads_kv, seq_q, seq_k = draw.randint(1, 2), draw.randint(1, 2), draw.length(150), draw.length(150)
     heads_q, dim_qk = heads_kv * draw.choice([1, 3]), draw.choice([7, 40, 64, 128])
     dim_v = draw.choice([dim_qk, 32])
     shapes = (
         (heads_q, seq_q, dim_qk, dtype),
-        (heads_kv, seq_k, dim_qk, dtype),
+        (heads_kv, seq_k, dim_qk, k_type),
         (heads_kv, seq_k, dim_v, v_type),
     )
     if draw.random() < 0.5:
@@ -67,7 +44,10 @@ def check_random_attention(draw: Draw) -> None:
         )
     else:
         q, k, v = (draw.strided((g, heads, rows, dim), kind) for heads, rows, dim, kind in shapes)
-    options = draw_options(draw, dtype, out_type, (g, heads_q, seq_q, seq_k))
+    if dim_v < dim_qk and v_type == k_type and draw.random() < 0.5:
+        v = k[..., :dim_v]
+    options = draw_shared_options(draw, dtype, k_type, heads_q)
+    options |= draw_dense_options(draw, out_type, (g, heads_q, seq_q, seq_k))
     expected, expected_lse = in_float64(q, k, v, options)
     if draw.random() < 0.3:
         options["out"] = draw.strided(expected.shape, out_type)
@@ -75,10 +55,8 @@ def check_random_attention(draw: Draw) -> None:
     got, lse = tiletune.attention(q, k, v, return_lse=True, **options)
 
     assert got is options.get("out", got) and got.dtype == out_type
-    # GPU kernels round the softmax to V's type.
-    noise = 2e-5 + 3 * ROUNDOFF.get(v_type, 2.0**-4)
-    assert_close(got, expected, noise)
-    assert_close(lse, expected_lse, noise)
+    assert_close(got, expected, noise_for(dtype))
+    assert_close(lse, expected_lse, noise_for(dtype))
 
 
 class AttentionTest(unittest.TestCase):
@@ -86,7 +64,7 @@ class AttentionTest(unittest.TestCase):
         self.q, self.k, self.v = Draw(1).dense((3, 2, 4, 20, 16), torch.float32)
 
     def test_random_features_agree_with_float64(self) -> None:
-        for_each_seed(self, 40, check_random_attention)
+        for_each_seed(self, 60, check_random_attention)
 
     @unittest.skipUnless(hasattr(torch.nn.functional, "scaled_dot_product_attention"), "this takes PyTorch 2")
     def test_defaults_are_pytorchs(self) -> None:
@@ -107,6 +85,36 @@ class AttentionTest(unittest.TestCase):
         out, lse = tiletune.attention(self.q, self.k[:, :, :0], self.v[:, :, :0], return_lse=True)
         self.assertTrue(torch.equal(out, torch.zeros_like(self.q)) and lse.isneginf().all())
 
+    def test_no_keys_leave_the_sinks_as_the_lse(self) -> None:
+        sinks, none = torch.arange(4.0), self.k[:, :, :0]
+        _, lse = tiletune.attention(self.q, none, none, sinks=sinks, return_lse=True)
+        self.assertTrue(torch.equal(lse, sinks[:, None].expand(2, 4, 20)))
+
+    def test_a_boolean_bias_is_a_mask(self) -> None:
+        first, second = Draw(3).dense((2, 20, 20), torch.float32) > -1
+        for given, mask in (({"bias": first}, first), ({"bias": first, "mask": second}, first & second)):
+            expected, _ = in_float64(self.q, self.k, self.v, {"mask": mask})
+            assert_close(tiletune.attention(self.q, self.k, self.v, **given), expected, 1e-5)
+
+    def test_values_inside_the_keys_are_told_from_others_with_their_strides(self) -> None:
+        for v, shared in ((self.k[..., :8], True), (self.v[..., :8], False), (self.k[..., 8:], False)):
+            tiletune.clear_plans()
+            tiletune.attention(self.q, self.k, self.k[..., :8])
+            expected, _ = in_float64(self.q, self.k, v, {})
+            assert_close(tiletune.attention(self.q, self.k, v), expected, 1e-5)
+            self.assertEqual("-shared_kv true" in tiletune.plans()[-1].problem, shared)
+
+    def test_only_a_misaligned_mask_that_is_small_is_padded(self) -> None:
+        scores, key_elements = (2, 4, 100, 37), 2 * 4 * 37 * 16
+        keys = torch.rand(2, 1, 1, 37) < 0.5
+        padder = padder_for(keys, scores, key_elements)
+        assert padder is not None
+        self.assertEqual((padder(keys).stride(0), padder.like.stride()), (48, (48, 0, 0, 1)))
+        self.assertTrue(torch.equal(padder(keys), keys))
+        self.assertIsNone(padder_for(padder(keys), scores, key_elements))
+        self.assertIsNone(padder_for(torch.zeros(scores), scores, key_elements))
+        self.assertIsNotNone(padder_for(torch.zeros(48)[1:38], scores, key_elements))
+
     def test_bad_arguments_are_named(self) -> None:
         cases: list[tuple[type[Exception], str, dict[str, Any]]] = [
             (ValueError, "fit each other", {"q": self.q[0]}),
@@ -121,6 +129,11 @@ class AttentionTest(unittest.TestCase):
             (ValueError, "bias has shape", {"bias": torch.zeros(3, 3)}),
             (ValueError, "only for 8-bit", {"q_scale": torch.ones(())}),
             (TypeError, "bias is torch.float16", {"bias": torch.zeros(20, 20).half()}),
+            (TypeError, "mask is torch.float32", {"mask": torch.zeros(20, 20)}),
+            (ValueError, "mask has shape", {"mask": torch.zeros(3, 3) == 0}),
+            (ValueError, "softcap must be positive", {"softcap": -1}),
+            (TypeError, "softcap must be numbers", {"softcap": "30"}),
+            (TypeError, "sinks must be floats of shape .4,.", {"sinks": torch.zeros(3)}),
             (TypeError, "key_lengths", {"key_lengths": torch.tensor([1, 2])}),
             (TypeError, "v must be a tensor", {"v": None}),
         ]
