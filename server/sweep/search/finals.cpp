@@ -33,7 +33,7 @@ class WatchedRace {
       try {
         return race(
             entrants_.size(), effort_.race_rounds, [this](size_t index) { return lap(index); },
-            [this] { return timings_.limit().has_budget_ended(); });
+            [this](int rounds) { return timings_.limit().ends_race(rounds); });
       } catch (const Spoiled&) {
         for (Entrant& entrant : entrants_) entrant.has_raced = false;
       }

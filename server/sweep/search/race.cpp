@@ -35,17 +35,18 @@ class Race {
     std::iota(running_.begin(), running_.end(), 0);
   }
 
-  RaceResult run(int usual_rounds, const std::function<bool()>& must_end) {
+  RaceResult run(int usual_rounds, const std::function<bool(int)>& must_end) {
     while (true) {
       run_round();
       if (running_.empty() && !recall_dropped()) return result_;
       if (running_.empty()) continue;
       // One lap tells nothing of the noise, and may have been disturbed.
-      if (rounds() == 1 && running_.size() > 1 && !must_end()) continue;
+      if (rounds() == 1 && running_.size() > 1 && !must_end(rounds())) continue;
       const double margin = noise_margin();
       drop_slower_than(margin);
       const double good_enough = rounds() < usual_rounds ? kFinestGap : kCoarsestGap;
-      if (running_.size() == 1 || margin < good_enough || rounds() >= 2 * usual_rounds || must_end()) {
+      if (running_.size() == 1 || margin < good_enough || rounds() >= 2 * usual_rounds ||
+          must_end(rounds())) {
         drop_slower_than(std::min(margin, kWidestTie));
         result_.winner = running_.front();
         return result_;
@@ -130,7 +131,7 @@ class Race {
 
 }  // namespace
 
-RaceResult race(size_t entrants, int usual_rounds, const Lap& lap, const std::function<bool()>& must_end) {
+RaceResult race(size_t entrants, int usual_rounds, const Lap& lap, const std::function<bool(int)>& must_end) {
   return Race(entrants, lap).run(usual_rounds, must_end);
 }
 

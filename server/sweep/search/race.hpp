@@ -21,6 +21,6 @@ using Lap = std::function<std::vector<double>(size_t entrant)>;
 // rounds. Once `must_end` says so, the rounds so far decide.
 RaceResult race(
     size_t entrants, int usual_rounds, const Lap& lap,
-    const std::function<bool()>& must_end = [] { return false; });
+    const std::function<bool(int rounds)>& must_end = [](int) { return false; });
 
 }  // namespace tiletune::sweep

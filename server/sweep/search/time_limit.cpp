@@ -33,4 +33,8 @@ size_t TimeLimit::finalists(size_t wanted) const {
   return wanted;
 }
 
+bool TimeLimit::ends_race(int rounds) const {
+  return has_budget_ended() || (rounds >= kUsualLaps && Clock::now() >= share_ends_);
+}
+
 }  // namespace tiletune::sweep

@@ -25,6 +25,8 @@ class TimeLimit {
   bool has_room_for(Seconds duration) const { return share_ends_ - Clock::now() >= duration; }
   // How many of this many configs may race.
   size_t finalists(size_t wanted) const;
+  // Whether a race must be decided after this many rounds.
+  bool ends_race(int rounds) const;
 
  private:
   bool is_unlimited() const { return budget_ends_ == Clock::time_point::max(); }

@@ -47,6 +47,17 @@ TEST(Budget, ASearchPastItsShareStillTriesAFewConfigsAndBeatsTheServedOne) {
   EXPECT_LE(outcome.tried, 16);
 }
 
+TEST(Budget, ARacePastItsShareEndsAfterThreeRounds) {
+  const auto asks = [](const TimeLimit& limit) {
+    FakeDevice device({1000, 1000, 1000});
+    device.noise_per_sample = 0.02;
+    device.job.limit = limit;
+    EXPECT_EQ(device.sweep().state, TaskState::done);
+    return device.asked.size();
+  };
+  EXPECT_LT(asks({Clock::now(), Clock::now() + 1000h}), asks({}));
+}
+
 TEST(Budget, ASearchPastItsEndStoresNoWinner) {
   FakeDevice device({1000, 2000});
   device.job.limit = {Clock::now(), Clock::now()};
