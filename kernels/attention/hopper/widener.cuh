@@ -5,10 +5,11 @@
 // The warpgroup that turns 8-bit keys and values into the queries' type, as wgmma needs. That is exact.
 namespace tt::hopper {
 
+template <Type kFrom = kKeyType, Type kTo = kInType>
 TT_DEVICE u32 widen_pair(u16 pair) {
   // An e5m2 is the upper half of an f16.
-  const u32 halves = kKeyType == Type::e4m3 ? ptx::e4m3x2_to_f16x2(pair) : __byte_perm(pair, 0, 0x1404);
-  if constexpr (kInType == Type::f16) return halves;
+  const u32 halves = kFrom == Type::e4m3 ? ptx::e4m3x2_to_f16x2(pair) : __byte_perm(pair, 0, 0x1404);
+  if constexpr (kTo == Type::f16) return halves;
   return __byte_perm(bit_cast<u32>(ptx::f16_to_f32(halves & 0xffff)),
                      bit_cast<u32>(ptx::f16_to_f32(halves >> 16)), 0x7632);
 }

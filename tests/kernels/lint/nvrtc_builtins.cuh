@@ -34,11 +34,17 @@ template <class T>
 T __shfl_sync(unsigned lanes, T value, int lane);
 template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int flipped);
+template <class T>
+T __shfl_up_sync(unsigned lanes, T value, int distance);
+unsigned __reduce_add_sync(unsigned lanes, unsigned value);
+unsigned __ballot_sync(unsigned lanes, int predicate);
+int __ffs(int bits);
 int __any_sync(unsigned lanes, int predicate);
 void __syncwarp();
 void __threadfence();
 template <class T>
 T atomicAdd(T* address, T value);
+unsigned atomicInc(unsigned* address, unsigned last);
 
 unsigned __byte_perm(unsigned low, unsigned high, unsigned selector);
 unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);

@@ -44,7 +44,7 @@ std::optional<std::string> why_not(const Target& /*target*/, const AttentionProb
   if (problem.heads_q / problem.heads_kv / latent_tile_heads(problem) % config.cluster != 0)
     return "a cluster needs two tiles of heads that share keys";
   if (static_cast<double>(problem.g * problem.heads_q) * static_cast<double>(problem.seq_q) >
-      std::numeric_limits<int32_t>::max() / hopper_space::kUnitsOfUnevenLengths)
+      double{std::numeric_limits<int32_t>::max()} / hopper_space::kUnitsOfUnevenLengths)
     return "the problem has too many tiles for one grid";
   return std::nullopt;
 }
