@@ -53,7 +53,7 @@ def _parts(model: nn.Module) -> Iterator[tuple[str, str, nn.Module]]:
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     registry = _hugging_face()
     for name, module in model.named_modules():
-        if isinstance(module, nn.Linear):
+        if isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D":  # GPT-2's linear layer.
             yield name, "linear", module
         elif (
             isinstance(module, nn.MultiheadAttention)
