@@ -115,7 +115,9 @@ Choice look_up_among(const DeviceInfo& device, const Problem& problem, const Con
 }
 
 bool is_tuned(const DeviceInfo& device, const Problem& problem) {
-  const std::string match = first_answer(places_from_environment(), {.device = device.key()}, problem).match;
+  // A daemon predicts all the same.
+  const Query query{.device = device.key(), .measured_only = true};
+  const std::string match = first_answer(places_from_environment(), query, problem).match;
   return match == to_string(Match::exact) || match == to_string(Match::merged);
 }
 

@@ -35,9 +35,10 @@ class Ranking {
     const std::vector<SourceList>& own = rule_.own_devices();
     if (add_exact(own, Match::exact)) return std::move(answers_);
     add_guesses([&] {
-      return add_merged(own, Match::merged) || add_embedded(Match::merged) || add_plain(own) ||
-             add_predicted(own, Match::predicted, embedded());
+      return add_merged(own, Match::merged) || add_embedded(Match::merged) ||
+             (!query_.measured_only && (add_plain(own) || add_predicted(own, Match::predicted, embedded())));
     });
+    if (query_.measured_only) return std::move(answers_);
     if (store_ != nullptr && answers_.empty()) add_fallback();
     if (answers_.empty()) add_embedded(Match::by_default);
     if (!is_full()) add_defaults();

@@ -33,6 +33,8 @@ struct Query {
   std::optional<std::vector<std::string>> candidates;
   // A static list is made from plain problems alone. See `plain_form_of`.
   bool without_variants = false;
+  // Only exact and merged answers are wanted, which saves the time of a prediction.
+  bool measured_only = false;
 };
 
 struct Provenance {

@@ -95,7 +95,7 @@ std::optional<TableList> EmbeddedTables::answer(const Query& query, Op op, DataT
     list.perfconfigs = predictor.list(type);
     list.from.match = has_type(table->header, type) ? Match::exact : Match::merged;
   } else {
-    list.perfconfigs = predictor.rank(*problem);
+    if (!query.measured_only) list.perfconfigs = predictor.rank(*problem);
     if (auto winner = known_winner(predictor.ranker(), *problem, query.merge)) {
       std::erase(list.perfconfigs, winner->first);
       list.perfconfigs.insert(list.perfconfigs.begin(), std::move(winner->first));

@@ -166,6 +166,14 @@ TEST_F(Tables, AnswersSayWhereTheyCameFrom) {
   EXPECT_EQ(ask({"gfx942", 80}, "-t f16 -m 16 -n 64")->from.match, Match::fallback);
   EXPECT_FALSE(ask({"gfx1100"}, "-t f16 -m 16 -n 64"));
   EXPECT_FALSE(ask({"gfx942"}, "-t f32 -m 16 -n 64"));
+
+  const auto measured = [&](const std::string& flags) {
+    const Query query{.kernels = "rocmlir", .device = {"gfx942"}, .measured_only = true};
+    return Selector(tables).best(nullptr, query, parse_problem(flags + " -g 1 -k 256"));
+  };
+  EXPECT_EQ(measured("-t f16 -m 16 -n 64").value().from.match, Match::exact);
+  EXPECT_EQ(measured("-t bf16 -m 16 -n 64").value().from.match, Match::merged);
+  EXPECT_FALSE(measured("-t f16 -m 17 -n 64"));
 }
 
 }  // namespace
