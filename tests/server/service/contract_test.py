@@ -113,6 +113,8 @@ def test_replies_follow_the_schemas(database: Path) -> None:
         finished = daemon.sweep([gemm(m) for m in range(1, 13)])
         contract.check("get", "/v1/sweeps/{id}", id=finished)
         contract.check("get", "/v1/sweeps/{id}/problems", id=finished, outcome="tuned", offset=1, limit=2)
+        weighted = daemon.sweep([gemm(13) + " -weight 2"])
+        assert contract.check("get", "/v1/sweeps/{id}", id=weighted)["savings"][0]["timed"] == 1
         endless = contract.check("post", "/v1/sweeps", {"problems": [gemm(1, k=1)], "evals": 2}, status=202)[
             "id"
         ]

@@ -44,6 +44,18 @@ class Savings(SweepCase):
         self.assertIn("leaves out 2 of 3 problems", printed)
         self.assertIn("not known", self.tiletune("sweep", runner.option, *weighted({2: 2}), status=1).stdout)
 
+    def test_a_built_in_config_races_though_it_is_served_from_outside_the_space(self) -> None:
+        def tune(sizes: str, *options: str) -> Any:
+            line = f"--problem=-t f32 -transA false -transB true {sizes}"
+            return self.sweep("--device=cpu", line, *options)["results"][0]
+
+        small = "-m 2 -n 16 -k 8"
+        space = tune(small, "--space=full", f"--db={self.folder}/other.db")["tried"]
+        large = tune("-m 300 -n 400 -k 300", "--evals=1")
+        result = tune(f"{small} -weight 2", "--space=full")
+        self.assertEqual((result["served_perfconfig"], result["tried"]), (large["perfconfig"], space + 1))
+        self.assertGreater(result["served_nanoseconds"], 0)
+
     def test_come_from_a_daemon_and_from_here(self) -> None:
         expected = 1 - time_of(1, winner_of(1)) / time_of(1, "v1:0")
         for here in (False, True):
@@ -67,7 +79,9 @@ class Savings(SweepCase):
 
 class Budget(SweepCase):
     def test_an_ample_one_changes_no_winner(self) -> None:
-        status = self.sweep(self.runner().option, self.runner().option, "--budget=100", "--cross", *problems(range(1, 6)))
+        status = self.sweep(
+            self.runner().option, self.runner().option, "--budget=100", "--cross", *problems(range(1, 6))
+        )
         self.assertEqual(winners_in(status), true_winners(range(1, 6)))
         self.assertEqual((status["done"], status["total"], status["warnings"]), (10, 10, []))
 
@@ -93,7 +107,9 @@ class Budget(SweepCase):
         self.assertNotEqual(self.best(postponed[0])["match"], "exact")
 
         runner.change(configs=400)
-        self.assertEqual(winners_in(self.sweep(runner.option, "--space=full", *problems([1]))), true_winners([1]))
+        self.assertEqual(
+            winners_in(self.sweep(runner.option, "--space=full", *problems([1]))), true_winners([1])
+        )
         self.assertLess(len(runner.configs()), 400)
 
     def test_ends_though_a_kernel_hangs(self) -> None:
