@@ -80,7 +80,7 @@ def attention(  # type: ignore[misc]  # The overloads gather the options that do
     that sees no key gives 0. With return_lse, the result is (output, log-sum-exp). perfconfig overrides the
     lookup.
     """
-    if isinstance(bias, Tensor) and bias.dtype is torch.bool:
+    if bias is not None and getattr(bias, "dtype", None) is torch.bool:
         bias, mask = None, bias if mask is None else bias & mask
     extras = (score_scale, bias, key_lengths, q_scale, k_scale, v_scale, mask, sinks)
     if scale is not None and not scale > 0:
@@ -93,14 +93,11 @@ def attention(  # type: ignore[misc]  # The overloads gather the options that do
     plan: AttentionPlan | None
     try:
         k_address, v_address = k.data_ptr(), v.data_ptr()
-        # The address says whether a bias or mask is aligned.
-        described = [
-            (index, signature(extra), extra.data_ptr() % 16 == 0)
-            for index, extra in enumerate(extras)
-            if extra is not None
-        ]
-        key: Hashable = (signature(q), signature(k), signature(v), signature(out), options,
-                         k_address == v_address, *described)  # fmt: skip
+        is_plain = (
+            score_scale is bias is key_lengths is q_scale is k_scale is v_scale is mask is sinks is None
+        )
+        key: Hashable = (signature(q), signature(k), signature(v), out is None or signature(out), options,
+                         k_address == v_address, is_plain or _signatures(extras))  # fmt: skip
         plan = cache.get(key)  # type: ignore[assignment]
     except (AttributeError, TypeError, RuntimeError):
         key, plan = (), None
@@ -117,7 +114,7 @@ def attention(  # type: ignore[misc]  # The overloads gather the options that do
     lse = torch.empty(q.shape[:3], dtype=torch.float32, device=q.device) if return_lse else None
     try:
         addresses, tail = _NO_EXTRAS, plan.tail
-        if described or softcap:
+        if not is_plain or softcap:
             given = list(extras)
             for index, pad in plan.padders.items():
                 given[index] = pad(given[index])
@@ -130,6 +127,11 @@ def attention(  # type: ignore[misc]  # The overloads gather the options that do
     if status := plan.launch(plan.handle, args + tail):
         raise error_for(status)
     return out if lse is None else (out, lse)
+
+
+def _signatures(extras: tuple[Tensor | None, ...]) -> Hashable:
+    """With whether each is aligned, since a bias or mask is padded if not."""
+    return tuple([extra is None or (signature(extra), extra.data_ptr() % 16 == 0) for extra in extras])
 
 
 class _Call(NamedTuple):
