@@ -7,6 +7,7 @@ Each case compiles in a process of its own, and then has the GPU to itself.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import copy
 import multiprocessing
 import random
@@ -49,6 +50,7 @@ def contenders(case: Case) -> dict[str, Step]:
 
 
 def captured(step: Step) -> tuple[torch.cuda.CUDAGraph, torch.Tensor]:
+    step()  # Compiles.
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         output = step()
@@ -67,42 +69,46 @@ def race(graphs: dict[str, torch.cuda.CUDAGraph], turns: int) -> dict[str, float
     return {name: statistics.median(each) for name, each in times.items()}
 
 
-def print_kernels(name: str, graph: torch.cuda.CUDAGraph) -> None:
+def kernel_times(work: Callable[[], None]) -> list[str]:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        graph.replay()
+        work()
         torch.cuda.synchronize()
     kernels = [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
-    print(f"{name}: each kernel's microseconds, in order. Ours start early, so they overlap.")
-    for kernel in sorted(kernels, key=lambda event: event.time_range.start):
-        print(f"{kernel.device_time:>10.1f}  {kernel.name[:70]}")
+    kernels.sort(key=lambda event: event.time_range.start)
+    return [f"{kernel.device_time:>10.1f}  {kernel.name[:70]}" for kernel in kernels]
 
 
 @torch.no_grad()
-def measure(
-    name: str, options: argparse.Namespace, compiled: Any, gpu: Any
-) -> dict[str, tuple[float, float]]:
-    """Each contender's microseconds, and its relative error against the model in f32."""
-    try:
-        case = CASES[name](options)
-        steps = contenders(case)
-        for step in steps.values():
-            step()
-        results = {each: captured(step) for each, step in steps.items()}
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
-    finally:
-        compiled.wait()
-    with gpu:
+def measure(name: str, options: argparse.Namespace, gpu: Any, compiled: Any, raced: Any) -> dict[str, float]:
+    """Prints each contender's time, and its relative error against f32. Returns our speed-up over each."""
+    with contextlib.ExitStack() as at_end:
+        at_end.callback(raced.wait)
+        try:
+            case = CASES[name](options)
+            steps = contenders(case)
+            results = {each: captured(step) for each, step in steps.items()}
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+        finally:
+            compiled.wait()
         graphs = {each: graph for each, (graph, _) in results.items()}
-        times = race(graphs, options.turns)
-        if options.kernels:
+        with gpu:
+            times = race(graphs, options.turns)
+            speedups = {each: time / times[OURS] for each, time in times.items()}
+            exact = case.step_of(copy.deepcopy(case.model).float())()
+            for each, (_, output) in results.items():
+                error = float((output - exact).norm() / exact.norm())
+                figures = f"{times[each]:>10.1f}{speedups[each]:>10.3f}{error:>10.5f}"
+                print(f"{name:<14}{each:<10}{figures}", flush=True)
+            torch.cuda.empty_cache()
+    if options.kernels:
+        kernel_times(lambda: None)  # The profiler takes seconds to start.
+        with gpu:
             for each, graph in graphs.items():
-                print_kernels(f"{name}, {each}", graph)
+                print(f"{name}, {each}: microseconds of each kernel. Ours start early, so they overlap.")
+                print(*kernel_times(graph.replay), sep="\n")
             print(*tiletune.plans(), sep="\n", flush=True)
-        exact = case.step_of(copy.deepcopy(case.model).float())()
-        errors = {each: float((out - exact).norm() / exact.norm()) for each, (_, out) in results.items()}
-        torch.cuda.empty_cache()
-    return {each: (times[each], errors[each]) for each in graphs}
+    return speedups
 
 
 def main() -> None:
@@ -111,7 +117,7 @@ def main() -> None:
         "cases", nargs="*", default=list(CASES), help=f"of {', '.join(CASES)}; by default all"
     )
     parser.add_argument("--layers", type=int, default=4, help="of Llama 3 8B's 32")
-    parser.add_argument("--encoder-layers", type=int, default=8, help="of the large ViT's and BERT's 24")
+    parser.add_argument("--encoder-layers", type=int, default=4, help="of the large ViT's and BERT's 24")
     parser.add_argument("--context", type=int, default=2048, help="keys that a decoding step sees")
     parser.add_argument("--turns", type=int, default=21)
     parser.add_argument("--kernels", action="store_true", help="prints every kernel's time, and our configs")
@@ -121,29 +127,18 @@ def main() -> None:
     if not torch.cuda.is_available():
         parser.error("this takes a GPU")
 
+    print(torch.cuda.get_device_name(), "torch", torch.__version__, "transformers", transformers.__version__)
+    print(f"{'case':<14}{'contender':<10}{'us':>10}{'speed-up':>10}{'error':>10}", flush=True)
     spawn = multiprocessing.get_context("spawn")
     with spawn.Manager() as manager, ProcessPoolExecutor(len(options.cases), spawn) as pool:
-        compiled, gpu = manager.Barrier(len(options.cases)), manager.Lock()
-        jobs = {name: pool.submit(measure, name, options, compiled, gpu) for name in options.cases}
+        gpu, (compiled, raced) = manager.Lock(), (manager.Barrier(len(options.cases)) for _ in range(2))
+        jobs = {name: pool.submit(measure, name, options, gpu, compiled, raced) for name in options.cases}
         failures = {name: error for name, job in jobs.items() if (error := job.exception())}
 
-    print(
-        torch.cuda.get_device_name(), "PyTorch", torch.__version__, "transformers", transformers.__version__
-    )
-    print(f"{'case':<14}{'contender':<10}{'us':>10}{'speed-up':>10}{'error':>10}")
-    speedups: dict[str, list[float]] = {STOCK: [], UNMASKED: []}
-    for name in (name for name in jobs if name not in failures):
-        results = jobs[name].result()
-        for each, (time, error) in results.items():
-            speedup = time / results[OURS][0]
-            print(f"{name:<14}{each:<10}{time:>10.1f}{speedup:>10.3f}{error:>10.5f}")
-            if each != OURS and name.startswith(("prefill", "decode")):
-                speedups[each].append(speedup)
-    for each, ratios in speedups.items():
-        if ratios:
-            print(
-                f"Llama over {each}, geometric mean of {len(ratios)}: {statistics.geometric_mean(ratios):.3f}"
-            )
+    llama = [name for name in jobs if name.startswith(("prefill", "decode")) and name not in failures]
+    for peer in (STOCK, UNMASKED) if llama else ():
+        mean = statistics.geometric_mean(jobs[name].result()[peer] for name in llama)
+        print(f"Llama over {peer}, geometric mean of {len(llama)}: {mean:.3f}")
     for name, failure in failures.items():
         print(f"{name} failed: {failure.__cause__ or failure}", file=sys.stderr)
     sys.exit(1 if failures else 0)
