@@ -16,7 +16,7 @@ SweepTask task_of_weight(double weight) {
 TEST(Budget, SharesByCostAndGivesWhatIsLeftToSearchesThatWereCutShort) {
   TaskBoard board({task_of_weight(1), task_of_weight(2)}, 1, false);
   Budget budget(board, Clock::now() + 1000h);
-  const auto visit = [&](size_t expected, TaskOutcome outcome) {
+  const auto visit = [&](size_t expected, const TaskOutcome& outcome) {
     const size_t index = board.take(0, {}).value().index;
     EXPECT_EQ(index, expected);
     const Budget::Visit planned = budget.begin(index).value();
