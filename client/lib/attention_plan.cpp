@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "client/lib/attention_growth.hpp"
@@ -7,6 +8,9 @@
 
 namespace tiletune {
 namespace {
+
+// A greater cap changes no score either, and would overflow in the kernels.
+constexpr double kGreatestSoftcap = 1e20;
 
 // The operand must be given if, and only if, the plan has it.
 int planned_alignment(const void* pointer, bool planned, DataType type, std::string_view name) {
@@ -64,7 +68,7 @@ AttentionOperands checked_operands(const AttentionProblem& problem, const tiletu
       .k_scale = args.k_scale,
       .v_scale = args.v_scale,
       .mask = static_cast<const uint8_t*>(args.mask),
-      .softcap = static_cast<float>(args.softcap),
+      .softcap = static_cast<float>(std::min(args.softcap, kGreatestSoftcap)),
       .sinks = args.sinks,
       .query_starts = args.query_starts,
       .key_starts = args.key_starts,
@@ -72,7 +76,8 @@ AttentionOperands checked_operands(const AttentionProblem& problem, const tiletu
   // Kernels find a row's maximum score before scaling, which is only right for a positive scale.
   if (!(operands.scale > 0 && std::isfinite(operands.scale))) refuse("scale", "must be positive and finite");
   if (!problem.softcap && args.softcap != 0) refuse("softcap", "is given, and the plan has none");
-  if (problem.softcap && !(operands.softcap > 0 && std::isnormal(operands.softcap)))
+  if (problem.softcap &&
+      !(operands.softcap > 0 && std::isnormal(operands.softcap) && std::isfinite(args.softcap)))
     refuse("softcap", "must be positive and finite");
   if (problem.shared_kv && operands.v != operands.k) refuse("v", "must be k or null with shared_kv");
   check_small_operands(problem, operands);

@@ -188,8 +188,8 @@ TT_DEVICE void multicast_box(u32 to, const TensorMap& map, Box at, u32 barrier, 
       "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier), "h"(blocks)
       : "memory");
 }
-// Loads the first `rows` rows of a box, and fills the rest with zeros. `blocks` is a mask for multicast, or
-// 0.
+
+// Loads the first `rows` rows of a box, and fills the rest with zeros. It multicasts unless `blocks` is 0.
 TT_DEVICE void load_rows(u32 to, const BoundedMap& from, Box at, int rows, u32 barrier, u16 blocks) {
   const int end = (at.y + rows) * from.row_step + at.w * from.outer_step;
   if (blocks == 0) {

@@ -7,14 +7,14 @@ struct alignas(128) TensorMap {
   unsigned char opaque[128];
 };
 
-// A tensor's map for loads that may end a box after any row, which TMA's own bounds allow only at the
-// tensor's end. Its dimensions are:
-// 1. The columns.
-// 2. kBoundedRows rows. A box of which n rows are wanted starts n before their end, so the rest are out of
-// bounds.
-// 3. The tensor's third dimension.
-// 4. A position among its rows and its fourth dimension, which is given as that of the box's end.
-// 5. One that takes kBoundedRows rows off the address, by overflowing it.
+// A tensor's map for loads that may end a box after any row. TMA's own bounds allow that only at the tensor's
+// end. So the rows' dimension is kBoundedRows long, and a box of which n rows are wanted starts n rows before
+// its end: the others are out of bounds. Two more dimensions move the box to the right place:
+//
+//   (kBoundedRows - n) * row + end * step + kBoundedRows * (2^34 - row) = end * step - n * row, modulo 2^64
+//
+// Here `row` is the rows' stride, and `end` is the position after the last wanted row. Positions are `step`
+// bytes apart, and cover both the tensor's rows and its fourth dimension.
 struct BoundedMap {
   TensorMap map;
   int row_step;  // In positions.

@@ -43,8 +43,11 @@ constexpr HopperRegisters share_registers(int consumers, int needed, int widest_
   const bool instruction_fits = widest_instruction / 2 + 30 <= equal_share(warps);
   const int producers = static_cast<int>(ceil_div(producer_warps, 4));
   const int all = equal_share(warps) * (consumers + producers);
-  const int consumer =
-      std::min((all - producers * (consumers == 2 ? producer_needs : 32)) / consumers / 8 * 8, 240);
+  // With two consumers, each step of 8 in the producer's needs matters. More leave it the usual number.
+  constexpr int kUsualProducer = 32;
+  constexpr int kMostForConsumer = 240;
+  const int left = all - producers * (consumers == 2 ? producer_needs : kUsualProducer);
+  const int consumer = std::min(left / consumers / 8 * 8, kMostForConsumer);
   return {.threads = 128 * (consumers + producers),
           .consumer = consumer,
           .producer = (all - consumers * consumer) / producers / 8 * 8,

@@ -79,8 +79,8 @@ TT_DEVICE RowEnd end_row(const AttentionParams& params, const Item& item, u32 ti
   const float factor = sum == 0 ? 0 : __fdividef(scale, sum);
   const float log_sum = reference + fast_log2(sum) * (1 / kToLog2);
 
-  if (kSplitsKeys && item.split_tile >= 0) {
-    const u32 row = item.split_tile * tiling.tile_heads * tiling.tile_queries.value + tile_row;
+  if (kSplitsKeys && item.partial_tile >= 0) {
+    const u32 row = item.partial_tile * tiling.tile_heads * tiling.tile_queries.value + tile_row;
     const i64 slot = kIsScheduled ? row : i64{row} * tiling.parts.value + item.part;
     if (writes_lse) output.partial_lse[slot] = log_sum * kToLog2;
     return {output.partial_out + slot * kDimV, factor, is_real, true};

@@ -14,11 +14,11 @@ struct Item {
   int batch;  // Or sequence.
   int head;
   int query;
-  int split_tile;  // Its place among the tiles whose keys are split, or -1.
-  int part;        // 0 if it has the first of the split keys.
-  int length;      // Of the batch entry's keys.
-  int first_key;   // Of the first tile. Each later one starts kTileTokens lower.
-  int tiles;       // At least 1, though all of it may be masked.
+  int partial_tile;  // Which tile of partial outputs it writes, or -1 if its keys are not split.
+  int part;          // 0 if it has the first of the split keys.
+  int length;        // Of the batch entry's keys.
+  int first_key;     // Of the first tile. Each later one starts kTileTokens lower.
+  int tiles;         // At least 1, though all of it may be masked.
   KeyRange seen_by_all;
   int queries;  // Of the batch entry.
   // The tokens at which a packed sequence starts.
@@ -70,7 +70,7 @@ TT_DEVICE Item item_at(const AttentionParams& params, u32 index) {
   item.batch = batch;
   item.head = head;
   item.query = first_query + cluster_rank() * tiling.tile_queries.value;
-  item.split_tile = is_split ? static_cast<int>(split_unit * tiling.cluster + cluster_rank()) : -1;
+  item.partial_tile = is_split ? static_cast<int>(split_unit * tiling.cluster + cluster_rank()) : -1;
   item.part = is_split ? (index - tiling.whole_units) % tiling.parts : 0;
   item.queries = params.output.queries;
   item.length = params.keys;

@@ -120,8 +120,7 @@ struct ScheduledParams : AttentionParams {
   PackedSequences packed;
   int sequences;  // Or batch entries.
   int page_shift;
-  unsigned
-      keys_in_cache;  // How many keys, summed over head slots, may be in use at once for L2 to hold them.
+  unsigned keys_in_cache;  // The most that L2 holds of a sequence's length times the head slots in use.
   unsigned* tickets;
   SplitTile* split_tiles;    // One for each block.
   unsigned narrow_slots;     // Tiles of 8-bit keys or values that may be in flight.

@@ -12,6 +12,7 @@
 namespace tt::hopper {
 
 // These use barriers that the queries' ring has to spare.
+static_assert(kQueryStages <= kMostKeyStages - 2);
 TT_DEVICE u32 item_ready_barrier() { return full_barrier(kQueries, kMostKeyStages - 1); }
 TT_DEVICE u32 item_wanted_barrier() { return full_barrier(kQueries, kMostKeyStages - 2); }
 
@@ -43,7 +44,6 @@ class Scheduler {
   // In tiles of keys: what starting and storing a unit costs, and the least that is worth a merge.
   static constexpr u32 kUnitCost = 1;
   static constexpr u32 kSmallestShare = 4;
-  static constexpr int kLongestDecodeStep = 16;
 
   enum class Pass { shared, long_units, short_units };
 
@@ -169,7 +169,7 @@ class Scheduler {
                .head = static_cast<int>(((first_slot + in_group % group_slots) * kCluster + rank()) *
                                         tiling.tile_heads),
                .query = query,
-               .split_tile = -1,
+               .partial_tile = -1,
                .part = 0,
                .length = sequence.keys,
                .first_key = (end_tile - 1) * kTileTokens,
@@ -203,8 +203,8 @@ class Scheduler {
         Item& item = write_unit(place.sequence, sequence, place.offset / span);
         item.first_key -= skipped * kTileTokens;
         item.tiles = smaller<int>(item.tiles, end - first_tile) - skipped;
-        item.part = skipped;
-        if (skipped > 0 || position > end) item.split_tile = partial_tile(block_of_share(), skipped == 0);
+        item.part = skipped > 0 ? 1 : 0;
+        if (skipped > 0 || position > end) item.partial_tile = partial_tile(block_of_share(), skipped == 0);
         if (skipped == 0 && position > end)
           record_split(item, (position - 1) / unhoisted(size) - share() + 1);
       }

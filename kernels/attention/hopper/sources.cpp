@@ -17,6 +17,7 @@ Prelude hopper_attention_prelude(const AttentionProblem& problem, const HopperAt
       .set("kIsPacked", problem.packed)
       .set("kIsPaged", problem.is_paged())
       .set("kIsScheduled", is_scheduled_on_device(problem))
+      .set("kLongestDecodeStep", static_cast<int>(kLongestDecodeStep))
       .set("kKeyHeads", config.key_heads)
       .set("kBoxKeys", tile.box_keys)
       .set("kCluster", is_scheduled_on_device(problem) ? config.cluster : 0)

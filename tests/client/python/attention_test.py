@@ -104,6 +104,12 @@ class AttentionTest(unittest.TestCase):
             assert_close(tiletune.attention(self.q, self.k, v), expected, 1e-5)
             self.assertEqual("-shared_kv true" in tiletune.plans()[-1].problem, shared)
 
+    def test_the_greatest_soft_cap_changes_nothing(self) -> None:
+        for device in ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]:
+            q, k, v = (torch.randn(2, 2, 200, 64, device=device).half() for _ in range(3))
+            capped = tiletune.attention(q, k, v, softcap=torch.finfo(torch.float32).max)
+            torch.testing.assert_close(capped, tiletune.attention(q, k, v), atol=2e-3, rtol=2e-3)
+
     def test_only_a_misaligned_mask_that_is_small_is_padded(self) -> None:
         scores, key_elements = (2, 4, 100, 37), 2 * 4 * 37 * 16
         keys = torch.rand(2, 1, 1, 37) < 0.5

@@ -27,8 +27,7 @@ struct HopperAttentionTile {
 
   int box_keys;  // Of one load, which must lie within a page.
 
-  int fixed_bytes;  // The barriers, the queue of items, and the stages that 8-bit keys and values are widened
-                    // into.
+  int fixed_bytes;  // The barriers, the queue of items, and any stages of widened keys and values.
   int query_bytes;
   int stage_bytes;
   int promoted_bytes = 0;  // For the f32 sums that fp8 outputs are added to when there are many keys.

@@ -45,7 +45,7 @@ std::optional<std::string> why_not(const Target& /*target*/, const AttentionProb
     return "a cluster needs two tiles of heads that share keys";
   if (static_cast<double>(problem.g * problem.heads_q) * static_cast<double>(problem.seq_q) >
       double{std::numeric_limits<int32_t>::max()} / hopper_space::kUnitsOfUnevenLengths)
-    return "the problem has too many tiles for one grid";
+    return "the problem has too many rows";
   return std::nullopt;
 }
 
