@@ -17,7 +17,7 @@ class _Thread(threading.local):
 
 this_thread = _Thread()
 
-if hasattr(torch.library, "register_autograd"):
+if hasattr(getattr(torch, "Tag", None), "needs_contiguous_strides"):
     _is_dynamo_compiling = torch.compiler.is_dynamo_compiling
     _dispatch_modes = torch._C._len_torch_dispatch_stack
     _has_function_modes = torch._C._is_torch_function_mode_enabled
@@ -45,7 +45,7 @@ if hasattr(torch.library, "register_autograd"):
                 return not this_thread.is_in_operator
         return False
 
-else:  # PyTorch before 2.4 has no operators in Python.
+else:  # The operators need what older releases of PyTorch lack.
 
     def intercepted(*tensors: object) -> bool:
         return False

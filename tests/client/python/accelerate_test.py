@@ -2,6 +2,10 @@
 
 import copy
 import io
+import os
+import subprocess
+import tempfile
+from unittest import mock
 
 import tiletune
 import torch
@@ -206,6 +210,28 @@ class Accelerate(Case):
             self.reasons(model),
             {"": "no f32 attention has been measured on cpu", "qkv": "no f32 gemm has been measured on cpu"},
         )
+
+    def test_a_sweep_counts_as_measurements_of_its_operation(self):
+        problem = "-t f32 -transA false -transB true -m 10 -n 48 -k 16"
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            mock.patch.dict(os.environ, TILETUNE_DB=f"{folder}/t.db"),
+        ):
+            command = [
+                os.environ["TILETUNE"],
+                "sweep",
+                "--device",
+                "cpu",
+                "--evals",
+                "2",
+                "--problem",
+                problem,
+            ]
+            subprocess.run(command, check=True, capture_output=True)
+            model = tiletune.accelerate(Attention().cpu())
+            model(self.x.cpu())
+        self.assertEqual([plan.match for plan in tiletune.plans()], ["predicted"])
+        self.assertEqual(self.reasons(model), {"": "no f32 attention has been measured on cpu", "qkv": ""})
 
     def test_the_report(self):
         normed = nn.utils.parametrizations.weight_norm(nn.Linear(4, 4))
