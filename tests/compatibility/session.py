@@ -50,6 +50,15 @@ def parsed(text: str) -> Any:
         return text
 
 
+def mocked_torch_modules() -> str:
+    """A program that mocks PyTorch must also mock the submodules that today's package imports."""
+    source = "".join(path.read_text() for path in (PYTHON_PACKAGE / "tiletune").rglob("*.py"))
+    names = sorted(set(re.findall(r"^(?:from|import) (torch\.[\w.]+)", source, re.MULTILINE)))
+    return (
+        f"import sys, unittest.mock\nsys.modules.update(dict.fromkeys({names}, unittest.mock.MagicMock()))\n"
+    )
+
+
 class Session:
     """A scratch folder in which commands run, and at most one daemon."""
 
@@ -134,6 +143,8 @@ class Session:
         places = {"PYTHONPATH": str(PYTHON_PACKAGE), "TILETUNE_LIBRARY": str(library)}
         fetched = self.program.parent / "pytorch/bin/python"
         with_torch = os.environ.get("TILETUNE_TORCH_PYTHON", fetched if fetched.exists() else sys.executable)
+        if 'sys.modules["torch"] =' in code:
+            code = mocked_torch_modules() + code
         done = self.run([with_torch if torch else sys.executable, "-B", "-"], code, places | (env or {}))
         return parsed(done.stdout) if done.returncode == 0 else done.stderr
 
