@@ -196,7 +196,8 @@ std::string canonical_text(const BuiltinConfig& config) {
 }
 
 std::string v2_text(const BuiltinConfig& config) {
-  return spelled_in_v2(*config.space, *config.family, config.values);
+  return spelled_in_v2(*config.space, *config.family,
+                       std::span(config.values).first(needed_fields(*config.family, config.values)));
 }
 
 const std::vector<PerfconfigField>& fields_in_version(const BuiltinConfig& config, int version) {
@@ -215,6 +216,7 @@ std::vector<int64_t> values_in_version(const BuiltinConfig& config, int version)
 AlignedConfig aligned(const BuiltinConfig& config) {
   AlignedConfig result{.values = values_in_version(config, 1)};
   for (const PerfconfigField& field : fields_in_version(config, 1)) result.names.push_back(field.name);
+  result.is_stated.assign(result.names.size(), true);
   for (const KernelFamily& family : config.space->families) {
     const FamilyLayout& layout = layout_of(*config.space, &family);
     for (size_t index = 0; index < family.fields.size(); ++index) {
@@ -224,8 +226,11 @@ AlignedConfig aligned(const BuiltinConfig& config) {
       if (place == result.names.size()) {
         result.names.push_back(name);
         result.values.push_back(0);
+        result.is_stated.push_back(false);
       }
-      if (&family == config.family) result.values[place] = config.values[index];
+      if (&family != config.family) continue;
+      result.values[place] = config.values[index];
+      if (index < needed_fields(family, config.values)) result.is_stated[place] = true;
     }
   }
   return result;

@@ -31,7 +31,8 @@ BuiltinConfig parse_builtin_config(std::string_view text, Op op);
 std::string canonical_text(const BuiltinConfig& config);
 std::string canonical_text(const OperationSpace& space, const KernelFamily& family,
                            const FieldValues& values);
-// With all of the family's fields. The config must have no flaw.
+// Without the added fields that are as if absent, so a new field does not change it. The config must have no
+// flaw.
 std::string v2_text(const BuiltinConfig& config);
 
 // The names and meanings of a version's values, the family's number first.
@@ -43,6 +44,7 @@ std::vector<int64_t> values_in_version(const BuiltinConfig& config, int version)
 struct AlignedConfig {
   std::vector<std::string_view> names;
   std::vector<int64_t> values;
+  std::vector<bool> is_stated;  // Whether the column is one of v1, or is in the canonical text.
 };
 AlignedConfig aligned(const BuiltinConfig& config);
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "db/select/sources.hpp"
 #include "db/store/stated_work.hpp"
@@ -61,6 +62,19 @@ bool needs_aligning(const Series& series, const ProblemResults& results) {
          });
 }
 
+// The aligned columns that some config's text states. A field that a later release adds then changes no reply
+// about the configs that were stored before it.
+std::set<size_t> stated_columns(const ProblemResults& results, const Op& op) {
+  std::set<size_t> columns;
+  for (const ConfigResult& result : results.configs) {
+    const std::vector<bool> is_stated = aligned(parse_builtin_config(result.perfconfig, op)).is_stated;
+    for (size_t column = 0; column < is_stated.size(); ++column) {
+      if (is_stated[column]) columns.insert(column);
+    }
+  }
+  return columns;
+}
+
 // What `best` answers, in its canonical spelling. That is not the first config if that may not be offered.
 json served_winner(Service& service, Store& store, const Query& query, const Problem& problem) {
   const auto answer = service.selector().best(&store, query, problem);
@@ -80,6 +94,13 @@ Response get_measurements(Service& service, const Request& request) {
     const ProblemResults results = store->results(*source.series, problem);
     if (results.configs.empty()) return false;
     const bool aligns = needs_aligning(*source.series, results);
+    const std::set<size_t> columns = aligns ? stated_columns(results, op_of(problem)) : std::set<size_t>();
+    const auto in_columns = [&](const std::string& perfconfig, auto member) {
+      const AlignedConfig config = aligned(parse_builtin_config(perfconfig, op_of(problem)));
+      json row = json::array();
+      for (const size_t column : columns) row.push_back((config.*member)[column]);
+      return row;
+    };
     const std::string& first = results.configs.front().perfconfig;
     const StatedWork work = stated_work(*store, source.series->setup, problem);
     json configs = json::array();
@@ -89,8 +110,8 @@ Response get_measurements(Service& service, const Request& request) {
               .added_to({{"perfconfig", result.perfconfig},
                          {"spelling", store->spelling_of(*source.series, result.perfconfig)},
                          {"finalist", result.role != Role::candidate},
-                         {"values", aligns ? aligned_values(result.perfconfig, query.kernels, op_of(problem))
-                                           : perfconfig_integers(result.perfconfig)},
+                         {"values", aligns ? in_columns(result.perfconfig, &AlignedConfig::values)
+                                           : json(perfconfig_integers(result.perfconfig))},
                          {"status", to_string(result.status)},
                          {"nanoseconds", or_null(result.nanoseconds)},
                          {"reason", result.reason},
@@ -108,7 +129,7 @@ Response get_measurements(Service& service, const Request& request) {
              {"published", results.published},
              {"winner", results.published ? served_winner(service, *store, query, problem) : json()},
              {"configs", configs},
-             {"fields", aligns ? json(aligned(parse_builtin_config(first, op_of(problem))).names)
+             {"fields", aligns ? in_columns(first, &AlignedConfig::names)
                                : json(field_names(*catalog, *source.series, problem, first))}};
     return true;
   };
