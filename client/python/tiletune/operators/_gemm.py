@@ -112,8 +112,9 @@ def fused(call: Call, scale_a: object, scale_b: object) -> Tensor:
     has_number = (first is None and scale_a is not None) or (second is None and scale_b is not None)
     is_scaled = scale_a is not None or scale_b is not None
     call = _prepared(call._replace(scale_a=first, scale_b=second), is_scaled=is_scaled)
-    rest = (call.bias, call.activation, bool(call.gated), call.c, first, second, factor if has_number else None,
-            call.out_dtype, bool(call.fast_accum), call.perfconfig)  # fmt: skip
+    epilogue = (call.bias, call.activation, bool(call.gated), call.c)
+    scales = (first, second, factor if has_number else None)
+    rest = (*epilogue, *scales, call.out_dtype, bool(call.fast_accum), call.perfconfig)
     if call.ends is None:
         return delivered(_linear(call.a, call.b, *rest), call.out)
     # A copy, as `out` is about to change under what autograd has saved.
