@@ -46,7 +46,8 @@ class BindingTest(unittest.TestCase):
         problem = "-t bf16 -transB true -g 1 -m 300 -n 5000 -k 1024"
         attention = "-t bf16 -g 3 -seq_len_q 300 -seq_len_k 5000 -head_dim_qk 64 -head_dim_v 64"
         self.assertEqual(tiletune.best(problem, "sm_90", cus=132).match, "predicted")
-        self.assertEqual(tiletune.best(attention, "sm_90", cus=132)[1:], ("predicted", False))
+        answer = tiletune.best(attention, "sm_90", cus=132)
+        self.assertEqual(answer[1:], ("predicted", "latent" not in answer.build))
         self.assertEqual(tiletune.best(problem, "sm_90", cus=114).match, "fallback")
         self.assertTrue(tiletune.best(problem, "gfx942:xnack-").perfconfig.startswith("v2:3,"))
         with self.assertRaisesRegex(LookupError, "rocmlir"):

@@ -40,10 +40,19 @@ TEST(BuiltinConfig, IsGivenInTheOldestVersionThatSaysIt) {
 
 TEST(BuiltinConfig, EveryConfigOfEverySpaceHasOneIdentity) {
   for (const OperationSpace* space : operation_spaces()) {
-    const Problem problem = typical_problems(space->op, DataType::bf16).back();
+    std::vector problems{typical_problems(space->op, DataType::bf16).back()};
+    if (space->op == attention_op()) {
+      problems.push_back(
+          parse_problem("-t bf16 -g 8 -num_heads_q 16 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 576 "
+                        "-head_dim_v 512 -page_size 64 "
+                        "-shared_kv true"));
+    }
     std::set<const KernelFamily*> families;
     for (const char* arch : {"cpu", "gfx942", "gfx950", "sm_90"}) {
-      for (const std::string& text : config_space(target_named(arch), problem)) {
+      std::vector<std::string> configs;
+      for (const Problem& problem : problems)
+        std::ranges::move(config_space(target_named(arch), problem), std::back_inserter(configs));
+      for (const std::string& text : configs) {
         const BuiltinConfig config = parse_builtin_config(text, space->op);
         families.insert(config.family);
         const std::string v2 = v2_text(config);
