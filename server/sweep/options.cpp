@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -126,7 +127,9 @@ SweepOptions read_options(std::string_view body) {
 bool is_scalar_option(std::string_view name) { return std::ranges::count(kScalarFields, name) > 0; }
 
 std::string request_line(const std::string& problem, double weight) {
-  return weight == 1 ? problem : weighted_line(problem, weight);
+  if (weight == 1) return problem;
+  if (weight > kLargestSize || weight != std::floor(weight)) return weighted_line(problem, weight);
+  return fmt::format("{} -perf_priority {}", problem, static_cast<int64_t>(weight));
 }
 
 std::string to_stored(const SweepOptions& options) {
@@ -151,6 +154,11 @@ std::string to_stored(const SweepOptions& options) {
   if (options.evals) body["evals"] = *options.evals;
   if (options.misses > 0) body.update({{"misses", options.misses}, {"from_database", options.from_database}});
   return body.dump();
+}
+
+std::string to_stored_without_weights(SweepOptions options) {
+  if (!options.budget) options.weights.clear();
+  return to_stored(options);
 }
 
 SweepOptions from_stored(std::string_view text) { return options_in(parse_json_object(text)); }

@@ -48,7 +48,8 @@ struct SweepOptions {
   }
 };
 
-// An entry of a request's "problems". Daemons of earlier releases take it, if its weight is 1.
+// An entry of a request's "problems". A whole weight is spelled -perf_priority, which daemons of earlier
+// releases pass over. They refuse -weight, and a list has weights as soon as it repeats a line.
 std::string request_line(const std::string& problem, double weight);
 
 // Parses the body of POST /v1/sweeps, expanding its problem lines. Throws InputError, naming the field.
@@ -59,6 +60,9 @@ bool is_scalar_option(std::string_view name);
 
 // Convert to and from the JSON that the sweep queue stores.
 std::string to_stored(const SweepOptions& options);
+// As a release without weights stored the same command. Under a budget they stay, as they decide what is
+// tuned.
+std::string to_stored_without_weights(SweepOptions options);
 SweepOptions from_stored(std::string_view text);
 // Quicker, since it leaves the problems out.
 SweepOptions from_stored_without_problems(std::string_view text);

@@ -40,10 +40,14 @@ class SlurmSweep {
     const std::string target = invocation.server()
                                    ? *invocation.server()
                                    : fs::absolute(invocation.local_service().options().database).string();
-    const std::string identity = fmt::format("{}\n{}\n{}\n{}", to_stored(options_), shards_, target,
-                                             fmt::join(device_arguments(invocation), "\n"));
-    folder_.path = fs::absolute(invocation.value("--work-dir").value_or(".")).lexically_normal() /
-                   fmt::format("tiletune-slurm-{:016x}", std::hash<std::string>{}(identity));
+    const auto folder_for = [&](const std::string& request) {
+      const std::string identity = fmt::format("{}\n{}\n{}\n{}", request, shards_, target,
+                                               fmt::join(device_arguments(invocation), "\n"));
+      return fs::absolute(invocation.value("--work-dir").value_or(".")).lexically_normal() /
+             fmt::format("tiletune-slurm-{:016x}", std::hash<std::string>{}(identity));
+    };
+    folder_.path = folder_for(to_stored_without_weights(options_));
+    if (!fs::exists(folder_.path)) folder_.path = folder_for(to_stored(options_));
   }
 
   int run() {

@@ -1,5 +1,8 @@
 """Weighted sweeps: what they saved, and where a budget goes."""
 
+import contextlib
+import json
+import sqlite3
 from collections import Counter
 from typing import Any
 
@@ -75,6 +78,31 @@ class Savings(SweepCase):
         self.assertNotIn("omitted", self.tiletune("sweep", runner.option, *problems([1])).stderr)
         _, reply = self.daemon(runner.option).call("/v1/sweeps", "POST", {"problems": [line]})
         self.assertIn("made 4 problems", reply["warnings"][0])
+
+
+class EarlierReleases(SweepCase):
+    """They take repeated lines and -perf_priority, and keep neither. They refuse -weight."""
+
+    def test_their_daemons_can_read_a_request_with_repeats_and_priorities(self) -> None:
+        daemon = self.daemon(self.runner().option)
+        status = self.sweep(daemon.option, *problems([1, 1, 2]), f"--problem={problem(3)} -perf_priority 7")
+        self.assertEqual([result["weight"] for result in status["results"]], [2, 1, 7])
+        with contextlib.closing(sqlite3.connect(self.database)) as database:
+            request = json.loads(database.execute("SELECT request FROM sweep_requests").fetchone()[0])
+        self.assertEqual(
+            request["problems"],
+            [f"{problem(1)} -perf_priority 2", problem(2), f"{problem(3)} -perf_priority 7"],
+        )
+
+    def test_their_unfinished_sweep_goes_on_though_its_list_now_has_weights(self) -> None:
+        runner = self.runner(quirks={"2 v1:5": "hang"})
+        process = self.start("sweep", runner.option, *problems([1, 2]))
+        wait_until(lambda: runner.asks("hang"))
+        process.terminate()
+        process.wait()
+        runner.change()
+        self.assertEqual(winners_in(self.sweep(runner.option, *problems([1, 2, 2]))), true_winners([1, 2]))
+        self.assertEqual([sweep["state"] for sweep in self.json("sweeps")["sweeps"]], ["done"])
 
 
 class Budget(SweepCase):

@@ -155,6 +155,15 @@ class Slurm(SweepCase):
         self.assertEqual(savings["timed"], len(SIZES))
         self.assertGreater(savings["saved"], 0)
 
+    def test_a_task_that_runs_out_of_budget_is_not_submitted_again(self) -> None:
+        runner = self.runner(quirks={"v1:5": "hang"})
+        process = self.start_sweep(runner, "--budget=0.5")
+        status = json.loads(process.communicate()[0])
+        self.assertEqual((process.returncode, status["state"]), (0, "done"))
+        self.assertEqual([result["state"] for result in status["results"]], ["postponed"] * len(SIZES))
+        self.assertEqual((self.folder / "errors").read_text().count("submitted job"), 1)
+        self.assertEqual(list(self.folder.glob("tiletune-slurm-*")), [])
+
     def test_named_problems_come_back_with_their_text_and_rates(self) -> None:
         script = ROOT / "tests/server/service/named_runner.py"
         runner = shlex.join([sys.executable, "-BS", str(script), "kinds", "one", "--work"])
@@ -233,7 +242,8 @@ class Slurm(SweepCase):
         runner = self.runner()
         job = json.loads(self.start_sweep(runner, "--detach").communicate()[0])["id"]
         wait_until(lambda: not CLUSTER.run("squeue", "--noheader"))
-        status = json.loads(self.start_sweep(runner).communicate()[0])
+        # A release without weights submitted a list with repeats as this job.
+        status = json.loads(self.start_sweep(runner, *problems([1])).communicate()[0])
         self.assertEqual((status["id"], winners_in(status)), (job, true_winners(SIZES)))
         self.assertEqual(self.stored("role = 2"), len(SIZES))
 
