@@ -1,5 +1,7 @@
 #include "server/sweep/search/time_limit.hpp"
 
+#include <algorithm>
+
 #include "server/sweep/search/statistics.hpp"
 
 namespace tiletune::sweep {
@@ -21,10 +23,18 @@ Seconds TimeLimit::finalist_cost() const {
   return kUsualLaps * Seconds(seconds_.size() < 2 ? 0 : lower_median(seconds_));
 }
 
+// Only the first measurement waits for the inputs.
+Seconds TimeLimit::longest_wait() const {
+  return Seconds(seconds_.size() < 2 ? 0 : *std::max_element(seconds_.begin() + 1, seconds_.end()));
+}
+
 bool TimeLimit::is_up() {
   if (is_unlimited() || was_up_) return was_up_;
   const Clock::time_point end = seconds_.size() < kFewestMeasurements ? budget_ends_ : share_ends_;
-  was_up_ = end - Clock::now() <= kFewestFinalists * finalist_cost();
+  const Seconds race = kFewestFinalists * finalist_cost();
+  // The next config may wait for the compiler. If the sweep is stopped meanwhile, there is no race and no
+  // winner.
+  was_up_ = end - Clock::now() <= race || budget_ends_ - Clock::now() <= race + longest_wait();
   return was_up_;
 }
 

@@ -31,6 +31,7 @@ class TimeLimit {
  private:
   bool is_unlimited() const { return budget_ends_ == Clock::time_point::max(); }
   Seconds finalist_cost() const;
+  Seconds longest_wait() const;
 
   Clock::time_point share_ends_ = Clock::time_point::max();
   Clock::time_point budget_ends_ = Clock::time_point::max();

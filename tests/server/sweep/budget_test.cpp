@@ -58,6 +58,17 @@ TEST(Budget, ARacePastItsShareEndsAfterThreeRounds) {
   EXPECT_LT(asks({Clock::now(), Clock::now() + 1000h}), asks({}));
 }
 
+TEST(Budget, ASearchWindsUpIfAnotherCompilationWouldOutlastTheBudget) {
+  const auto is_up = [](Clock::duration budget, std::initializer_list<Seconds> measurements) {
+    TimeLimit limit(Clock::now() + 1h, Clock::now() + budget);
+    for (const Seconds took : measurements) limit.note_measurement(took);
+    return limit.is_up();
+  };
+  EXPECT_TRUE(is_up(1h, {1s, 1s, 2h, 1s}));
+  EXPECT_FALSE(is_up(3h, {1s, 1s, 2h, 1s}));
+  EXPECT_FALSE(is_up(1h, {2h, 1s, 1s, 1s}));
+}
+
 TEST(Budget, ASearchPastItsEndStoresNoWinner) {
   FakeDevice device({1000, 2000});
   device.job.limit = {Clock::now(), Clock::now()};
