@@ -22,6 +22,7 @@ FileFormat huggingface_format();
 FileFormat tunableop_format();
 FileFormat hipblaslt_table_format();
 FileFormat aiter_table_format();
+FileFormat aiter_triton_format();
 FileFormat hipblaslt_log_format();
 FileFormat aiter_log_format();
 FileFormat plain_list_format();
@@ -42,6 +43,7 @@ std::span<const FileFormat> file_formats() {
       tunableop_format(),
       hipblaslt_table_format(),
       aiter_table_format(),
+      aiter_triton_format(),
       hipblaslt_log_format(),
       aiter_log_format(),
       plain_list_format(),

@@ -103,7 +103,7 @@ void fuzz_list(const std::string& text) {
 }
 
 void fuzz_workload(std::initializer_list<std::string_view> formats, const std::string& text) {
-  const Input input = memory_input("a8w8_blockscale.csv", text);
+  const Input input = memory_input("GEMM-A8W8_BLOCKSCALE-N=8-K=128.json", text);
   const ProblemFileOptions options{.warn = [](const std::string&) {},
                                    .serving = {.tensor_parallel = 2, .tokens = {3, 5000}}};
   Workload workload;
@@ -226,7 +226,8 @@ const std::map<std::string, void (*)(const std::string&)> kTargets{
     {"huggingface", [](const std::string& text) { fuzz_workload({"huggingface"}, text); }},
     {"tunableop", [](const std::string& text) { fuzz_workload({"tunableop"}, text); }},
     {"hipblaslt", [](const std::string& text) { fuzz_workload({"hipblaslt-table", "hipblaslt-log"}, text); }},
-    {"aiter", [](const std::string& text) { fuzz_workload({"aiter-table", "aiter-log"}, text); }},
+    {"aiter",
+     [](const std::string& text) { fuzz_workload({"aiter-table", "aiter-triton", "aiter-log"}, text); }},
     {"inc", fuzz_inc},
     {"ranker", fuzz_ranker},
     {"onnx", fuzz_onnx},

@@ -1,4 +1,5 @@
-// AITER's tables of gemms and expert layers, tuned or not, and the shapes that its log finds no config for.
+// AITER's tables of gemms and expert layers, tuned or not, the configs of its Triton gemms, and the shapes
+// that its log finds no config for.
 
 #include <fmt/format.h>
 
@@ -10,6 +11,8 @@
 #include "db/formats/calls/call_fields.hpp"
 #include "db/formats/calls/gemm_collector.hpp"
 #include "db/formats/file_format.hpp"
+#include "db/formats/io/json_text.hpp"
+#include "db/formats/io/line_reader.hpp"
 
 namespace tiletune {
 namespace {
@@ -109,6 +112,49 @@ void read_aiter_table(const Input& input, const ProblemFileOptions& options, Wor
   collector.finish();
 }
 
+bool is_triton_config(const Input& input) {
+  const LineReader lines(input);
+  const std::string_view head = trimmed(lines.head());
+  const std::string_view key = head.starts_with('{') ? trimmed(head.substr(1)) : "";
+  return key.starts_with("\"M_LEQ_") || key.starts_with("\"M_GEQ_") || key.starts_with("\"any\"");
+}
+
+// The name is [ARCH-]FAMILY-N=n-K=k.json, and each key bounds the M that its config is for.
+void read_triton_config(const Input& input, const ProblemFileOptions& options, Workload& workload) {
+  const std::string name = std::filesystem::path(input.name).filename().string();
+  const size_t n = name.find("-N=");
+  const size_t k = name.find("-K=", n);
+  if (k == std::string::npos) {
+    throw InputError(
+        fmt::format("{}: only its name gives the sizes of one of AITER's Triton configs, as in "
+                    "GEMM-A8W8_BLOCKSCALE-N=512-K=7168.json",
+                    input.name));
+  }
+  const size_t start = name.starts_with("gfx") ? std::min(name.find('-') + 1, n) : 0;
+  const std::string family = name.substr(start, n - start);
+  const std::string text = LineReader(input).whole();
+  const JsonText checked(text, input.name);
+  const auto in_order = nlohmann::ordered_json::parse(text);
+  GemmCollector collector(input, options, workload);
+  auto place = checked.lines.begin();
+  for (const auto& entry : in_order.items()) {
+    collector.add((place++)->line, 1, [&] {
+      // The other families have no single type, or are no plain gemm.
+      if (options.aiter_table.empty() && !same_letters(family, "GEMM-A8W8_BLOCKSCALE"))
+        throw NotTaken(
+            fmt::format("the family {} (if it is a plain gemm, give --aiter-table)", excerpt(family)));
+      if (!entry.key().starts_with("M_LEQ_") && !entry.key().starts_with("M_GEQ_"))
+        throw NotTaken(fmt::format("the key {}, which gives no M", excerpt(entry.key())));
+      CallFields fields;
+      fields.set("M", entry.key().substr(entry.key().rfind('_') + 1));
+      fields.set("N", name.substr(n + 3, k - n - 3));
+      fields.set("K", name.substr(k + 3, name.find_first_of(". ", k) - k - 3));
+      return std::vector{gemm_of_shape(fields, options.aiter_table.empty() ? family : options.aiter_table)};
+    });
+  }
+  collector.finish();
+}
+
 // "shape is M:16, N:1536, K:7168 dtype='torch.bfloat16', not found tuned config in PATH, will use ..."
 GemmProblem gemm_of_miss(std::string_view text) {
   const size_t miss = text.find(kMissMark);
@@ -147,6 +193,13 @@ FileFormat aiter_table_format() {
           .recognize = [](const Input& input) { return has_header(input, kAiterColumns); },
           .evidence = Evidence::search,
           .read_problems = read_aiter_table};
+}
+
+FileFormat aiter_triton_format() {
+  return {.name = "aiter-triton",
+          .description = "a config of AITER's Triton gemms",
+          .recognize = is_triton_config,
+          .read_problems = read_triton_config};
 }
 
 FileFormat aiter_log_format() {

@@ -95,9 +95,12 @@ bool is_config_file_of(const Input& input) {
   if (consumer_of(input.name) != consumer) return false;
   const LineReader lines(input);
   const std::string_view head = trimmed(lines.head());
-  // One that lost its name is recognized too, so that the error can say so.
-  return looks_like_config_file(input.name) ||
-         (head.starts_with('{') && head.find(kBlockSizeM) != std::string_view::npos);
+  if (looks_like_config_file(input.name)) return true;
+  // One that lost its name is recognized too, so that the error can say so. AITER's files have the same
+  // parameters, under keys that are no token counts.
+  if (!head.starts_with('{') || head.find(kBlockSizeM) == std::string_view::npos) return false;
+  const std::string_view key = head.substr(head.find('"') + 1);
+  return key.starts_with(kTritonVersionKey) || key.find_first_of("0123456789") == 0;
 }
 
 template <const std::string_view& consumer>

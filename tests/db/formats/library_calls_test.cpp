@@ -178,6 +178,32 @@ TEST(Aiter, ReadsTheShapesThatItsLogMisses) {
   EXPECT_THAT(read.warnings, ElementsAre(HasSubstr("1 of 3 calls for the unknown table")));
 }
 
+TEST(Aiter, ReadsATritonConfigAtTheBoundsOfM) {
+  const std::string config = R"({
+  "M_LEQ_8": {"BLOCK_SIZE_M": 16},
+  "M_GEQ_4096": {"BLOCK_SIZE_M": 256},
+  "any": {"BLOCK_SIZE_M": 128, "cache_modifier": null}
+}
+)";
+  const auto lines = [](const std::string& form) {
+    const std::string shape = form + " -out_datatype bf16 -transB true -n 96 -k 256 -m ";
+    return canonical_lines({shape + "8", shape + "4096"});
+  };
+  for (const char* name :
+       {"gfx942-GEMM-A8W8_BLOCKSCALE-N=96-K=256.json", "GEMM-A8W8_BLOCKSCALE-N=96-K=256 (1).json"}) {
+    const ReadWorkload read = read_calls(name, config);
+    EXPECT_EQ(read.lines, lines("-t fp8 -scales block"));
+    EXPECT_THAT(read.warnings, ElementsAre(HasSubstr("'any', which gives no M; the first is on line 4")));
+  }
+  const std::string plain = "gfx942-GEMM-A16W16-N=96-K=256.json";
+  EXPECT_THAT(read_calls(plain, config).warnings,
+              ElementsAre(HasSubstr("3 of 3 calls for the family 'GEMM-A16W16'")));
+  EXPECT_EQ(read_calls(plain, config, {.aiter_table = "bf16"}).lines, lines("-t bf16"));
+  EXPECT_THAT(read_calls("BATCHED_GEMM-A8W8_BLOCKSCALE-N=96-K=256.json", config).lines, IsEmpty());
+  EXPECT_TRUE(
+      refuses([&] { read_calls("gfx942-GEMM-A8W8_BLOCKSCALE.json", config); }, {"AITER's Triton configs"}));
+}
+
 TEST_F(ServingSamples, OfLibraryCallsGiveTheirProblems) {
   struct Sample {
     std::string name;
@@ -204,6 +230,8 @@ TEST_F(ServingSamples, OfLibraryCallsGiveTheirProblems) {
       {"aiter/a8w8_tuned_gemm.csv", 24, int8},
       {"aiter/a8w8_blockscale_untuned_gemm.csv", 24, block + "-m 16 -n 1536 -k 7168"},
       {"aiter/a8w8_blockscale_tuned_gemm_ds_v3.csv", 24, block + "-m 1 -n 3072 -k 1536"},
+      {"aiter/gfx950-GEMM-A8W8_BLOCKSCALE-N=512-K=7168.json", 7, block + "-m 8 -n 512 -k 7168",
+       "1 of 8 calls for the key 'any'"},
       {"aiter/untuned_fmoe.csv", 22, experts + "-t bf16 -m 1024 -n 8192 -k 6144 -activation silu",
        "1 of 13 calls for the quantization 'QuantType.per_Tensor' of i8"},
       {"aiter/tuned_fmoe.csv", 20,
