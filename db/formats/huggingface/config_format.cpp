@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "db/formats/file_format.hpp"
-#include "db/formats/huggingface/decoder.hpp"
+#include "db/formats/huggingface/transformer.hpp"
 #include "db/formats/io/json_text.hpp"
 #include "db/formats/io/line_reader.hpp"
 
@@ -27,7 +27,7 @@ void read_model_config(const Input& input, const ProblemFileOptions& options, Wo
   };
   try {
     if (!config.value.is_object()) throw InputError("a model's config must be a JSON object");
-    huggingface::add_forward_passes(huggingface::read_decoder(config.value, options.serving.type, warn),
+    huggingface::add_forward_passes(huggingface::read_transformer(config.value, options.serving.type, warn),
                                     options.serving, warn, workload);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", input.name, error.what()));

@@ -1,11 +1,12 @@
-// The problems of a decoder's forward pass, sharded and fused as inference servers do it.
+// The problems of a transformer's forward pass, sharded and fused as inference servers do it.
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
-#include "db/formats/huggingface/decoder.hpp"
+#include "db/formats/huggingface/transformer.hpp"
 #include "schemas/ops/attention.hpp"
 
 namespace tiletune::huggingface {
@@ -17,15 +18,25 @@ constexpr int64_t kVocabularyPadding = 64;
 constexpr int64_t kUsualPage = 16;
 constexpr int64_t kUsualLatentPage = 64;
 
+int64_t round_up(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
+
+bool reads_images(const Transformer& model) { return model.encoder && model.encoder->reads_images; }
+
+int64_t longest_sequence(const Transformer& model, const ServingOptions& serving) {
+  if (!model.encoder) return serving.context;
+  return reads_images(model) ? model.encoder->longest_sequence
+                             : std::min(model.encoder->longest_sequence, serving.context);
+}
+
 class ForwardPass {
  public:
-  ForwardPass(const Decoder& model, const ServingOptions& serving, int64_t tokens, Workload& workload)
+  ForwardPass(const Transformer& model, const ServingOptions& serving, int64_t tokens, Workload& workload)
       : model_(model),
         serving_(serving),
         workload_(workload),
         tokens_(tokens),
-        decodes_(tokens <= kLargestDecodeBatch),
-        sequences_(decodes_ ? tokens : (tokens + serving.context - 1) / serving.context),
+        decodes_(!model.encoder && tokens <= kLargestDecodeBatch),
+        sequences_(decodes_ ? tokens : (tokens - 1) / longest_sequence(model, serving) + 1),
         heads_(shard(model.heads, "attention heads")),
         // With several ranks, their sum comes between a block's last gemm and the residual.
         fuses_residual_(model.adds_residual_directly && serving.tensor_parallel == 1) {}
@@ -42,11 +53,7 @@ class ForwardPass {
     const int64_t dense_layers = model_.layers - model_.experts.layers;
     if (dense_layers > 0) add_mlp(dense_layers, linear(model_.format), model_.intermediate, fuses_residual_);
     if (model_.experts.layers > 0) add_experts(model_.experts);
-    Linear logits = linear({model_.type});
-    logits.gemm.m = sequences_;
-    const int64_t padded =
-        round_up(round_up(model_.vocabulary, kVocabularyPadding), serving_.tensor_parallel);
-    add_gemm(1, logits, padded / serving_.tensor_parallel, model_.hidden);
+    if (!model_.encoder) add_logits();
     return left_out_;
   }
 
@@ -56,8 +63,6 @@ class ForwardPass {
     GemmProblem gemm;
     std::string unsupported;
   };
-
-  static int64_t round_up(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
   int64_t shard(int64_t size, std::string_view what) const {
     if (size % serving_.tensor_parallel == 0) return size / serving_.tensor_parallel;
@@ -95,13 +100,14 @@ class ForwardPass {
   AttentionProblem attention(int64_t window) const {
     const int64_t page = serving_.page_size.value_or(model_.latent ? kUsualLatentPage : kUsualPage);
     const int64_t queries = tokens_ / sequences_;
-    const bool packed = page > 0;
+    const bool packed = page > 0 && !reads_images(model_);
     // Without pages, PyTorch gives a single query no mask.
-    const bool causal = packed || !decodes_;
+    const bool causal = !model_.encoder && (packed || !decodes_);
     return {.type = model_.type,
             .out_type = model_.type,
             .causal = causal,
-            .causal_align = packed || (decodes_ && window > 0) ? CausalAlign::bottom : CausalAlign::top,
+            .causal_align =
+                (causal && packed) || (decodes_ && window > 0) ? CausalAlign::bottom : CausalAlign::top,
             .g = sequences_,
             .seq_q = queries,
             .seq_k = decodes_ ? serving_.context : queries,
@@ -153,10 +159,11 @@ class ForwardPass {
 
   void add_mlp(int64_t layers, const Linear& layer, int64_t whole_intermediate, bool residual) {
     const int64_t intermediate = shard(whole_intermediate, "intermediate columns");
-    add_gemm(layers, layer, 2 * intermediate, model_.hidden,
+    const bool has_gate = !model_.encoder;
+    add_gemm(layers, layer, has_gate ? 2 * intermediate : intermediate, model_.hidden,
              {.bias = model_.mlp_bias,
               .activation = model_.activation.value_or(Activation::none),
-              .gated = model_.activation.has_value()});
+              .gated = has_gate && model_.activation.has_value()});
     add_gemm(layers, layer, model_.hidden, intermediate, {.bias = model_.mlp_bias, .residual = residual});
   }
 
@@ -170,7 +177,15 @@ class ForwardPass {
       add_mlp(experts.layers, linear(model_.format), experts.shared_intermediate, false);
   }
 
-  const Decoder& model_;
+  void add_logits() {
+    Linear logits = linear({model_.type});
+    logits.gemm.m = sequences_;
+    const int64_t padded =
+        round_up(round_up(model_.vocabulary, kVocabularyPadding), serving_.tensor_parallel);
+    add_gemm(1, logits, padded / serving_.tensor_parallel, model_.hidden);
+  }
+
+  const Transformer& model_;
   const ServingOptions& serving_;
   Workload& workload_;
   const int64_t tokens_;
@@ -183,10 +198,14 @@ class ForwardPass {
 
 }  // namespace
 
-void add_forward_passes(const Decoder& model, const ServingOptions& serving, const Warn& warn,
+void add_forward_passes(const Transformer& model, const ServingOptions& serving, const Warn& warn,
                         Workload& workload) {
   std::map<std::string, int64_t> left_out;
-  for (const int64_t tokens : serving.tokens) left_out = ForwardPass(model, serving, tokens, workload).add();
+  std::set<int64_t> steps;
+  for (const int64_t asked : serving.tokens) {
+    const int64_t tokens = reads_images(model) ? round_up(asked, model.encoder->longest_sequence) : asked;
+    if (steps.insert(tokens).second) left_out = ForwardPass(model, serving, tokens, workload).add();
+  }
   for (const auto& [quantization, count] : left_out)
     warn(fmt::format("left out {} gemms of each forward pass for the quantization {}", count, quantization));
 }

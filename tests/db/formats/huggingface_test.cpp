@@ -118,6 +118,39 @@ TEST(ModelConfig, GivesLatentAttentionItsTwoForms) {
       })));
 }
 
+std::string encoder_config(json changes) {
+  changes.update({{"hidden_act", "gelu"}, {"num_key_value_heads", nullptr}, {"vocab_size", nullptr}});
+  return small_config(changes);
+}
+
+std::vector<std::string> encoder_lines(int sequences, int length, const std::string& attention = "") {
+  const int tokens = sequences * length;
+  return canonical_lines({
+      layer(tokens, 768, 256, 6, "-t f16 -bias true"),
+      fmt::format("-t f16 -g {0} -seq_len_q {1} -seq_len_k {1} -weight 6", sequences, length) +
+          heads(8, 8, 32, 32) + attention,
+      layer(tokens, 256, 256, 6, "-t f16 -bias true -residual true"),
+      layer(tokens, 640, 256, 6, "-t f16 -bias true -activation gelu"),
+      layer(tokens, 256, 640, 6, "-t f16 -bias true -residual true"),
+  });
+}
+
+TEST(ModelConfig, GivesATextEncoderSequencesThatItsPositionsAllow) {
+  const std::string bert = encoder_config({{"model_type", "bert"}, {"max_position_embeddings", 64}});
+  EXPECT_EQ(read_model(bert).lines, encoder_lines(1, 4, "-packed true"));
+  EXPECT_EQ(read_model(bert, {.tokens = {128}, .page_size = 0}).lines, encoder_lines(2, 64));
+  EXPECT_EQ(read_model(bert, {.tokens = {128}, .context = 16, .page_size = 0}).lines, encoder_lines(8, 16));
+  EXPECT_THAT(read_model(bert).warnings, ElementsAre(HasSubstr("left out the head")));
+  const std::string roberta = encoder_config({{"model_type", "roberta"}, {"max_position_embeddings", 66}});
+  EXPECT_EQ(read_model(roberta, {.tokens = {64 * 40}, .page_size = 0}).lines, encoder_lines(40, 64));
+}
+
+TEST(ModelConfig, GivesAnImageEncoderWholeImages) {
+  const std::string vit = encoder_config({{"model_type", "vit"}, {"image_size", 224}, {"patch_size", 16}});
+  EXPECT_EQ(read_model(vit, {.tokens = {1, 8, 197}}).lines, encoder_lines(1, 197));
+  EXPECT_EQ(read_model(vit, {.tokens = {400}, .context = 16}).lines, encoder_lines(3, 197));
+}
+
 TEST(ModelConfig, NamesAndCountsWhatItLeavesOut) {
   const ReadWorkload read = read_model(small_config({{"quantization_config", {{"quant_method", "awq"}}}}));
   EXPECT_EQ(read.lines.size(), 2);
@@ -137,7 +170,9 @@ TEST(ModelConfig, RefusesWhatItWouldHaveToGuess) {
       {{{"hidden_size", "256"}}, "hidden_size must be a whole number"},
       {{{"num_key_value_heads", 3}}, "not a multiple"},
       {{{"num_experts", 4}, {"num_experts_per_tok", 5}}, "num_experts_per_tok must be"},
-      {{{"model_type", "bert"}, {"hidden_act", "gelu"}}, "'bert', whose layers are not known"}};
+      {{{"model_type", "bert"}, {"is_decoder", true}}, "an encoder with is_decoder"},
+      {{{"model_type", "vit"}, {"image_size", 8}, {"patch_size", 16}}, "patch_size must be"},
+      {{{"model_type", "t5"}, {"hidden_act", "gelu"}}, "'t5', whose layers are not known"}};
   for (const auto& each : cases)
     EXPECT_TRUE(refuses([&] { read_model(small_config(each.first)); }, {"config.json: ", each.second}));
   EXPECT_TRUE(refuses([] { read_model(small_config(), {.tensor_parallel = 3}); },

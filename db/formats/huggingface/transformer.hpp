@@ -10,7 +10,7 @@
 #include "db/formats/problem_list.hpp"
 #include "schemas/ops/gemm.hpp"
 
-// A transformer decoder, as a Hugging Face config.json describes it.
+// A transformer, as a Hugging Face config.json describes it.
 namespace tiletune::huggingface {
 
 using Warn = std::function<void(const std::string&)>;
@@ -42,7 +42,14 @@ struct Experts {
   LinearFormat format;
 };
 
-struct Decoder {
+// An encoder attends in both directions, keeps no cache, and has neither a gate nor logits.
+struct Encoder {
+  int64_t longest_sequence = 0;
+  bool reads_images = false;  // Every sequence is then that long.
+};
+
+struct Transformer {
+  std::optional<Encoder> encoder;  // None for a decoder.
   DataType type = DataType::bf16;
   LinearFormat format;
   int64_t layers = 0;
@@ -68,10 +75,10 @@ struct Decoder {
 };
 
 // Throws InputError, naming the key. `type` overrides the config's.
-Decoder read_decoder(const nlohmann::json& config, std::optional<DataType> type, const Warn& warn);
+Transformer read_transformer(const nlohmann::json& config, std::optional<DataType> type, const Warn& warn);
 
 // Adds what one rank computes in a forward pass of each token count. A weight is a count for one pass.
-void add_forward_passes(const Decoder& model, const ServingOptions& serving, const Warn& warn,
+void add_forward_passes(const Transformer& model, const ServingOptions& serving, const Warn& warn,
                         Workload& workload);
 
 }  // namespace tiletune::huggingface

@@ -1,4 +1,4 @@
-#include "db/formats/huggingface/decoder.hpp"
+#include "db/formats/huggingface/transformer.hpp"
 
 #include <fmt/format.h>
 
@@ -18,9 +18,12 @@ using nlohmann::json;
 
 constexpr int64_t kMostLayers = 10'000;
 
+enum class Kind { decoder, text_encoder, image_encoder };
+
 // What a model's code settles, and its config does not say.
 struct Architecture {
   std::string_view model_type;
+  Kind kind = Kind::decoder;
   bool qkv_bias = false;
   bool mlp_bias = false;
   bool norms_outputs = false;
@@ -28,6 +31,7 @@ struct Architecture {
   int64_t head_dim = 0;         // Where the config has none. 0 is the hidden size over the heads.
   int64_t window_period = 0;    // Each this many layers, one sees all keys.
   std::string_view activation;  // In place of the config's.
+  int64_t unused_positions = 0;
 };
 
 constexpr auto kArchitectures = std::to_array<Architecture>({
@@ -59,6 +63,10 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
      .sinks = true,
      .window_period = 2,
      .activation = "clamped_swiglu"},
+    {"bert", Kind::text_encoder},
+    {.model_type = "roberta", .kind = Kind::text_encoder, .unused_positions = 2},
+    {.model_type = "xlm-roberta", .kind = Kind::text_encoder, .unused_positions = 2},
+    {"vit", Kind::image_encoder},
 });
 
 // One JSON object. A key whose value is null counts as absent.
@@ -142,11 +150,11 @@ std::optional<Activation> activation_named(std::string_view name, const Warn& wa
   if (name == "gelu_pytorch_tanh" || name == "gelu_new") return Activation::gelu_tanh;
   if (name == "gelu") return Activation::gelu;
   if (name == "relu") return Activation::relu;
-  warn(fmt::format("no gemm applies the activation {}, so gate and up are a plain one", excerpt(name)));
+  warn(fmt::format("no gemm applies the activation {}, so the one before it is plain", excerpt(name)));
   return std::nullopt;
 }
 
-void read_quantization(const ConfigKeys& keys, const Warn& warn, Decoder& model) {
+void read_quantization(const ConfigKeys& keys, const Warn& warn, Transformer& model) {
   model.format = model.experts.format = {model.type};
   if (!keys.has("quantization_config")) return;
   const ConfigKeys quantization(keys.object("quantization_config"));
@@ -172,7 +180,7 @@ void read_quantization(const ConfigKeys& keys, const Warn& warn, Decoder& model)
   }
 }
 
-void read_heads(const ConfigKeys& keys, const Architecture& architecture, Decoder& model) {
+void read_heads(const ConfigKeys& keys, const Architecture& architecture, Transformer& model) {
   model.heads = keys.size("num_attention_heads");
   model.key_heads = keys.size("num_key_value_heads", model.heads);
   if (model.heads % model.key_heads != 0)
@@ -190,7 +198,7 @@ void read_heads(const ConfigKeys& keys, const Architecture& architecture, Decode
 }
 
 void read_windows(const ConfigKeys& keys, const Architecture& architecture, const Warn& warn,
-                  Decoder& model) {
+                  Transformer& model) {
   const int64_t window = keys.flag("use_sliding_window", true) ? keys.size("sliding_window", 0, 0) : 0;
   const int64_t period = keys.size("sliding_window_pattern", architecture.window_period);
   const int64_t first = keys.size("max_window_layers", 0, 0);
@@ -213,7 +221,7 @@ void read_windows(const ConfigKeys& keys, const Architecture& architecture, cons
     warn(fmt::format("left out the attention of {} layers of the type {}", count, excerpt(kind)));
 }
 
-void read_experts(const ConfigKeys& keys, Decoder& model) {
+void read_experts(const ConfigKeys& keys, Transformer& model) {
   Experts& experts = model.experts;
   for (const char* key : {"num_experts", "n_routed_experts", "num_local_experts"}) {
     if (experts.count == 0) experts.count = keys.size(key, 0, 0);
@@ -235,26 +243,48 @@ void read_experts(const ConfigKeys& keys, Decoder& model) {
   }
 }
 
+void read_encoder(const ConfigKeys& keys, const Architecture& architecture, const Warn& warn,
+                  Transformer& model) {
+  if (keys.flag("is_decoder", false) || keys.text("position_embedding_type", "absolute") != "absolute")
+    throw InputError(
+        "an encoder with is_decoder or relative positions is not read. Record its calls with "
+        "tiletune.record");
+  model.qkv_bias = keys.flag("qkv_bias", true);
+  model.output_bias = model.mlp_bias = true;
+  if (architecture.kind == Kind::image_encoder) {
+    const int64_t image = keys.size("image_size");
+    const int64_t side = image / keys.size("patch_size", std::nullopt, 1, image);
+    model.encoder = {side * side + 1, true};  // The patches and the class token.
+    warn("left out the convolution that embeds the patches, and the head after the last layer");
+  } else {
+    const int64_t unused = architecture.unused_positions;
+    model.encoder = {keys.size("max_position_embeddings", std::nullopt, unused + 1) - unused};
+    warn("left out the head after the last layer");
+  }
+}
+
 }  // namespace
 
-Decoder read_decoder(const json& config, std::optional<DataType> type, const Warn& warn) {
+Transformer read_transformer(const json& config, std::optional<DataType> type, const Warn& warn) {
   const ConfigKeys keys = decoder_keys(config, warn);
   const Architecture architecture = architecture_of(keys, warn);
   const bool attention_bias = keys.flag("attention_bias", false);
-  Decoder model{
-      .type = type ? *type : model_type_of(keys),
-      .layers = keys.size("num_hidden_layers", std::nullopt, 1, kMostLayers),
-      .hidden = keys.size("hidden_size"),
-      .vocabulary = keys.size("vocab_size"),
-      .softcap = keys.has("attn_logit_softcapping"),
-      .sinks = architecture.sinks,
-      .activation = activation_named(architecture.activation.empty() ? keys.text("hidden_act", "silu")
-                                                                     : std::string(architecture.activation),
-                                     warn),
-      .qkv_bias = attention_bias || architecture.qkv_bias,
-      .output_bias = attention_bias && !architecture.qkv_bias,
-      .mlp_bias = keys.flag("mlp_bias", architecture.mlp_bias),
-      .adds_residual_directly = !architecture.norms_outputs};
+  const bool is_decoder = architecture.kind == Kind::decoder;
+  const std::string activation = architecture.activation.empty()
+                                     ? keys.text("hidden_act", is_decoder ? "silu" : "gelu")
+                                     : std::string(architecture.activation);
+  Transformer model{.type = type ? *type : model_type_of(keys),
+                    .layers = keys.size("num_hidden_layers", std::nullopt, 1, kMostLayers),
+                    .hidden = keys.size("hidden_size"),
+                    .vocabulary = is_decoder ? keys.size("vocab_size") : 0,
+                    .softcap = keys.has("attn_logit_softcapping"),
+                    .sinks = architecture.sinks,
+                    .activation = activation_named(activation, warn),
+                    .qkv_bias = attention_bias || architecture.qkv_bias,
+                    .output_bias = attention_bias && !architecture.qkv_bias,
+                    .mlp_bias = keys.flag("mlp_bias", architecture.mlp_bias),
+                    .adds_residual_directly = !architecture.norms_outputs};
+  if (!is_decoder) read_encoder(keys, architecture, warn, model);
   read_quantization(keys, warn, model);
   read_heads(keys, architecture, model);
   read_windows(keys, architecture, warn, model);
