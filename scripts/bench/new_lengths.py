@@ -4,27 +4,31 @@
 from __future__ import annotations
 
 import argparse
-import multiprocessing
 import os
 import random
+import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 
 import models
 import tiletune
 import torch
+from stages import Workers
 
 # These may wait for a type's first kernels.
 FIRST_PROMPTS = 3
 
 
 @torch.no_grad()
-def milliseconds(is_accelerated: bool, layers: int, lengths: list[int]) -> list[list[float]]:
-    """Of each prompt when it is new, and when it comes again."""
-    model = models.llama(layers)
-    if is_accelerated:
+def measure(name: str, options: argparse.Namespace) -> Iterator[None]:
+    """Yields when the model is built, and when its figures are printed."""
+    lengths = random.Random(options.seed).sample(range(1, options.longest + 1), options.prompts)
+    model = models.llama(options.layers)
+    if name == "tiletune":
         tiletune.accelerate(model)
+    torch.cuda.synchronize()
+    yield
 
     def timed(length: int) -> float:
         prompt = models.tokens(model, 1, length)
@@ -34,7 +38,14 @@ def milliseconds(is_accelerated: bool, layers: int, lengths: list[int]) -> list[
         torch.cuda.synchronize()
         return 1000 * (time.perf_counter() - start)
 
-    return [[timed(length) for length in lengths] for _ in range(2)]
+    new, again = ([timed(length) for length in lengths] for _ in range(2))
+    if any(entry.reason for entry in tiletune.report(model)) and name == "tiletune":
+        raise RuntimeError(f"some layers stayed with PyTorch:\n{tiletune.report(model)}")
+    waits = [(first - second, length) for first, second, length in zip(new, again, lengths, strict=True)]
+    longest = ", ".join(f"{wait:.0f} ({length})" for wait, length in sorted(waits[FIRST_PROMPTS:])[:-6:-1])
+    totals = f"{sum(new):>10.0f}{sum(again):>12.0f}{sum(new[:FIRST_PROMPTS]):>10.0f}"
+    print(f"{name:<10}{totals}  {longest}", flush=True)
+    yield
 
 
 def main() -> None:
@@ -43,23 +54,21 @@ def main() -> None:
     parser.add_argument("--prompts", type=int, default=120)
     parser.add_argument("--longest", type=int, default=4096)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=300, help="after which a contender is given up")
     options = parser.parse_args()
     if not torch.cuda.is_available():
         parser.error("this takes a GPU")
-    lengths = random.Random(options.seed).sample(range(1, options.longest + 1), options.prompts)
 
     print("Milliseconds. A prompt's wait is its time when it is new, less its time when it comes again.")
     print(f"{'':<10}{'all, new':>10}{'all, again':>12}{f'first {FIRST_PROMPTS}':>10}  later waits (length)")
-    for name in ("PyTorch", "tiletune"):
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["TILETUNE_CACHE"] = cache
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                new, again = pool.submit(milliseconds, name == "tiletune", options.layers, lengths).result()
-        waits = [(first - second, length) for first, second, length in zip(new, again, lengths, strict=True)]
-        longest = ", ".join(
-            f"{wait:.0f} ({length})" for wait, length in sorted(waits[FIRST_PROMPTS:])[:-6:-1]
-        )
-        print(f"{name:<10}{sum(new):>10.0f}{sum(again):>12.0f}{sum(new[:FIRST_PROMPTS]):>10.0f}  {longest}")
+    sys.stdout.flush()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        os.environ["TILETUNE_CACHE"] = cache
+        # tiletune comes last, as it may still be compiling when it has printed its figures.
+        with Workers(measure, ("PyTorch", "tiletune"), options) as workers:
+            workers.together(options.seconds)
+            workers.in_turn(options.seconds)
+    sys.exit(1 if workers.failed else 0)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,26 @@
 #!/usr/bin/env python3
 """Races whole models with and without tiletune.accelerate, under torch.compile and in CUDA graphs.
 
-Each case compiles in a process of its own, and then has the GPU to itself.
+Each case compiles in a process of its own, and then has the GPU to itself. One that fails or hangs is
+reported, and the others go on.
 """
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import copy
-import multiprocessing
 import random
 import statistics
 import sys
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+import traceback
+from collections.abc import Callable, Iterator
 
 import models
 import tiletune
 import torch
 import transformers
 from models import Case, Step
+from stages import Workers
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from turns import microseconds
 
@@ -36,25 +35,32 @@ CASES: dict[str, Callable[[argparse.Namespace], Case]] = {
 }
 OURS, STOCK, UNMASKED = "tiletune", "PyTorch", "unmasked"
 TURN_MICROSECONDS = 10_000
+STAGE_SECONDS = 60
 
 
-def contenders(case: Case) -> dict[str, Step]:
-    entrants = {OURS: tiletune.accelerate(models.twin(case.model)), STOCK: case.model}
-    if not case.needs_mask:
+def contender(name: str, case: Case) -> Step:
+    model = models.twin(case.model)
+    if name == OURS:
+        tiletune.accelerate(model)
+        if any(entry.reason for entry in tiletune.report(model)):
+            raise RuntimeError(f"some layers stay with PyTorch:\n{tiletune.report(model)}")
+    if name == UNMASKED:
         # Compiled, transformers builds masks that keep PyTorch from its fastest attention. It builds
         # none for an implementation that has no mask function, which is right for these inputs alone.
         transformers.AttentionInterface.register(UNMASKED, sdpa_attention_forward)
-        entrants[UNMASKED] = models.twin(case.model)
-        entrants[UNMASKED].set_attn_implementation(UNMASKED)
-    return {name: torch.compile(case.step_of(each), fullgraph=True) for name, each in entrants.items()}
+        model.set_attn_implementation(UNMASKED)
+    step: Step = torch.compile(case.step_of(model), fullgraph=True)
+    return step
 
 
 def captured(step: Step) -> tuple[torch.cuda.CUDAGraph, torch.Tensor]:
-    step()  # Compiles.
+    for _ in range(2):  # The first call may change what the compiled code's guards check.
+        step()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         output = step()
     graph.replay()
+    torch.cuda.synchronize()
     return graph, output
 
 
@@ -79,36 +85,43 @@ def kernel_times(work: Callable[[], None]) -> list[str]:
 
 
 @torch.no_grad()
-def measure(name: str, options: argparse.Namespace, gpu: Any, compiled: Any, raced: Any) -> dict[str, float]:
-    """Prints each contender's time, and its relative error against f32. Returns our speed-up over each."""
-    with contextlib.ExitStack() as at_end:
-        at_end.callback(raced.wait)
+def measure(name: str, options: argparse.Namespace) -> Iterator[dict[str, float] | None]:
+    """Yields after each stage that `main` names. The race yields our speed-up over each contender."""
+    case = CASES[name](options)
+    steps, graphs, outputs = {}, {}, {}
+    # `accelerate` moves the weights that all share, so it comes before any capture.
+    for each in (OURS, STOCK) if case.needs_mask else (OURS, STOCK, UNMASKED):
         try:
-            case = CASES[name](options)
-            steps = contenders(case)
-            results = {each: captured(step) for each, step in steps.items()}
-            torch.cuda.synchronize()
-            torch.cuda.empty_cache()
-        finally:
-            compiled.wait()
-        graphs = {each: graph for each, (graph, _) in results.items()}
-        with gpu:
-            times = race(graphs, options.turns)
-            speedups = {each: time / times[OURS] for each, time in times.items()}
-            exact = case.step_of(copy.deepcopy(case.model).float())()
-            for each, (_, output) in results.items():
-                error = float((output - exact).norm() / exact.norm())
-                figures = f"{times[each]:>10.1f}{speedups[each]:>10.3f}{error:>10.5f}"
-                print(f"{name:<14}{each:<10}{figures}", flush=True)
-            torch.cuda.empty_cache()
-    if options.kernels:
-        kernel_times(lambda: None)  # The profiler takes seconds to start.
-        with gpu:
-            for each, graph in graphs.items():
-                print(f"{name}, {each}: microseconds of each kernel. Ours start early, so they overlap.")
-                print(*kernel_times(graph.replay), sep="\n")
-            print(*tiletune.plans(), sep="\n", flush=True)
-    return speedups
+            steps[each] = contender(each, case)  # It owns the inputs and the cache that the graph reads.
+            graphs[each], outputs[each] = captured(steps[each])
+        except Exception:
+            if each == OURS:
+                raise
+            print(f"{name} goes on without {each}: {traceback.format_exc()}", file=sys.stderr, flush=True)
+    torch.cuda.empty_cache()
+    yield None
+
+    times = race(graphs, options.turns)
+    speedups = {each: time / times[OURS] for each, time in times.items()}
+    print(
+        f"{name:<14}", *(f"{each} {times[each]:.1f} ({speedups[each]:.3f})  " for each in times), flush=True
+    )
+    yield speedups
+
+    exact = case.step_of(copy.deepcopy(case.model).float())()
+    errors = {each: float((output - exact).norm() / exact.norm()) for each, output in outputs.items()}
+    print(f"{name:<14}", *(f"{each} {error:.5f}  " for each, error in errors.items()), flush=True)
+    torch.cuda.empty_cache()
+    yield None
+
+    kernel_times(lambda: None)  # The profiler takes seconds to start.
+    yield None
+
+    for each, graph in graphs.items():
+        print(f"{name}, {each}: microseconds of each kernel. Ours start early, so they overlap.")
+        print(*kernel_times(graph.replay), sep="\n")
+    print(*tiletune.plans(), sep="\n", flush=True)
+    yield None
 
 
 def main() -> None:
@@ -121,6 +134,7 @@ def main() -> None:
     parser.add_argument("--context", type=int, default=2048, help="keys that a decoding step sees")
     parser.add_argument("--turns", type=int, default=21)
     parser.add_argument("--kernels", action="store_true", help="prints every kernel's time, and our configs")
+    parser.add_argument("--compile-seconds", type=float, default=900, help="after which a case is given up")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {min(unknown)}")
@@ -128,20 +142,21 @@ def main() -> None:
         parser.error("this takes a GPU")
 
     print(torch.cuda.get_device_name(), "torch", torch.__version__, "transformers", transformers.__version__)
-    print(f"{'case':<14}{'contender':<10}{'us':>10}{'speed-up':>10}{'error':>10}", flush=True)
-    spawn = multiprocessing.get_context("spawn")
-    with spawn.Manager() as manager, ProcessPoolExecutor(len(options.cases), spawn) as pool:
-        gpu, (compiled, raced) = manager.Lock(), (manager.Barrier(len(options.cases)) for _ in range(2))
-        jobs = {name: pool.submit(measure, name, options, gpu, compiled, raced) for name in options.cases}
-        failures = {name: error for name, job in jobs.items() if (error := job.exception())}
-
-    llama = [name for name in jobs if name.startswith(("prefill", "decode")) and name not in failures]
-    for peer in (STOCK, UNMASKED) if llama else ():
-        mean = statistics.geometric_mean(jobs[name].result()[peer] for name in llama)
-        print(f"Llama over {peer}, geometric mean of {len(llama)}: {mean:.3f}")
-    for name, failure in failures.items():
-        print(f"{name} failed: {failure.__cause__ or failure}", file=sys.stderr)
-    sys.exit(1 if failures else 0)
+    with Workers(measure, options.cases, options) as workers:
+        workers.together(options.compile_seconds)
+        print("Microseconds, and our speed-up over each contender:", flush=True)
+        speedups = workers.in_turn(STAGE_SECONDS)
+        llama = [each for name, each in speedups.items() if name.startswith(("prefill", "decode"))]
+        for peer in (STOCK, UNMASKED):
+            if ratios := [each[peer] for each in llama if peer in each]:
+                mean = statistics.geometric_mean(ratios)
+                print(f"Llama over {peer}, geometric mean of {len(ratios)}: {mean:.3f}")
+        print("Relative errors against f32:", flush=True)
+        workers.in_turn(STAGE_SECONDS)
+        if options.kernels:
+            workers.together(STAGE_SECONDS)
+            workers.in_turn(STAGE_SECONDS)
+    sys.exit(1 if workers.failed or any(STOCK not in each for each in speedups.values()) else 0)
 
 
 if __name__ == "__main__":
