@@ -1,12 +1,15 @@
 """tiletune.accelerate on tiny models of transformers, against the same models without it."""
 
 import tempfile
+from unittest import mock
 
 import tiletune
 import torch
 import transformers
 from accelerated import DEVICE, Case, compiled_with_fusion, problems
+from torch._dynamo.utils import counters
 from torch.testing import assert_close
+from transformers.masking_utils import create_causal_mask
 
 SIZES = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_hidden_layers": 1}
 # Weights this large make the attention sharp, so that a wrong mask shows.
@@ -83,7 +86,9 @@ class Transformers(Case):
 
     def test_inductor_fuses_a_llama(self):
         plain, ours = self.pair(llama())
+        counters.clear()
         got = torch.compile(ours, fullgraph=True)(self.tokens, use_cache=False)
+        self.assertEqual(counters["aot_autograd"]["autograd_cache_bypass"], 0)
         assert_close(got.logits, plain(self.tokens).logits, **CLOSE)
         self.assertEqual(
             problems("-m 18 (.*)"),
@@ -108,15 +113,63 @@ class Transformers(Case):
         self.assertEqual(attentions(), {(False, True)})
 
     def test_a_mask_that_a_hook_edits(self):
-        def unmask(_module, _args, kwargs):
-            kwargs["attention_mask"][..., -1] = True
+        def edit(_module, _args, kwargs):
+            if (mask := kwargs["attention_mask"]) is not None:
+                mask[..., 0], mask[..., -1] = False, True
 
-        plain, ours = self.pair(llama())
-        for model in (plain, ours):
-            model.model.layers[0].register_forward_pre_hook(unmask, with_kwargs=True)
+        def edit_a_copy(module, args, kwargs):
+            """sdpa's mask may be a broadcast, which PyTorch refuses to edit."""
+            if (mask := kwargs["attention_mask"]) is not None:
+                kwargs = kwargs | {"attention_mask": mask.clone()}
+            edit(module, args, kwargs)
+            return args, kwargs
+
+        def decoded(model, step):
+            cache = transformers.StaticCache(model.config, max_cache_len=16)
+            model(self.tokens[:, :8], past_key_values=cache)
+            return step(self.tokens[:, 8:], past_key_values=cache).logits
+
+        plain, ours = self.pair(llama(num_hidden_layers=2))
+        for model, hook in ((plain, edit_a_copy), (ours, edit)):
+            model.model.layers[1].register_forward_pre_hook(hook, with_kwargs=True)
         inputs = {"input_ids": self.tokens, "attention_mask": self.left_padded}
         with torch.inference_mode():
             assert_close(ours(**inputs).logits, plain(**inputs).logits, **CLOSE)
+        for mode in (torch.no_grad, torch.inference_mode):
+            with self.subTest(mode.__name__), mode():
+                tiletune.clear_plans()
+                assert_close(decoded(ours, compiled_with_fusion(ours)), decoded(plain, plain), **CLOSE)
+                # The layer before the hook still does without the mask.
+                self.assertLessEqual({(False, False), (False, True)}, attentions())
+
+    def test_a_mask_from_outside_the_compiled_graph(self):
+        """As `generate` makes one for a static cache."""
+        plain, ours = self.pair(llama())
+        compiled = compiled_with_fusion(ours, dynamic=True)
+        for shown in (None, 7):
+            logits = []
+            for model, step in ((ours, compiled), (plain, plain)):
+                cache = transformers.StaticCache(model.config, max_cache_len=16)
+                model(self.tokens[:, :4], past_key_values=cache)
+                latest = self.tokens[:, 4:5].clone()
+                mask = create_causal_mask(model.config, model.model.embed_tokens(latest), None, cache)
+                mask = mask.contiguous()
+                if shown:
+                    mask[..., 0], mask[..., shown] = False, True
+                logits.append(step(latest, attention_mask=mask, past_key_values=cache).logits)
+            assert_close(*logits, **CLOSE)
+
+    def test_a_captured_graph_reads_a_mask_from_outside(self):
+        """Its caller may refill the mask before a replay."""
+        plain, ours = self.pair(llama())
+        embedded = ours.model.embed_tokens(self.tokens)
+        mask = create_causal_mask(ours.config, embedded, self.whole, None, allow_is_causal_skip=False)
+        for is_capturing in (False, True):
+            tiletune.clear_plans()
+            with mock.patch("torch.cuda.is_current_stream_capturing", return_value=is_capturing):
+                got = ours(self.tokens, attention_mask=mask).logits
+            assert_close(got, plain(self.tokens).logits, **CLOSE)
+            self.assertEqual(attentions(), {(not is_capturing, is_capturing)})
 
     def test_encoders(self):
         images = {"pixel_values": torch.randn(2, 3, 32, 32, device=DEVICE)}

@@ -241,6 +241,10 @@ def _join_layers_of_one_input(graph: Graph) -> None:
             start += calls[node].rows
 
 
+def hash_of_sources() -> bytes:
+    return bytes(get_hash_for_files(tuple(sorted(map(str, Path(__file__).parents[1].glob("*/*.py"))))))
+
+
 class _Fusion(CustomGraphPass):
     def __init__(self, earlier: list[Callable[[Graph], None]]) -> None:
         self.earlier = earlier
@@ -260,8 +264,7 @@ class _Fusion(CustomGraphPass):
     def uuid(self) -> Hashable:
         """For Inductor's caches, which None turns off."""
         others = [other.uuid() if isinstance(other, CustomGraphPass) else None for other in self.earlier]
-        sources = sorted(map(str, Path(__file__).parents[1].glob("*/*.py")))
-        return None if None in others else (get_hash_for_files(tuple(sources)), *others)
+        return None if None in others else (hash_of_sources(), *others)
 
 
 def install() -> None:

@@ -11,23 +11,34 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._guards import CompileContext
+from torch._inductor import config
+from torch._subclasses.functional_tensor import FunctionalTensor
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import bidirectional_mask_function, causal_mask_function, sdpa_mask
-from transformers.utils.import_utils import is_tracing
+from transformers.utils.import_utils import is_cuda_stream_capturing, is_tracing
 
 from ..operators._attention import Dense, Options
 from .attention import attend, why_not
 from .eligibility import note, why_not_these
+from .fusion import hash_of_sources
 
 NAME = "tiletune"
+
+
+@torch.compiler.assume_constant_result
+def _graph_name() -> str:
+    """Tells the graph that is being traced or captured from others, and from eager code."""
+    return str(CompileContext.current_compile_id() or is_cuda_stream_capturing())
 
 
 def _mask(*args: Any, **kwargs: Any) -> Tensor | None:
     """The mask that PyTorch's attention would get, labelled with what is known of its pattern.
 
     Our kernels skip what a causal mask hides, and need not read one that hides nothing else. The label is
-    (causal, key lengths, whether those two say it all). A mask that a model derives from this one has none.
+    (causal, key lengths, whether those two say it all, the graph that made it). A mask that a model derives
+    from this one has none.
     """
     pattern, padding = kwargs.get("mask_function"), kwargs.get("attention_mask")
     # Only outside inference mode does a tensor count the changes to it.
@@ -39,7 +50,7 @@ def _mask(*args: Any, **kwargs: Any) -> Tensor | None:
         if mask.shape[2] == 1:
             mask = mask.contiguous()  # `generate` would do this, and so lose the label.
     if pattern is bidirectional_mask_function and padding is None:
-        mask.tiletune_pattern = (False, None, True)
+        mask.tiletune_pattern = (False, None, True, _graph_name())
     if pattern is not causal_mask_function or "q_offset" not in kwargs:
         return mask
     batch, _, queries, keys = mask.shape
@@ -49,9 +60,9 @@ def _mask(*args: Any, **kwargs: Any) -> Tensor | None:
     )
     if isinstance(length, Tensor) or length - offset < keys:
         lengths = (torch.zeros(batch, device=mask.device, dtype=torch.int32) + (length - offset)).int()
-        mask.tiletune_pattern = (True, lengths, is_whole)
+        mask.tiletune_pattern = (True, lengths, is_whole, _graph_name())
     elif length - offset == keys:
-        mask.tiletune_pattern = (True, None, is_whole)
+        mask.tiletune_pattern = (True, None, is_whole, _graph_name())
     return mask
 
 
@@ -85,25 +96,55 @@ def _attention(
         options = {"dropout": dropout, "scaling": scaling, "is_causal": is_causal}
         return sdpa_attention_forward(module, query, key, value, mask, **options, **kwargs)  # type: ignore[no-any-return]
 
-    causal, align, lengths = False, "top", None
+    causal, lengths, is_whole = False, None, False
     if mask is None:
         # transformers leaves a mask out where this rule of PyTorch's attention gives the same.
-        is_causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
-        causal = bool(is_causal and query.shape[2] > 1)
-    elif _is_labelled(mask) and mask.shape[0] == query.shape[0] and mask.shape[2] == query.shape[2]:
-        causal, lengths, is_whole = mask.tiletune_pattern
-        causal = bool(causal and query.shape[2] > 1)
-        if causal and (lengths is not None or query.shape[2] != key.shape[2]):
-            align = "bottom"
-        mask = None if is_whole else mask
-    call = Dense(query, key, value, mask=mask, key_lengths=lengths, causal_align=align, tokens_first=True)
-    return attend(call, Options(causal, scaling, softcap=softcap, sinks=sinks)).transpose(1, 2), None
+        causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
+    elif hasattr(mask, "tiletune_pattern") and mask.shape[::2] == query.shape[::2]:
+        causal, lengths, is_whole, graph = mask.tiletune_pattern
+        if graph != _graph_name():  # It may be edited between the graph's runs, and nothing would notice.
+            causal, lengths, is_whole = False, None if lengths is None else _lengths_of(mask), False
+    causal = bool(causal and query.shape[2] > 1)
+    output = _attend(query, key, value, mask, causal, lengths, is_whole, scaling, softcap, sinks)
+    return output.transpose(1, 2), None
 
 
-def _is_labelled(mask: Tensor) -> bool:
-    return hasattr(mask, "tiletune_pattern") and (torch.compiler.is_compiling() or mask._version == 0)
+def _lengths_of(mask: Tensor) -> Tensor:
+    """Each sequence's length, up to the last key that any query sees."""
+    ends = torch.arange(1, mask.shape[3] + 1, device=mask.device, dtype=torch.int32)
+    return (mask.any(2) * ends).amax((1, 2))
 
 
+def _may_be_edited(mask: Tensor) -> bool:
+    if isinstance(mask, FunctionalTensor):
+        return bool(torch._functionalize_has_data_mutation(mask.elem))
+    return bool(mask.is_inference() or mask._version != 0)
+
+
+# Dynamo cannot tell whether a tensor has been edited. The tracer that runs after it can.
+@torch.compiler.allow_in_graph
+def _attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    causal: bool,
+    lengths: Tensor | None,
+    is_whole: bool,
+    scale: float | None,
+    softcap: float | None,
+    sinks: Tensor | None,
+) -> Tensor:
+    if mask is not None and _may_be_edited(mask):
+        causal, lengths, is_whole = False, None, False
+    is_bottom = causal and mask is not None and (lengths is not None or query.shape[2] != key.shape[2])
+    call = Dense(query, key, value, mask=None if is_whole else mask, key_lengths=lengths,
+                 causal_align="bottom" if is_bottom else "top", tokens_first=True)  # fmt: skip
+    return attend(call, Options(causal, scale, softcap=softcap, sinks=sinks))
+
+
+# Or torch.compile would not cache any graph that has it.
+config.unsafe_marked_cacheable_functions[f"{__name__}.{_attend.__name__}"] = hash_of_sources().hex()
 AttentionInterface.register(NAME, _attention)
 AttentionMaskInterface.register(NAME, _mask)
 
