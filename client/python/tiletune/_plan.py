@@ -41,6 +41,7 @@ class Plan:
     """Holds what a launch needs as plain attributes, since every Python call shows in its cost."""
 
     __slots__ = ("__weakref__", "allocate", "handle", "info", "launch", "stream")
+    launch: Callable[[Any, bytes], int]
 
     def __init__(self, desc: GemmDesc | AttentionDesc, perfconfig: str | None, placement: Placement) -> None:
         op = "gemm" if isinstance(desc, GemmDesc) else "attention"
@@ -62,7 +63,8 @@ class Plan:
         def launch_while_compiling(handle: Any, args: bytes) -> int:
             if placement.is_deterministic() and (status := library().tiletune_plan_wait(handle)):
                 return int(status)
-            if not self._text("stand_in"):
+            # A recorder may have wrapped this function, and must go on counting.
+            if self.launch is launch_while_compiling and not self._text("stand_in"):
                 self.launch = launch
             return launch(handle, args)
 

@@ -5,10 +5,12 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import tiletune
 import torch
 from random_tensors import DEVICES
+from tiletune._plan import Plan
 from torch.nn import functional
 
 DEVICE = DEVICES[-1]
@@ -29,6 +31,20 @@ class Record(unittest.TestCase):
     def read(self):
         command = [os.environ["TILETUNE"], "problems", "--weights", str(self.path)]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+
+    def test_counting_goes_on_when_a_stand_in_retires(self):
+        x, w, text = ones(5, 16), ones(32, 16), Plan._text
+
+        def while_compiling(plan, name):
+            return "a config" if name == "stand_in" else text(plan, name)
+
+        with tiletune.record(self.path):
+            # Only a GPU has stand-ins.
+            with mock.patch.object(Plan, "_text", while_compiling):
+                tiletune.linear(x, w)
+            for _ in range(3):
+                tiletune.linear(x, w)
+        self.assertEqual(self.read(), [f"{NT} -g 1 -m 5 -n 32 -k 16 -weight 4"])
 
     def test_pytorchs_calls_and_ours_are_the_same_problems(self):
         x, w, bias, batch = ones(2, 5, 16), ones(32, 16), ones(32), ones(2, 16, 16)
