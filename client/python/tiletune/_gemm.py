@@ -51,7 +51,7 @@ def gemm(
         from .operators._gemm import gemm as by_operator
 
         call = Call(a, b, out, c, scale_a, scale_b, out_dtype, fast_accum, perfconfig)
-        return by_operator(call, number(alpha, "alpha"), number(beta, "beta"))
+        return by_operator(call, alpha, beta)
     try:
         if c is not None or scale_a is not None or scale_b is not None:
             extras = (signature(c), signature(scale_a), signature(scale_b))

@@ -23,7 +23,7 @@ class TiletuneError(RuntimeError):
 
 
 class TiletuneWarning(UserWarning):
-    """A daemon or database gave no answer, so a kernel may be slower than it could be."""
+    """A daemon or database gave no answer, so a kernel may be slow; or a write to `out` has no gradient."""
 
 
 class TensorDesc(ctypes.Structure):

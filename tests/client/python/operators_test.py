@@ -9,6 +9,7 @@ import torch
 from random_tensors import DEVICES, Draw
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -184,6 +185,44 @@ class Gradients(unittest.TestCase):
             lambda: tiletune.linear(x, w, None, "silu"), fullgraph=True, backend="aot_eager"
         )
         gradients = [torch.autograd.grad(y.sum(), inputs) for y in (compiled(), functional.silu(x @ w.T))]
+        assert_close(*gradients)
+
+    def test_an_output_that_autograd_cannot_follow_is_written_with_a_warning(self):
+        a, b, parameter = tensors((5, 7), (7, 3), (5, 3), requires_grad=True)
+        with torch.no_grad():
+            view = torch.ones(9, 3, device=DEVICE)[:5]
+        with torch.inference_mode():
+            frozen = view.clone()
+        for index, out in enumerate(
+            (parameter, view, frozen, torch.ones(2, 5, 3, device=DEVICE).unbind()[1])
+        ):
+            expected = out.detach() - a @ b
+            with self.subTest(index), self.assertWarnsRegex(tiletune.TiletuneWarning, "has no gradient"):
+                self.assertIs(tiletune.gemm(a, b, alpha=-1.0, c=out, out=out), out)
+                assert_close(out, expected)
+        self.assertTrue(parameter.is_leaf and parameter.requires_grad)
+
+    def test_numbers_that_a_direct_call_takes(self):
+        a, q = tensors((5, 5), (1, 2, 4, 8), requires_grad=True)
+        assert_close(tiletune.gemm(a, a, alpha=torch.tensor(2.0)), 2 * a @ a)
+        assert_close(tiletune.attention(q, q, q, sliding_window=10**30), tiletune.attention(q, q, q))
+
+    def test_an_output_that_is_used_again_lets_go_of_earlier_operands(self):
+        x, w = inputs = tensors((5, 7), (6, 7), requires_grad=True)
+        out, earlier = torch.empty(5, 6, device=DEVICE), torch.ones_like(x)
+        tiletune.linear(earlier, w, out=out)
+        memory = StorageWeakRef(earlier.untyped_storage())
+        del earlier
+        self.assertFalse(memory.expired())
+        tiletune.linear(x, w, out=out)
+        self.assertTrue(memory.expired())
+        self.check(tiletune.linear(x, w, residual=out, out=out), 2 * x @ w.T, inputs)
+
+    def test_an_operand_from_inference_mode(self):
+        x, w = tensors((5, 7), (6, 7), requires_grad=True)
+        with torch.inference_mode():
+            frozen = x.clone()
+        gradients = [torch.autograd.grad(y.sum(), w) for y in (tiletune.linear(frozen, w), x @ w.T)]
         assert_close(*gradients)
 
     def test_other_calls_raise_in_backward(self):

@@ -128,7 +128,8 @@ def _prepared(call: Any, scale: float | None, softcap: float | None, *tensors: s
     out_dtype = _tensors.output_type(
         call.out, () if call.out is None else call.out.shape, call.out_dtype, usual
     )
-    options = Options(bool(call.causal), scale, call.sliding_window, softcap, call.sinks, call.q_scale,
+    window = call.sliding_window and min(call.sliding_window, 2**62)
+    options = Options(bool(call.causal), scale, window, softcap, call.sinks, call.q_scale,
                       call.k_scale, call.v_scale, bool(call.return_lse), out_dtype,
                       call.perfconfig)  # fmt: skip
     return call, options

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from .. import _tensors
 from .._dispatch import this_thread
+from .._library import TiletuneWarning
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 Gradients = tuple[Any, ...]
@@ -53,7 +55,9 @@ def define(
 
 
 def _save_inputs(ctx: Any, inputs: Sequence[object], output: object) -> None:
-    ctx.save_for_backward(*(value for value in tree_leaves(inputs) if isinstance(value, Tensor)))
+    tensors = [value for value in tree_leaves(inputs) if isinstance(value, Tensor)]
+    # Autograd refuses to keep a tensor that was made in inference mode.
+    ctx.save_for_backward(*(tensor.clone() if tensor.is_inference() else tensor for tensor in tensors))
     ctx.inputs = tree_map(lambda value: _SAVED if isinstance(value, Tensor) else value, tuple(inputs))
 
 
@@ -99,4 +103,17 @@ def delivered(result: Tensor, out: Tensor | None) -> Tensor:
     if out is None:
         return result
     _tensors.output_type(out, result.shape, None, result.dtype)
-    return out.copy_(result)
+    if not torch.compiler.is_compiling() and result.requires_grad and not out.is_leaf and out._base is None:
+        out.detach_()  # Or a buffer that is used again and again would keep every call's operands alive.
+    try:
+        return out.copy_(result)
+    except RuntimeError:
+        # Autograd cannot follow a write to a parameter, an inference tensor or some kinds of view.
+        with torch.inference_mode(out.is_inference()), torch.no_grad():
+            out.copy_(result)
+    if result.requires_grad:
+        message = (
+            "autograd cannot follow a write to this out, so the call has no gradient; use torch.no_grad()"
+        )
+        warnings.warn(message, TiletuneWarning, stacklevel=4)
+    return out

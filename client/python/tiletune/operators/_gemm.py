@@ -93,12 +93,20 @@ def _prepared(call: Call, *, is_scaled: bool) -> Call:
     if call.out is None and call.out_dtype is None:
         a, b, c, bias = autocast(call.a, call.b, call.c, call.bias)
         call = call._replace(a=a, b=b, c=c, bias=bias)
+    if call.c is not None and call.c is call.out:
+        call = call._replace(c=call.c.clone())  # It is about to change under what autograd has saved.
     usual = _gemm_call.usual_output(call, is_scaled)
     shape = () if call.out is None else call.out.shape
     return call._replace(out_dtype=_tensors.output_type(call.out, shape, call.out_dtype, usual))
 
 
+def _factor(value: object, name: str) -> float:
+    is_constant = isinstance(value, Tensor) and value.numel() == 1 and not value.requires_grad
+    return float(value) if is_constant else _gemm_call.number(value, name)  # type: ignore[arg-type]
+
+
 def gemm(call: Call, alpha: float, beta: float) -> Tensor:
+    alpha, beta = _factor(alpha, "alpha"), _factor(beta, "beta")
     call = _prepared(call, is_scaled=call.scale_a is not None or call.scale_b is not None)
     _gemm_call.check_matrices(call.a, call.b)
     result = _gemm(call.a, call.b, call.c, alpha, beta, call.scale_a, call.scale_b, call.out_dtype,
