@@ -93,8 +93,9 @@ def _prepared(call: Call, *, is_scaled: bool) -> Call:
     if call.out is None and call.out_dtype is None:
         a, b, c, bias = autocast(call.a, call.b, call.c, call.bias)
         call = call._replace(a=a, b=b, c=c, bias=bias)
-    if call.c is not None and call.c is call.out:
-        call = call._replace(c=call.c.clone())  # It is about to change under what autograd has saved.
+    if call.c is call.out:
+        # It is about to change under what autograd has saved.
+        call = call._replace(c=None if call.out is None else call.out.clone())
     usual = _gemm_call.usual_output(call, is_scaled)
     shape = () if call.out is None else call.out.shape
     return call._replace(out_dtype=_tensors.output_type(call.out, shape, call.out_dtype, usual))
