@@ -171,21 +171,24 @@ void drop_idle_strides(HeadsLayout& scores, const Extents& extents, bool transpo
 }  // namespace
 
 DescribedAttention::DescribedAttention(const tiletune_attention_desc& desc, int64_t planned_keys) {
-  layout.sequences = bounds_of(desc);
-  problem = attention_problem_of(desc, layout.sequences, planned_keys);
-  const PerTensor<Extents> extents = attention_extents(problem, layout.sequences);
+  // g++ 12 takes a write through a member pointer into `layout` itself for an overflow.
+  AttentionLayout described{.sequences = bounds_of(desc)};
+  problem = attention_problem_of(desc, described.sequences, planned_keys);
+  const PerTensor<Extents> extents = attention_extents(problem, described.sequences);
   for (size_t index = 0; index < extents.size(); ++index) {
     const AttentionTensor& each = kAttentionTensors[index];
     const bool is_keys = each.layout == &AttentionLayout::k || each.layout == &AttentionLayout::v;
     tiletune_tensor tensor = is_keys && problem.shared_kv ? desc.k : desc.*each.described;
     if (!is_given(tensor)) continue;
     if (problem.packed) tensor = with_packed_strides(tensor, extents[index], each.name);
-    HeadsLayout& strides = layout.*each.layout = layout_of(tensor, extents[index], each.use, each.name);
+    HeadsLayout strides = layout_of(tensor, extents[index], each.use, each.name);
     if (problem.packed && !(is_keys && problem.is_paged())) strides.batch_stride = 0;
     if (each.use == Use::scores) drop_idle_strides(strides, extents[index], tensor.transposed != 0);
+    described.*each.layout = strides;
     stored[index] = as_stored(tensor, extents[index]);
     element_bytes[index] = size_of(type_of(tensor, each.name));
   }
+  layout = described;
   lse = {1, 1, extents.front().batches * problem.heads_q, extents.front().rows};
 }
 
