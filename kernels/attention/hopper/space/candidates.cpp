@@ -66,20 +66,6 @@ int best_split(const Target& target, const AttentionProblem& problem, HopperAtte
   return best;
 }
 
-// The config with each choice of key_heads. More than one is for decoding, where a tile has rows to spare.
-std::vector<HopperAttentionConfig> key_head_choices(const AttentionProblem& problem,
-                                                    HopperAttentionConfig config) {
-  constexpr int kMostKeyHeads = 8;
-  const int64_t rows = problem.seq_q * problem.heads_q / problem.heads_kv;
-  std::vector<HopperAttentionConfig> choices{config};
-  if (!problem.packed || problem.seq_q > kLongestDecodeStep) return choices;
-  config.pack_heads = 1;
-  for (config.key_heads = 2; config.key_heads <= kMostKeyHeads && config.key_heads * rows <= config.block_q;
-       config.key_heads *= 2)
-    choices.push_back(config);
-  return choices;
-}
-
 // Where the device schedules the work it also chooses the parts, so the keys are either split or not.
 std::vector<int> scheduled_splits(const Target& target, const AttentionProblem& problem,
                                   const HopperAttentionTile& tile) {
@@ -138,10 +124,8 @@ std::vector<HopperAttentionConfig> attention_candidates(const Target& target,
   constexpr size_t kMostSources = 16;
   const auto slowest_kept = [](double least) { return 1.3 * least; };
   std::vector<std::vector<HopperAttentionConfig>> sources;
-  for (const HopperAttentionConfig& choice : compiled_choices(problem)) {
-    for (const HopperAttentionConfig& config : key_head_choices(problem, choice))
-      sources.push_back(variants_of(target, problem, config));
-  }
+  for (const HopperAttentionConfig& choice : compiled_choices(problem))
+    sources.push_back(variants_of(target, problem, choice));
   return most_promising(
       sources, [&](const HopperAttentionConfig& config) { return estimate_cycles(target, problem, config); },
       kMostSources, slowest_kept);
