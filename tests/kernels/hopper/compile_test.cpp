@@ -45,7 +45,7 @@ INSTANTIATE_TEST_SUITE_P(
         "-t e4m3 -out_datatype bf16 -transB true -scales block -g 1 -m 8192 -n 4096 -k 4096 -groups 8",
         "-t bf16 -causal true -g 32 -seq_len_q 4096 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128",
         "-t e4m3 -g 8 -seq_len_q 4096 -seq_len_k 16384 -head_dim_qk 64 -head_dim_v 64",
-        "-t f16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64 -mask true",
+        "-t f16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64 -with-attn-bias true",
         "-t bf16 -causal true -g 8 -num_heads_q 8 -seq_len_q 512 -seq_len_k 4096 -head_dim_qk 128 "
         "-head_dim_v 128 "
         "-page_size 16 -softcap true -sinks true",

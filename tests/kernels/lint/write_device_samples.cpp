@@ -37,7 +37,8 @@ constexpr Sample kSamples[] = {
     {"sm_90",
      "-t bf16 -causal true -g 8 -num_heads_q 8 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128 "
      "-page_size 16 -kv_datatype e4m3 -softcap true -sinks true"},
-    {"sm_90", "-t f16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64 -mask true"},
+    {"sm_90",
+     "-t f16 -g 8 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64 -with-attn-bias true"},
     {"sm_90",
      "-t bf16 -causal true -g 8 -num_heads_q 128 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 576 -head_dim_v "
      "512 "

@@ -121,8 +121,6 @@ std::vector<HopperAttentionConfig> variants_of(const Target& target, const Atten
 
 std::vector<HopperAttentionConfig> attention_candidates(const Target& target,
                                                         const AttentionProblem& problem) {
-  // Calls with a bias keep the portable family until this one is verified on a GPU.
-  if (problem.with_bias) return {};
   constexpr size_t kMostSources = 16;
   const auto slowest_kept = [](double least) { return 1.3 * least; };
   std::vector<std::vector<HopperAttentionConfig>> sources;
