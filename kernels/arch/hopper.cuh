@@ -189,21 +189,31 @@ TT_DEVICE void multicast_box(u32 to, const TensorMap& map, Box at, u32 barrier, 
       : "memory");
 }
 
-// Loads the first `rows` rows of a box, and fills the rest with zeros. It multicasts unless `blocks` is 0.
-TT_DEVICE void load_rows(u32 to, const BoundedMap& from, Box at, int rows, u32 barrier, u16 blocks) {
-  const int end = (at.y + rows) * from.row_step + at.w * from.outer_step;
+TT_DEVICE int position_of(const BoundedMap& map, int row, int outer) {
+  return row * map.row_step + outer * map.outer_step;
+}
+
+struct BoundedBox {
+  int x;
+  int rows;  // That are loaded. The box's others become zeros.
+  int z;
+  int end;  // The position after the last of them.
+};
+
+// It multicasts unless `blocks` is 0.
+TT_DEVICE void load_rows(u32 to, const BoundedMap& from, BoundedBox at, u32 barrier, u16 blocks) {
   if (blocks == 0) {
     asm volatile(
         "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
         " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(to),
-        "l"(&from.map), "r"(at.x), "r"(kBoundedRows - rows), "r"(at.z), "r"(end), "r"(kBoundedRows),
+        "l"(&from.map), "r"(at.x), "r"(kBoundedRows - at.rows), "r"(at.z), "r"(at.end), "r"(kBoundedRows),
         "r"(barrier)
         : "memory");
   } else {
     asm volatile(
         "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
         " [%0], [%1, {%2, %3, %4, %5, %6}], [%7], %8;" ::"r"(to),
-        "l"(&from.map), "r"(at.x), "r"(kBoundedRows - rows), "r"(at.z), "r"(end), "r"(kBoundedRows),
+        "l"(&from.map), "r"(at.x), "r"(kBoundedRows - at.rows), "r"(at.z), "r"(at.end), "r"(kBoundedRows),
         "r"(barrier), "h"(blocks)
         : "memory");
   }

@@ -154,9 +154,9 @@ class Consumer {
   TT_DEVICE void follow_scores() {
     scale_.cap(scores_);
     if constexpr (kScorePanels > 0) read_score_input();
-    if (kKeyHeads > 1 || tile_key_ < unmasked_.begin || tile_key_ + kTileKeys > unmasked_.end)
+    if (tile_key_ < unmasked_.begin || tile_key_ + kTileKeys > unmasked_.end)
       mask_by_position(scores_, params_, scale_, item_, first_row(), tile_key_);
-    tile_key_ -= kTileTokens;
+    tile_key_ -= kTileKeys;
     softmax_.follow<kFirstTile>(scores_, scale_.for_softmax());
   }
 

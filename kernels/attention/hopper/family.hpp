@@ -21,7 +21,6 @@ struct HopperAttentionConfig {
   int cluster = 0;
   int ping_pong = 0;
   int overlap = 0;
-  int key_heads = 1;
 
   auto operator<=>(const HopperAttentionConfig&) const = default;
 };

@@ -17,7 +17,7 @@ struct Item {
   int partial_tile;  // Which tile of partial outputs it writes, or -1 if its keys are not split.
   int part;          // 0 if it has the first of the split keys.
   int length;        // Of the batch entry's keys.
-  int first_key;     // Of the first tile. Each later one starts kTileTokens lower.
+  int first_key;     // Of the first tile. Each later one starts kTileKeys lower.
   int tiles;         // At least 1, though all of it may be masked.
   KeyRange seen_by_all;
   int queries;  // Of the batch entry.

@@ -39,51 +39,53 @@ TT_DEVICE void load_queries(const ScheduledParams& params, const Item& item, u32
 }
 
 // One tile of an item's keys or values, in boxes that each lie within a page. What is past the sequence's end
-// is never read, and arrives as zeros.
+// is never read, and arrives as zeros. Each lane works out one box, which leaves little to do between loads.
 class KeyTile {
  public:
   // Make it before waiting for a slot, which hides the reading of its pages' numbers.
-  TT_DEVICE KeyTile(const ScheduledParams& params, const Item& item, int first_key)
-      : first_row_(kIsPaged ? first_key : from_queue(item.key_origin) + first_key),
-        row_mask_(kIsPaged ? (1 << params.page_shift) - 1 : -1),
+  TT_DEVICE KeyTile(const ScheduledParams& params, const BoundedMap& map, u32 axes, const Item& item,
+                    int first_key)
+      : map_(map),
         // An item that sees no key has a tile below 0.
         rows_(first_key < 0 ? 0 : from_queue(item.length) - first_key),
-        head_(from_queue(item.head) / params.heads_per_key_head),
-        own_page_(item.batch) {
-    const int own_row = lane_index() * kBoxKeys;
-    if constexpr (kIsPaged) {
-      const bool has_keys = own_row < smaller(rows_, kTileTokens);
-      own_page_ =
-          has_keys ? params.packed.page_of(item.batch, (first_key + own_row) >> params.page_shift) : 0;
-    }
+        head_((axes & 1) != 0 ? from_queue(item.head) / params.heads_per_key_head : 0) {
+    const int key = first_key + lane_index() * kBoxKeys;
+    const int rows = lane_index() < kBoxes ? rows_of(lane_index()) : 0;
+    int outer = item.batch;
+    if constexpr (kIsPaged)
+      outer = rows > 0 ? params.packed.page_of(item.batch, key >> params.page_shift) : 0;
+    const int row = kIsPaged ? key & ((1 << params.page_shift) - 1) : item.key_origin + key;
+    const int own_end = rows > 0 ? position_of(map, row + rows, outer) : 0;
+    TT_UNROLL
+    for (int box = 0; box < kBoxes; ++box) ends_[box] = shuffle(own_end, box);
   }
 
   template <int kPanels, int kFirstPanel = 0>
-  TT_DEVICE void load(const BoundedMap& map, u32 axes, u32 to, u32 barrier) const {
+  TT_DEVICE void load(u32 to, u32 barrier) const {
     constexpr u16 kBlocks = kCluster > 1 ? 0b11 : 0;
+    if (!elect_one_lane()) return;
     TT_UNROLL
-    for (int box = 0; box < kTileTokens / kBoxKeys; ++box) {
-      const int rows = smaller(larger(rows_ - box * kBoxKeys, 0), kBoxKeys);
-      const int row = (first_row_ + box * kBoxKeys) & row_mask_;
-      const int page = shuffle(own_page_, box);
-      if (!elect_one_lane()) continue;
+    for (int box = 0; box < kBoxes; ++box) {
       TT_UNROLL
       for (int panel = 0; panel < kPanels; ++panel) {
         // In a cluster each block loads every other panel, for both.
         if (kCluster > 1 && panel % kCluster != cluster_rank()) continue;
         const int column = (kFirstPanel + panel) * kRowBytes / size_of(kKeyType);
-        load_rows(to + panel * kKeyPanelBytes + box * kBoxKeys * kRowBytes, map,
-                  {column, row, (axes & 1) != 0 ? head_ : 0, page}, rows, barrier, kBlocks);
+        load_rows(to + panel * kKeyPanelBytes + box * kBoxKeys * kRowBytes, map_,
+                  {column, rows_of(box), head_, ends_[box]}, barrier, kBlocks);
       }
     }
   }
 
  private:
-  int first_row_;
-  int row_mask_;
+  static constexpr int kBoxes = kTileKeys / kBoxKeys;
+
+  TT_DEVICE int rows_of(int box) const { return smaller(larger(rows_ - box * kBoxKeys, 0), kBoxKeys); }
+
+  const BoundedMap& map_;
   int rows_;
   int head_;
-  int own_page_;  // Of the box with this lane's number. Without pages it is the batch entry.
+  int ends_[kBoxes];
 };
 
 }  // namespace tt::hopper

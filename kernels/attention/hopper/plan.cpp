@@ -184,7 +184,6 @@ ScheduledKernel scheduled_kernel(const AttentionProblem& problem, const HopperAt
           .shared_bytes = tile.shared_bytes(config.stages),
           .block_rows = config.block_q,
           .tile_heads = tile.heads,
-          .key_heads = config.key_heads,
           .box_keys = tile.box_keys,
           .stages = config.stages,
           .splits_keys = config.split_kv > 1};

@@ -14,7 +14,8 @@ void hopper_scheduled_attention(const __grid_constant__ tt::hopper::ScheduledPar
     const Ring ring = static_cast<Ring>(warp);
     const bool is_widened = kWidens && (ring == kKeys || ring == kValues);
     for (int slot = 0; slot < (ring == kNarrow ? 2 : 1) * kMostKeyStages; ++slot) {
-      barrier_init(full_barrier(ring, slot), is_widened ? kWidenerWarps : 1);
+      const bool awaits_both = kValuesHaveOwnWarp && full_barrier(ring, slot) == item_wanted_barrier();
+      barrier_init(full_barrier(ring, slot), is_widened ? kWidenerWarps : (awaits_both ? 2 : 1));
       barrier_init(empty_barrier(ring, slot), ring == kNarrow ? 4 : kConsumerWarps);
     }
     publish_barriers();
@@ -32,6 +33,7 @@ void hopper_scheduled_attention(const __grid_constant__ tt::hopper::ScheduledPar
     if (kWidens && warp < kProducerWarp) Widener(params).run();
     if (warp == kProducerWarp) ScheduledProducer(params).run();
     if (warp == kProducerWarp + 1) Scheduler(params).run();
+    if (kValuesHaveOwnWarp && warp == kProducerWarp + 2) ScheduledProducer(params).run_values();
   } else {
     if constexpr (kConsumerRegisters > 0) grow_registers<kConsumerRegisters>();
     tt::wait_for_previous_kernel();

@@ -30,8 +30,8 @@ cuda::TiledTensor keys_tensor(const AttentionProblem& problem, const ScheduledKe
   const int64_t tokens = extent.layout.sequences.key_tokens;
   const int64_t batches = problem.is_paged() ? tokens : (problem.packed ? 1 : problem.g);
   const int64_t rows = problem.is_paged() ? problem.page_size : (problem.packed ? tokens : extent.seq_k);
-  return heads_tensor(problem.key_type(), layout, {batches, problem.heads_kv, rows, columns}, kernel.box_keys,
-                      kernel.key_heads);
+  return heads_tensor(problem.key_type(), layout, {batches, problem.heads_kv, rows, columns},
+                      kernel.box_keys);
 }
 
 class ScheduledAttention final : public AttentionLauncher {
@@ -158,8 +158,6 @@ std::optional<std::string> why_schedule_refuses(const AttentionProblem& problem,
                                                 const ScheduledKernel& kernel,
                                                 const AttentionLayout& layout) {
   if (auto reason = why_tma_refuses(problem, layout, kernel.tile_heads)) return reason;
-  if (kernel.key_heads > 1 && (layout.k.head_stride == 0 || layout.v.head_stride == 0))
-    return "key_heads needs each head's own keys and values";
   for (const HeadsLayout& keys : {layout.k, layout.v}) {
     if (!keys_tensor(problem, kernel, {problem.seq_k, layout}, keys, problem.dim_v).fits_bounded_map())
       return "the strides of the keys or values are too long for TMA";

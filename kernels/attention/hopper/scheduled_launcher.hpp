@@ -10,7 +10,6 @@ struct ScheduledKernel {
   int shared_bytes = 0;
   int block_rows = 0;
   int tile_heads = 1;  // Query heads in one block's tile.
-  int key_heads = 1;
   int box_keys = 0;
   int cluster = 1;
   int stages = 0;

@@ -5,6 +5,10 @@
 // The warp that loads the queries, keys, values and bias of the scheduler's items.
 namespace tt::hopper {
 
+// Small pages take more loads than one warp can issue in time. The producer's warpgroup has warps to spare
+// wherever it gives up registers.
+constexpr bool kValuesHaveOwnWarp = kIsPaged && !kWidens && kConsumerRegisters > 0;
+
 class ScheduledProducer {
  public:
   TT_DEVICE explicit ScheduledProducer(const ScheduledParams& params) : params_(params) {}
@@ -20,10 +24,10 @@ class ScheduledProducer {
       queries_.advance(kQueryStages);
       // Consumers want each tile of keys together with the values of the tile before it.
       TT_NO_UNROLL
-      for (int tile = 0, key = from_queue(item.first_key); tile <= tiles; ++tile, key -= kTileTokens) {
+      for (int tile = 0, key = from_queue(item.first_key); tile <= tiles; ++tile, key -= kTileKeys) {
         ask_for_item_near_end(tile, tiles);
         if (tile < tiles) load_keys(item, key);
-        if (tile > 0) load_values(item, key + kTileTokens);
+        if (!kValuesHaveOwnWarp && tile > 0) load_values(item, key + kTileKeys);
       }
     }
     // Empty slots wake the consumers and the wideners, who then find the end of the queue.
@@ -32,19 +36,33 @@ class ScheduledProducer {
     let_next_kernel_start();
   }
 
+  // For the values' own warp. The scheduler waits for it too, so it misses no item.
+  TT_DEVICE void run_values() {
+    wait_for_previous_kernel();
+    for (u32 index = 0;; ++index) {
+      const Item& item = wait_for_item(index);
+      const int tiles = from_queue(item.tiles);
+      if (tiles == 0) break;
+      if (elect_one_lane()) barrier_arrive(item_wanted_barrier());
+      TT_NO_UNROLL
+      for (int tile = 0, key = from_queue(item.first_key); tile < tiles; ++tile, key -= kTileKeys)
+        load_values(item, key);
+    }
+  }
+
  private:
   template <int kColumns>
-  TT_DEVICE void load_narrow(const KeyTile& tile, const BoundedMap& map, u32 axes) {
-    tile.load<panels_of(kColumns)>(map, axes, narrow_tile(keys_.slot),
+  TT_DEVICE void load_narrow(const KeyTile& tile) {
+    tile.load<panels_of(kColumns)>(narrow_tile(keys_.slot),
                                    claim_as_warp(kNarrow, keys_, panels_of(kColumns) * kKeyPanelBytes));
     keys_.advance(params_.narrow_slots);
   }
 
   TT_DEVICE void load_keys(const Item& item, int key) {
-    const KeyTile tile(params_, item, key);
-    if constexpr (kWidens) return load_narrow<kDimQk>(tile, params_.k_map, params_.k_axes);
+    const KeyTile tile(params_, params_.k_map, params_.k_axes, item, key);
+    if constexpr (kWidens) return load_narrow<kDimQk>(tile);
     const u32 barrier = claim_as_warp(kKeys, keys_, kKeyBytes + (kScorePanels > 0 ? params_.score_bytes : 0));
-    tile.load<kQkPanels>(params_.k_map, params_.k_axes, key_tile(keys_.slot), barrier);
+    tile.load<kQkPanels>(key_tile(keys_.slot), barrier);
     if (kScorePanels > 0 && elect_one_lane()) {
       const int query = (params_.score_axes & 4) != 0 ? item.query : 0;
       TT_UNROLL
@@ -58,10 +76,9 @@ class ScheduledProducer {
   }
 
   TT_DEVICE void load_values(const Item& item, int key) {
-    const KeyTile tile(params_, item, key);
-    if constexpr (kWidens) return load_narrow<kDimV>(tile, params_.v_map, params_.v_axes);
-    tile.load<kValuePanels>(params_.v_map, params_.v_axes, value_tile(values_.slot),
-                            claim_as_warp(kValues, values_, kValueBytes));
+    const KeyTile tile(params_, params_.v_map, params_.v_axes, item, key);
+    if constexpr (kWidens) return load_narrow<kDimV>(tile);
+    tile.load<kValuePanels>(value_tile(values_.slot), claim_as_warp(kValues, values_, kValueBytes));
     values_.advance(params_.stages);
   }
 

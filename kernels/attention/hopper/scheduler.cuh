@@ -67,7 +67,7 @@ class Scheduler {
   TT_DEVICE static u32 workers() { return grid_x() / kCluster; }
   TT_DEVICE static u32 worker() { return block_x() / kCluster; }
   TT_DEVICE static u32 rank() { return block_x() % kCluster; }
-  TT_DEVICE static u32 tiles_below(int key) { return (larger(key, 0) + (kTileTokens - 1U)) / kTileTokens; }
+  TT_DEVICE static u32 tiles_below(int key) { return (larger(key, 0) + (kTileKeys - 1U)) / kTileKeys; }
 
   // L2 is coherent, so it may be filled while the previous kernel still writes.
   TT_DEVICE void prefetch_lengths() const {
@@ -172,8 +172,8 @@ class Scheduler {
                .partial_tile = -1,
                .part = 0,
                .length = sequence.keys,
-               .first_key = (end_tile - 1) * kTileTokens,
-               .tiles = last.end > first.begin ? end_tile - first.begin / kTileTokens : 0,
+               .first_key = (end_tile - 1) * kTileKeys,
+               .tiles = last.end > first.begin ? end_tile - first.begin / kTileKeys : 0,
                .seen_by_all = {last.begin, first.end},
                .queries = sequence.queries,
                .query_origin = sequence.first_query,
@@ -201,7 +201,7 @@ class Scheduler {
       position = first_tile + span - kUnitCost;
       if (lane_index() == 0) {
         Item& item = write_unit(place.sequence, sequence, place.offset / span);
-        item.first_key -= skipped * kTileTokens;
+        item.first_key -= skipped * kTileKeys;
         item.tiles = smaller<int>(item.tiles, end - first_tile) - skipped;
         item.part = skipped > 0 ? 1 : 0;
         if (skipped > 0 || position > end) item.partial_tile = partial_tile(block_of_share(), skipped == 0);
@@ -251,7 +251,7 @@ class Scheduler {
   TT_DEVICE void publish_work() {
     Item& item = queued_item(published_);
     if (lane_index() == 0 && item.tiles <= 0) {
-      item.first_key = -kTileTokens;
+      item.first_key = -kTileKeys;
       item.tiles = 1;
     }
     publish();

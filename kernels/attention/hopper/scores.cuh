@@ -69,13 +69,7 @@ TT_DEVICE void mask_by_position(Scores& scores, const AttentionParams& params, c
     const u32 row = first_row + 8 * half;
     const KeyRange seen =
         keys_seen(params, item.queries, item.length, item.query + row % params.tiling.tile_queries);
-    if constexpr (kKeyHeads == 1) {
-      mask_scores(scores, half, seen, tile_key);
-    } else {
-      const int key_head = row / params.tiling.tile_queries / params.heads_per_key_head;
-      mask_scores(scores, half, {larger(seen.begin, tile_key), smaller(seen.end, tile_key + kTileTokens)},
-                  tile_key - key_head * kTileTokens);
-    }
+    mask_scores(scores, half, seen, tile_key);
   }
 }
 

@@ -14,9 +14,6 @@ constexpr bool kFp8 = kInBytes == 1;
 constexpr bool kWidens = size_of(kKeyType) < kInBytes;
 constexpr int kConsumerWarps = 4 * kConsumers;
 
-// A tile of keys holds this many tokens of each of kKeyHeads heads, head after head.
-constexpr int kTileTokens = kTileKeys / kKeyHeads;
-
 // A tile is panels of 128 bytes side by side. fp8 values arrive transposed, with the keys along a row.
 constexpr int panels_of(int bytes) { return (bytes + kRowBytes - 1) / kRowBytes; }
 constexpr int kQkPanels = panels_of(kDimQk * kInBytes);

@@ -18,7 +18,6 @@ Prelude hopper_attention_prelude(const AttentionProblem& problem, const HopperAt
       .set("kIsPaged", problem.is_paged())
       .set("kIsScheduled", is_scheduled_on_device(problem))
       .set("kLongestDecodeStep", static_cast<int>(kLongestDecodeStep))
-      .set("kKeyHeads", config.key_heads)
       .set("kBoxKeys", tile.box_keys)
       .set("kCluster", is_scheduled_on_device(problem) ? config.cluster : 0)
       .set("kDimQk", static_cast<int>(problem.dim_qk))

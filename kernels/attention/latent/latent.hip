@@ -31,13 +31,11 @@ TT_DEVICE void produce(const ScheduledParams& params) {
     TT_NO_UNROLL
     for (int tile = 0, key = from_queue(item.first_key); tile < tiles; ++tile, key -= kStepKeys) {
       ask_for_item_near_end(tile, tiles);
-      const KeyTile keys(params, item, key);
+      const KeyTile keys(params, params.k_map, params.k_axes, item, key);
       fill_stage(
           cursor, kPanelBytes,
-          [&](u32 to, u32 barrier) {
-            keys.load<kEarlyPanels, kLatePanels>(params.k_map, params.k_axes, to, barrier);
-          },
-          [&](u32 to, u32 barrier) { keys.load<kLatePanels>(params.k_map, params.k_axes, to, barrier); });
+          [&](u32 to, u32 barrier) { keys.load<kEarlyPanels, kLatePanels>(to, barrier); },
+          [&](u32 to, u32 barrier) { keys.load<kLatePanels>(to, barrier); });
     }
   }
   // An empty stage wakes the others, who then find the end of the queue.

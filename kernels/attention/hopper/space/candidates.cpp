@@ -24,7 +24,8 @@ std::vector<HopperAttentionConfig> compiled_choices(const AttentionProblem& prob
     for (const int block_k : {128, 64, 80, 96, 192, 256, 48, 32}) {
       // Fewer than 64 keys a step pay only with few query rows. There the smaller stages leave shared memory
       // for a block of the next kernel to start early.
-      if (block_k < 64 && rows > 64) continue;
+      // Packed sequences end in part-empty steps, so narrow heads also try 48, with which two blocks fit.
+      if (block_k < 64 && rows > 64 && !(problem.packed && problem.dim_qk <= 64 && block_k == 48)) continue;
       for (const int ping_pong : {1, 0}) {
         HopperAttentionConfig config{.block_q = 64 * consumers,
                                      .block_k = block_k,
@@ -40,7 +41,9 @@ std::vector<HopperAttentionConfig> compiled_choices(const AttentionProblem& prob
         if (!HopperAttentionTile(problem, config).registers.fits) config.overlap = 0;
         choices.push_back(config);
         config.queries_in_registers = 1;
-        if (consumers == 2 && ping_pong == 1) choices.push_back(config);
+        // Widening 8-bit keys leaves shared memory little time for reading queries.
+        if ((consumers == 2 && ping_pong == 1) || (consumers == 1 && problem.kv_type))
+          choices.push_back(config);
       }
     }
   }

@@ -19,7 +19,7 @@ namespace {
 double scheduled_cycles(const Target& target, const AttentionProblem& problem,
                         const HopperAttentionConfig& config, const HopperAttentionTile& tile, double keys,
                         double step) {
-  const double tiles_of_keys = keys * config.key_heads / config.block_k;
+  const double tiles_of_keys = keys / config.block_k;
   const double tiles = problem.packed || problem.causal ? tiles_of_keys + 0.5 : std::ceil(tiles_of_keys);
   auto units = static_cast<double>(tile.units);
   if (problem.packed && problem.seq_q > kLongestDecodeStep) {
@@ -44,7 +44,7 @@ double estimate_cycles(const Target& target, const AttentionProblem& problem,
   // The part of the softmax that no product hides. It shrinks as more warpgroups share the SM.
   const double exposed = (config.overlap != 0 ? 0.8 : 1.3) * softmax / std::pow(together, 1.3);
   // If only one unit reads each key, the keys come from memory. Otherwise most come from L2.
-  const bool streams = tile.query_units * tile.head_slots * config.key_heads == problem.heads_kv;
+  const bool streams = tile.query_units * tile.head_slots == problem.heads_kv;
   const int score_bytes = problem.with_bias ? 2 : int{problem.with_mask};
   const double loaded_bytes = row_bytes / (problem.kv_type ? 2 : 1) + score_bytes * tile.heads * tile.queries;
   const double loads = config.block_k * loaded_bytes / (streams ? 14 : 36 * config.cluster);

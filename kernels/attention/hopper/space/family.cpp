@@ -33,8 +33,6 @@ constexpr auto kFields = std::to_array<Field<HopperAttentionConfig>>({
      {"ping_pong", "1 makes the warpgroups take turns", FieldRole::other, "schedule"}},
     {&HopperAttentionConfig::overlap,
      {"overlap", "1 runs the softmax under the previous step's second product"}},
-    {&HopperAttentionConfig::key_heads,
-     {.name = "key_heads", .meaning = "key heads that share a step's keys, for decoding", .if_absent = 1}},
 });
 
 // v1 has a field for where the second product reads the softmax weights. Here that is always registers.
@@ -81,18 +79,10 @@ Reason why_out_of_range(const AttentionProblem& problem, const HopperAttentionCo
   if (!is_flag(config.pack_heads) || !is_flag(config.ping_pong) || !is_flag(config.overlap))
     return "pack_heads, ping_pong and overlap must be 0 or 1";
   if (config.ping_pong == 1 && config.consumers == 1) return "one warpgroup has no other to take turns with";
-  if (config.key_heads < 1 || config.block_k % (8 * int64_t{config.key_heads}) != 0)
-    return "key_heads must divide block_k into multiples of 8";
   return std::nullopt;
 }
 
 Reason why_not_scheduled(const AttentionProblem& problem, const HopperAttentionConfig& config) {
-  if (config.key_heads > 1) {
-    if (!problem.packed || config.pack_heads == 0) return "key_heads needs packed sequences and pack_heads";
-    if (problem.heads_kv % config.key_heads != 0) return "key_heads must divide the key heads";
-    if (problem.page_size % (config.block_k / config.key_heads) != 0)
-      return "with key_heads, a step must lie within one page";
-  }
   if (!is_scheduled_on_device(problem)) return std::nullopt;
   if (config.cluster != 1) return "work that is scheduled on the device has no clusters";
   if (config.split_kv > 2) return "the device chooses the parts of the keys, so split_kv must be 1 or 2";
@@ -110,7 +100,7 @@ Reason why_not(const Target& target, const AttentionProblem& problem, const Hopp
   if (auto reason = why_not_problem(problem)) return reason;
   if (auto reason = why_out_of_range(problem, config)) return reason;
   if (auto reason = why_not_scheduled(problem, config)) return reason;
-  if (config.pack_heads != 0 && problem.heads_q / problem.heads_kv * config.key_heads > config.block_q)
+  if (config.pack_heads != 0 && problem.heads_q / problem.heads_kv > config.block_q)
     return "a group of heads does not fit in block_q";
   const HopperAttentionTile tile(problem, config);
   if (!tile.registers.fits) return "the tiles do not fit in registers";

@@ -31,12 +31,11 @@ HopperRegisters registers_for(const AttentionProblem& problem, const HopperAtten
 }  // namespace
 
 HopperAttentionTile::HopperAttentionTile(const AttentionProblem& problem, const HopperAttentionConfig& config)
-    : heads(config.pack_heads != 0 ? static_cast<int>(problem.heads_q / problem.heads_kv) * config.key_heads
-                                   : 1),
+    : heads(config.pack_heads != 0 ? static_cast<int>(problem.heads_q / problem.heads_kv) : 1),
       queries(static_cast<int>(std::min<int64_t>(config.block_q / heads, problem.seq_q))),
       output_columns(static_cast<int>(problem.dim_v)),
       registers(registers_for(problem, config, output_columns)),
-      box_keys(static_cast<int>(std::gcd(config.block_k / config.key_heads, problem.page_size))),
+      box_keys(static_cast<int>(std::gcd(config.block_k, problem.page_size))),
       fixed_bytes(tt::hopper::kAttentionBarrierBytes),
       head_slots(problem.heads_q / heads),
       query_units(ceil_div(problem.seq_q, int64_t{queries} * config.cluster)) {
