@@ -14,9 +14,6 @@ HeadsLayout dense(int64_t heads, int64_t rows, int64_t columns, bool transposed)
           .batch_stride = heads * rows * columns};
 }
 
-// A sample's lengths stay within this many times their mean.
-constexpr int64_t kLongestOverMean = 3;
-
 AttentionLayout packed_layout(const AttentionProblem& p) {
   const auto tokens = [](int64_t heads, int64_t columns, int64_t page_size) {
     return HeadsLayout{

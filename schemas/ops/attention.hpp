@@ -64,6 +64,8 @@ inline constexpr int64_t kSmallestPage = 16;
 // A packed problem with up to this many queries, and more keys, stands for a step of decoding: all of its
 // sequences have the same number of queries.
 inline constexpr int64_t kLongestDecodeStep = 16;
+// The lengths that a sweep gives a packed problem stay within this many times their mean.
+inline constexpr int64_t kLongestOverMean = 3;
 
 // Why the flags cannot go together, if they cannot.
 std::optional<std::string> why_senseless(const AttentionProblem& attention);

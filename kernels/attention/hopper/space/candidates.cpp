@@ -72,7 +72,7 @@ int best_split(const Target& target, const AttentionProblem& problem, HopperAtte
 // Where the device schedules the work it also chooses the parts, so the keys are either split or not.
 std::vector<int> scheduled_splits(const Target& target, const AttentionProblem& problem,
                                   const HopperAttentionTile& tile) {
-  if (problem.packed) return {problem.seq_q < problem.seq_k ? 2 : 1};
+  if (problem.packed) return {must_split_keys(problem) ? 2 : 1};
   if (problem.with_bias || tile.units > 4 * int64_t{target.cus}) return {1};
   return {1, 2};
 }
@@ -80,7 +80,7 @@ std::vector<int> scheduled_splits(const Target& target, const AttentionProblem& 
 // The config with each choice of cluster, stages and split_kv that is worth timing.
 std::vector<HopperAttentionConfig> variants_of(const Target& target, const AttentionProblem& problem,
                                                HopperAttentionConfig config) {
-  if (problem.packed && problem.seq_q < problem.seq_k) config.split_kv = 2;
+  if (must_split_keys(problem)) config.split_kv = 2;
   if (why_not(target, problem, config)) return {};
   // A stage of 8-bit keys holds half as many bytes in flight.
   const int most_stages = problem.kv_type ? tt::hopper::kMostKeyStages : 4;

@@ -88,8 +88,7 @@ Reason why_not_scheduled(const AttentionProblem& problem, const HopperAttentionC
   if (config.split_kv > 2) return "the device chooses the parts of the keys, so split_kv must be 1 or 2";
   // The parts' log-sums could not tell apart rows whose bias is the lowest of its type.
   if (problem.with_bias && config.split_kv > 1) return "keys with a bias cannot be split";
-  // Another batch of the same mean lengths may have one long sequence.
-  if (problem.packed && problem.seq_q < problem.seq_k && config.split_kv == 1)
+  if (must_split_keys(problem) && config.split_kv == 1)
     return "packed sequences with more keys than queries need split_kv 2";
   return std::nullopt;
 }
@@ -108,7 +107,7 @@ Reason why_not(const Target& target, const AttentionProblem& problem, const Hopp
     return fmt::format("it needs {} bytes of shared memory, and a block has {}",
                        tile.shared_bytes(config.stages), target.shared_bytes);
   }
-  if (tile.units * (problem.packed ? kUnitsOfUnevenLengths : config.split_kv) >
+  if (tile.units * (problem.packed ? kLongestOverMean : config.split_kv) >
       std::numeric_limits<int32_t>::max())
     return "the problem has too many tiles for one grid";
   return std::nullopt;

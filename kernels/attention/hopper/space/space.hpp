@@ -12,8 +12,11 @@
 namespace tiletune::hopper_space {
 
 inline constexpr int kMostKeyParts = 256;  // The largest split_kv.
-// A sweep's longest sequence has at most this many times the units of its mean one.
-inline constexpr int kUnitsOfUnevenLengths = 3;
+
+// Another batch of the same mean lengths may have one long sequence.
+inline bool must_split_keys(const AttentionProblem& problem) {
+  return problem.packed && problem.seq_q < problem.seq_k;
+}
 
 std::optional<std::string> why_not(const Target& target, const AttentionProblem& problem,
                                    const HopperAttentionConfig& config);

@@ -6,7 +6,6 @@
 #include <array>
 #include <limits>
 
-#include "kernels/attention/hopper/space/space.hpp"
 #include "kernels/attention/latent/params.h"
 
 // The latent attention's fields, its revision, and the rules that say which configs apply to a problem.
@@ -44,7 +43,7 @@ std::optional<std::string> why_not(const Target& /*target*/, const AttentionProb
   if (problem.heads_q / problem.heads_kv / latent_tile_heads(problem) % config.cluster != 0)
     return "a cluster needs two tiles of heads that share keys";
   if (static_cast<double>(problem.g * problem.heads_q) * static_cast<double>(problem.seq_q) >
-      double{std::numeric_limits<int32_t>::max()} / hopper_space::kUnitsOfUnevenLengths)
+      double{std::numeric_limits<int32_t>::max()} / kLongestOverMean)
     return "the problem has too many rows";
   return std::nullopt;
 }
