@@ -1,8 +1,8 @@
 #pragma once
 
+#include "kernels/arch/tanh.h"
 #include "kernels/attention/cdna/operands.h"
 #include "kernels/attention/cdna/work.h"
-#include "kernels/attention/portable/soft_cap.h"
 
 namespace tt {
 

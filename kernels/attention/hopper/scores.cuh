@@ -1,17 +1,10 @@
 #pragma once
 
+#include "kernels/arch/tanh.h"
 #include "kernels/attention/hopper/softmax.cuh"
 
 // What happens to scores between the first product and the softmax.
 namespace tt::hopper {
-
-// tanh(x), given 2x log2(e). tanh.approx is good to 11 bits, and a cap of 50 would multiply its error.
-TT_DEVICE float tanh_of_exponent(float exponent) {
-  // Near 0 the subtraction cancels, and tanh(x) is x.
-  constexpr float kLinearBelow = 0.02F;
-  const float curved = multiply_add(fast_reciprocal(fast_exp2(exponent) + 1), -2, 1);
-  return fabsf(exponent) < kLinearBelow ? exponent * (kLn2 / 2) : curved;
-}
 
 // The factors on the first product.
 class ScoreScale {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/arch/tanh.h"
 #include "kernels/attention/portable/products.h"
-#include "kernels/attention/portable/soft_cap.h"
 
 namespace tt {
 

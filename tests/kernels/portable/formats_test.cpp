@@ -59,7 +59,7 @@ TEST_F(KernelFormats, WidenAll256BytesOfEachFp8Exactly) {
 
 TEST_F(KernelFormats, TanhIsWithinAMillionthOfItsValue) {
   const auto device = emulator::open_emulated("gfx942");
-  KernelSource source = compose_source("take_tanh", "", {"kernels/attention/portable/soft_cap.h"});
+  KernelSource source = compose_source("take_tanh", "", {"kernels/arch/tanh.h"});
   source.text += R"(
     namespace tt {
     struct Params { float* values; };
