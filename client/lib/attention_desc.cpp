@@ -177,12 +177,11 @@ DescribedAttention::DescribedAttention(const tiletune_attention_desc& desc, int6
   const PerTensor<Extents> extents = attention_extents(problem, described.sequences);
   for (size_t index = 0; index < extents.size(); ++index) {
     const AttentionTensor& each = kAttentionTensors[index];
-    const bool is_keys = each.layout == &AttentionLayout::k || each.layout == &AttentionLayout::v;
-    tiletune_tensor tensor = is_keys && problem.shared_kv ? desc.k : desc.*each.described;
+    tiletune_tensor tensor = each.is_keys() && problem.shared_kv ? desc.k : desc.*each.described;
     if (!is_given(tensor)) continue;
     if (problem.packed) tensor = with_packed_strides(tensor, extents[index], each.name);
     HeadsLayout strides = layout_of(tensor, extents[index], each.use, each.name);
-    if (problem.packed && !(is_keys && problem.is_paged())) strides.batch_stride = 0;
+    if (problem.packed && !(each.is_keys() && problem.is_paged())) strides.batch_stride = 0;
     if (each.use == Use::scores) drop_idle_strides(strides, extents[index], tensor.transposed != 0);
     described.*each.layout = strides;
     stored[index] = as_stored(tensor, extents[index]);

@@ -15,6 +15,9 @@ struct AttentionTensor {
   Use use;
   tiletune_tensor tiletune_attention_desc::* described;
   HeadsLayout AttentionLayout::* layout;
+
+  // K or V, which have a row for each key.
+  bool is_keys() const { return layout == &AttentionLayout::k || layout == &AttentionLayout::v; }
 };
 
 inline constexpr auto kAttentionTensors = std::to_array<AttentionTensor>({

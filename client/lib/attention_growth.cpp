@@ -109,8 +109,8 @@ tiletune_attention_desc desc_to_plan(const tiletune_attention_desc& desc, const 
   const PerTensor<Extents> stored = DescribedAttention(contiguous).stored;
   for (size_t index = 0; index < stored.size(); ++index) {
     const AttentionTensor& each = kAttentionTensors[index];
-    const bool is_keys = each.layout == &AttentionLayout::k || each.layout == &AttentionLayout::v;
-    const bool grows = planned.packed ? !(is_keys && planned.is_paged()) : is_keys || each.use == Use::scores;
+    const bool grows =
+        planned.packed ? !(each.is_keys() && planned.is_paged()) : each.is_keys() || each.use == Use::scores;
     if (!grows || own.element_bytes[index] == 0) continue;
     tiletune_tensor& tensor = grown.*each.described;
     grow_strides(tensor, own.layout.*each.layout, stored[index], own.element_bytes[index],
