@@ -244,6 +244,17 @@ class Accelerate(Case):
         with self.assertRaisesRegex(TypeError, "must be a torch.nn.Module"):
             tiletune.accelerate(swiglu)
 
+    def test_only_stacked_experts_are_reported_as_experts(self):
+        stacked = nn.ModuleDict(
+            {"experts": nn.ParameterList([torch.ones(2, 4, 4)]), "conv": nn.Conv1d(4, 4, 1)}
+        )
+        apart = nn.ModuleDict({"experts": nn.ModuleList([nn.Linear(4, 4)])})
+        report = tiletune.report(tiletune.accelerate(nn.Sequential(stacked, apart), unmeasured=True))
+        self.assertEqual(
+            [(name, kind, bool(reason)) for name, kind, reason in report],
+            [("0.experts", "experts", True), ("1.experts.0", "linear", False)],
+        )
+
     def test_export(self):
         plain, ours = self.pair(nn.Sequential(Layers(swiglu), Attention()))
         program = torch.export.export(ours, (self.x,))

@@ -213,6 +213,13 @@ class Transformers(Case):
         assert_close(*((torch.manual_seed(1), each(**inputs).logits)[1] for each in (ours, plain)), **CLOSE)
         self.assertIn("it has dropout", str(tiletune.report(ours)))
 
+    def test_the_report_names_experts_and_their_router(self):
+        plain, ours = self.pair(built("mixtral", num_key_value_heads=2, num_local_experts=4))
+        assert_close(ours(self.tokens).logits, plain(self.tokens).logits, **CLOSE)
+        left = {(name, kind): reason for name, kind, reason in tiletune.report(ours) if reason}
+        self.assertIn("its experts' weights", left.pop(("model.layers.0.mlp.experts", "experts")))
+        self.assertEqual(left, {("model.layers.0.mlp.gate", "linear"): "it is a MixtralTopKRouter"})
+
     def test_a_saved_model_loads_without_tiletune(self):
         plain, ours = self.pair(llama(tie_word_embeddings=True))
         with tempfile.TemporaryDirectory() as folder:

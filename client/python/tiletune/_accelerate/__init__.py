@@ -21,7 +21,7 @@ Model = TypeVar("Model", bound=nn.Module)
 
 class Entry(NamedTuple):
     name: str
-    kind: str  # "linear" or "attention"
+    kind: str  # "linear", "attention" or "experts"
     reason: str  # Why PyTorch runs it. Empty if tiletune does.
 
 
@@ -48,12 +48,17 @@ def _hugging_face() -> Any:
 _hugging_face()  # For a model that is being unpickled.
 
 
+def _holds_matrices(module: nn.Module) -> bool:
+    return any(parameter.dim() > 1 for parameter in module.parameters(recurse=False))
+
+
 def _parts(model: nn.Module) -> Iterator[tuple[str, str, nn.Module]]:
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     registry = _hugging_face()
     for name, module in model.named_modules():
-        if isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D":  # GPT-2's linear layer.
+        class_name = type(module).__name__
+        if isinstance(module, nn.Linear) or class_name == "Conv1D":  # GPT-2's linear layer.
             yield name, "linear", module
         elif (
             isinstance(module, nn.MultiheadAttention)
@@ -61,6 +66,11 @@ def _parts(model: nn.Module) -> Iterator[tuple[str, str, nn.Module]]:
             or attention.calls_attention(module)
         ):
             yield name, "attention", module
+        # Models' routers and experts share no base class, so their names must tell.
+        elif class_name.endswith("Router") and _holds_matrices(module):
+            yield name, "linear", module
+        elif ("Expert" in class_name or name.endswith("experts")) and _holds_matrices(module):
+            yield name, "experts", module
 
 
 def _why_not_here(operation: str, parameter: Any, unmeasured: bool) -> str:
@@ -112,6 +122,8 @@ def accelerate(model: Model, *, unmeasured: bool = False) -> Model:
     for _, kind, module in parts:
         if kind == "linear":
             module.tiletune_declined = _replace_linear(module, unmeasured)
+        elif kind == "experts":
+            module.tiletune_declined = "it holds its experts' weights itself, not in nn.Linear layers"
         else:
             module.tiletune_unmeasured = unmeasured
             module.tiletune_declined = _replace_attention(model, module, unmeasured)
@@ -122,7 +134,7 @@ def accelerate(model: Model, *, unmeasured: bool = False) -> Model:
 
 
 def report(model: nn.Module) -> Report:
-    """Each linear layer and attention of the model, and why PyTorch runs it, or ran its latest call."""
+    """Each linear layer, attention and stack of experts, and why PyTorch runs it, or ran its latest call."""
     return Report(
         Entry(name, kind, getattr(module, "tiletune_declined", "it has not been accelerated"))
         for name, kind, module in _parts(model)
