@@ -24,7 +24,12 @@ def positive(text: Any) -> int:
 
 
 def read_model(path: Path) -> dict[str, Any]:
-    model = json.loads(path.read_bytes())
+    try:
+        model = json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        is_comment = error.doc.startswith(("#", "//", "/*"), error.pos)
+        cause = "JSON allows no comments; remove this one" if is_comment else f"not valid JSON: {error.msg}"
+        raise ValueError(f"{path}:{error.lineno}: {cause}") from error
     if not isinstance(model, dict):
         raise ValueError(f"{path} is not a model's config.json")
     model |= model.get("text_config") or {}

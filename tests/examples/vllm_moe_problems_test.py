@@ -14,7 +14,7 @@ MIXTRAL = {"num_local_experts": 8, "intermediate_size": 14336, "hidden_size": 40
 
 def run(*words: str | Path, model: object = None) -> subprocess.CompletedProcess[str]:
     with tempfile.NamedTemporaryFile("w") as file:
-        json.dump(model, file)
+        file.write(model if isinstance(model, str) else json.dumps(model))
         file.flush()
         command = [sys.executable, ROOT / "examples/runners/vllm_moe_problems.py"]
         return subprocess.run(
@@ -42,6 +42,8 @@ class Problems(unittest.TestCase):
             (run(model=MIXTRAL | {"hidden_size": "wide"}), "'wide' is not a whole number"),
             (run("--block-shape=128x128", model=MIXTRAL), "needs --type fp8_w8a8"),
             (run(model=[]), "is not a model's config.json"),
+            (run(model="\n// Mine\n{}"), ":2: JSON allows no comments"),
+            (run(model="{"), ":1: not valid JSON"),
         ):
             self.assertEqual((done.returncode, done.stdout), (1, ""))
             self.assertIn(cause, done.stderr)

@@ -114,7 +114,7 @@ void read_aiter_table(const Input& input, const ProblemFileOptions& options, Wor
 
 bool is_triton_config(const Input& input) {
   const LineReader lines(input);
-  const std::string_view head = trimmed(lines.head());
+  const std::string_view head = json_head(lines.head());
   const std::string_view key = head.starts_with('{') ? trimmed(head.substr(1)) : "";
   return key.starts_with("\"M_LEQ_") || key.starts_with("\"M_GEQ_") || key.starts_with("\"any\"");
 }

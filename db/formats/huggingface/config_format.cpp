@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "db/formats/file_format.hpp"
 #include "db/formats/huggingface/transformer.hpp"
 #include "db/formats/io/json_text.hpp"
@@ -14,7 +13,7 @@ namespace {
 
 bool is_model_config(const Input& input) {
   const LineReader lines(input);
-  const std::string_view head = trimmed(lines.head());
+  const std::string_view head = json_head(lines.head());
   const auto has = [&](std::string_view key) { return head.find(key) != std::string_view::npos; };
   return head.starts_with('{') &&
          (has("\"hidden_size\"") || has("\"model_type\"") || has("\"architectures\""));

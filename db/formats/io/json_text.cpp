@@ -12,6 +12,10 @@ namespace {
 
 using nlohmann::json;
 
+bool opens_comment(std::string_view text) {
+  return text.starts_with('#') || text.starts_with("//") || text.starts_with("/*");
+}
+
 std::vector<ElementLines> element_lines(std::string_view text, const std::string& name) {
   constexpr int kDeepest = 64;
   constexpr int kInnerDepth = 3;
@@ -48,6 +52,9 @@ json parse_json(std::string_view text, const std::string& name) {
   } catch (const json::parse_error& error) {
     const auto line = std::ranges::count(text.substr(0, error.byte), '\n') + 1;
     const std::string_view message = error.what();
+    const std::string_view rest = text.substr(std::min(error.byte - 1, text.size()));
+    if (message.find("invalid literal") != std::string_view::npos && opens_comment(rest))
+      throw InputError(fmt::format("{}:{}: JSON allows no comments; remove this one", name, line));
     throw InputError(fmt::format("{}:{}: not valid JSON: {}", name, line,
                                  excerpt(message.substr(message.find(": ") + 2))));
   } catch (const json::exception& error) {
@@ -56,6 +63,17 @@ json parse_json(std::string_view text, const std::string& name) {
 }
 
 }  // namespace
+
+std::string_view json_head(std::string_view head) {
+  head = trimmed(head);
+  while (opens_comment(head)) {
+    const bool is_block = head.starts_with("/*");
+    const size_t end = is_block ? head.find("*/", 2) : head.find_first_of("\r\n");
+    if (end == std::string_view::npos) return {};
+    head = trimmed(head.substr(end + (is_block ? 2 : 1)));
+  }
+  return head;
+}
 
 JsonText::JsonText(std::string_view text, const std::string& name)
     : lines(element_lines(text, name)), value(parse_json(text, name)) {}

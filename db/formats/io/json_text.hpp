@@ -14,6 +14,10 @@ struct ElementLines {
   std::vector<int64_t> inner;  // Of the elements of its last array or object.
 };
 
+// The start of a file without its blanks and comments. JSON has no comments, but a file that opens with one
+// must still be recognized, so that JsonText can name the cause.
+std::string_view json_head(std::string_view head);
+
 struct JsonText {
   // Throws InputError, with the name and the line, for text that is no JSON or is nested too deeply.
   JsonText(std::string_view text, const std::string& name);

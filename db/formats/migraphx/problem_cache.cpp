@@ -19,7 +19,7 @@ using nlohmann::json;
 
 bool is_migraphx_cache(const Input& input) {
   const LineReader lines(input);
-  const std::string_view head = trimmed(lines.head());
+  const std::string_view head = json_head(lines.head());
   if (!head.starts_with('[')) return false;
   const std::string_view inside = trimmed(head.substr(1));
   return inside.empty() || inside.starts_with('[') || inside.starts_with(']');

@@ -94,7 +94,7 @@ template <const std::string_view& consumer>
 bool is_config_file_of(const Input& input) {
   if (consumer_of(input.name) != consumer) return false;
   const LineReader lines(input);
-  const std::string_view head = trimmed(lines.head());
+  const std::string_view head = json_head(lines.head());
   if (looks_like_config_file(input.name)) return true;
   // One that lost its name is recognized too, so that the error can say so. AITER's files have the same
   // parameters, under keys that are no token counts.

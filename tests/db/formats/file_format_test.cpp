@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "db/formats/exported_problem.hpp"
 #include "db/formats/io/line_reader.hpp"
+#include "db/formats/problem_list.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -74,6 +75,20 @@ TEST(FileFormats, ASignatureGoesBeforeASearchForAHeader) {
   ASSERT_TRUE(exported_format("tsv").recognize(input));
   EXPECT_EQ(recognize_format(input, file_formats(), [](const FileFormat&) { return true; })->name,
             "snapshot");
+}
+
+TEST(FileFormats, NameACommentInJsonAsTheCause) {
+  const auto refuses = [](const std::string& text, const std::string& cause) {
+    const Input input = memory_input("GEMM-A16W16-N=8-K=8.json", text);  // AITER's file needs such a name.
+    return testing::refuses([&] { read_workload(input, {}); }, {cause});
+  };
+  for (const std::string json : {R"({"hidden_size": 8})", R"({"M_LEQ_8": {}})", "[[1, 2]]"}) {
+    for (const char* comment : {"// Mine\n", "# a\r\n\r\n# {b\r\n", "/* \"a\n*/ ", " /**/ // a\r"})
+      EXPECT_TRUE(refuses(comment + json, "json:1: JSON allows no comments")) << comment << json;
+  }
+  EXPECT_TRUE(refuses("{\n\"hidden_size\": 8 // Mine\n}", "json:2: JSON allows no comments"));
+  EXPECT_TRUE(refuses(R"({"hidden_size": "\#"})", "not valid JSON"));
+  EXPECT_TRUE(refuses("/* Never closed", "expected a flag"));
 }
 
 TEST(FileFormats, AreThoseThatOpenApiLists) {
