@@ -9,6 +9,8 @@ import python_questions
 import route_questions
 import stored_questions
 import text_questions
+import torch_questions
+import workload_questions
 from question_forms import SERVE_STORED
 from session import Json, Session, routes_of, session_with_files
 
@@ -52,6 +54,12 @@ def all_questions(program: Path, source: Path, release: Path) -> dict[str, list[
             "promised/named_python": named_questions.python(),
             "promised/kernel_sources": named_questions.kernel_sources(),
             "promised/triton": named_questions.triton(),
+            "promised/workloads": [
+                *workload_questions.lists(),
+                *workload_questions.weighted_sweeps(session),
+                *workload_questions.compile_cache(),
+            ],
+            "promised/torch": torch_questions.torch_calls(),
             "current/refusals": text_questions.refusals() + refused,
             "current/spaces": text_questions.spaces(),
             "current/tables": text_questions.tables(source),

@@ -35,6 +35,18 @@ ROCMLIR_GEMMS = [
 ROCMLIR_FUSED = ["attn:v1:32,32,32,8,32,16,8,1", "attn:v3:128,128,64,8,32,64,16,4,1,2,2,2,1"]
 TRITON_GEMMS = ["gemm:v1:16,16,64,1,1,4,0,1,3,0,8", "gemm:mPerBlock=256,useFastAtomics=0"]
 ONNX_MODELS = ["bert_plain.onnx", "operators.onnx", "quantized.onnx", "sized.onnx"]
+WORKLOAD_FILES = [
+    *(f"huggingface.{kind}" for kind in ("dense", "experts", "encoder")),
+    *("tunableop.csv", "hipblaslt.csv", "hipblaslt.log", "aiter.csv", "aiter.log"),
+]
+SAVE_MODEL = """
+import tiletune, torch
+from torch import nn
+
+torch.manual_seed(0)
+model = nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 8))
+torch.save(tiletune.accelerate(model, unmeasured=True), "accelerated.pt")
+"""
 EXPORTS = {
     "tiletune": ["tsv", "debug", "snapshot"],
     "rocmlir": ["tsv", "debug", "snapshot", "migraphx", "rocmlir-inc"],
@@ -62,10 +74,33 @@ GEMM_VARIANTS = [
     gemm(128, 256, dtype="e4m3", more="-out_datatype bf16 -scales block"),
     gemm(128, dtype="i8", more="-scales row"),
 ]
+LATENT = (
+    "-t bf16 -page_size 64 -shared_kv true -g 2 -seq_len_q 1 -seq_len_k 4096 -num_heads_q 128"
+    " -head_dim_qk 576 -head_dim_v 512"
+)
+SERVING_AND_FUSED = [
+    attention(512, 512, 128, more="-packed true -causal true -softcap true -sinks true"),
+    attention(1, 4096, 128, more="-page_size 16 -kv_datatype e4m3 -num_heads_q 4"),
+    attention(128, more="-mask true"),
+    LATENT,
+    GEMM_GEMM.format(64),
+]
 # The arch and CUs of a device, and its problems. Sixteen of a kind give a model; fewer leave near shapes.
 BUILT_IN = {
-    ("cpu", 4): [*FEW_GEMMS, gemm(48, dtype="f32"), attention(32), attention(128, more="-causal true")],
-    ("gfx942", 304): [*MANY_GEMMS, gemm(128, dtype="fp8"), gemm(128, dtype="i8"), *MANY_ATTENTIONS],
+    ("cpu", 4): [
+        *FEW_GEMMS,
+        gemm(48, dtype="f32"),
+        attention(32),
+        attention(128, more="-causal true"),
+        *SERVING_AND_FUSED,
+    ],
+    ("gfx942", 304): [
+        *MANY_GEMMS,
+        gemm(128, dtype="fp8"),
+        gemm(128, dtype="i8"),
+        *MANY_ATTENTIONS,
+        *SERVING_AND_FUSED,
+    ],
     ("gfx1100", 48): [*FEW_GEMMS, attention(64)],
     ("sm_80", 108): [*FEW_GEMMS, attention(64), *GEMM_VARIANTS[:2], GEMM_VARIANTS[3]],
     ("sm_90", 132): [
@@ -73,6 +108,7 @@ BUILT_IN = {
         gemm(128, dtype="e4m3", more="-scales row"),
         attention(512, dim=128),
         *GEMM_VARIANTS[:3],
+        *SERVING_AND_FUSED,
     ],
 }
 FUSED_GEMMS = [
@@ -205,12 +241,18 @@ def fill_named_database(session: Session) -> None:
     assert isinstance(tuned, list), tuned
 
 
-def interrupt_sweep(session: Session) -> None:
-    session.ask_serve(["--db", "interrupted.db", "--runner", "$runner mine one --hang"])
-    request = {"problems": [gemm(4096), gemm(13)], "space": "full"}
+def interrupt_sweep(session: Session, database: str, first: str) -> None:
+    session.ask_serve(["--db", database, "--runner", "$runner mine one --hang"])
+    request = {"problems": [first, gemm(13)], "space": "full"}
     session.ask_http("POST", "/v1/sweeps", body=request, remember="id")
     session.ask_http("GET", "/v1/sweeps/$id", until={"done": 1})
     session.stop_daemon()
+
+
+def fill_weighted_database(session: Session) -> None:
+    words = ["sweep", "-", "--db", "weighted.db", "--runner", "$runner mine one", "--budget", "600"]
+    output_of(session, *words, "--space", "full", stdin=f"{gemm(64)} -weight 32\n{gemm(512)} -weight 0.5")
+    interrupt_sweep(session, "weighted.db", f"{gemm(4096)} -weight 2.5")
 
 
 def replace_host(database: Path) -> None:
@@ -225,8 +267,10 @@ def write_archive(program: Path, source: Path, archive: Path) -> None:
     with new_session(program) as session:
         folder = session.folder
         shutil.copy(HERE / "made_up_runner.py", folder / "runner.py")
-        for model in ONNX_MODELS:
-            shutil.copy(next((source / "tests").rglob(model)), folder)
+        for sample in ONNX_MODELS + WORKLOAD_FILES:
+            shutil.copy(next((source / "tests").rglob(sample)), folder)
+        if complaint := session.ask_python(SAVE_MODEL, torch=True):
+            raise RuntimeError(complaint)
         texts = {
             "setups.json": json.dumps(made_up_setups(session)),
             "token": "made-up-token-of-some-length\n",
@@ -235,10 +279,11 @@ def write_archive(program: Path, source: Path, archive: Path) -> None:
             (folder / name).write_text(text)
         names = [path.name for path in folder.iterdir() if path.is_file()]
         fill_database(session)
-        interrupt_sweep(session)
+        interrupt_sweep(session, "interrupted.db", gemm(4096))
+        fill_weighted_database(session)
         fill_named_database(session)
         names += ["named.tsv", "named.snapshot"]
-        for database in ("stored.db", "interrupted.db", "named.db", "triton.db"):
+        for database in ("stored.db", "interrupted.db", "weighted.db", "named.db", "triton.db"):
             replace_host(folder / database)
             names.append(database)
         for kernels, formats in EXPORTS.items():

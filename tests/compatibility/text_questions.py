@@ -7,7 +7,16 @@ from pathlib import Path
 
 from question_forms import SERVE_EMPTY, command, get, http, status_of
 from session import Json, Session
-from stored_files import GEMM_VARIANTS, ROCMLIR_FUSED, ROCMLIR_GEMMS, attention, gemm, output_of
+from stored_files import (
+    GEMM_VARIANTS,
+    LATENT,
+    ROCMLIR_FUSED,
+    ROCMLIR_GEMMS,
+    SERVING_AND_FUSED,
+    attention,
+    gemm,
+    output_of,
+)
 
 ARCHES = [
     "cpu",
@@ -119,6 +128,17 @@ def accepted_lines() -> list[str]:
         ),
         f"-t e4m3 {GEMM} -scales block",
         *with_each(f"-t i8 {GEMM}", "-scales row", "-scales row -out_datatype bf16 -bias true"),
+        *with_each(
+            WHOLE[1],
+            *map(on, ("-packed", "-softcap", "-sinks", "-mask")),
+            "-page_size 16",
+            "-kv_datatype e4m3",
+            "-kv_datatype f16 -packed false -softcap false",
+            "-packed true -causal true -causal_align bottom",
+            "-sinks 1 -softcap 1 -kv_datatype e5m2 -page_size 64 -packed 1 -causal 1 -sliding_window_size 4",
+        ),
+        LATENT,
+        *(line.replace("-g 2 ", "") for line in (WHOLE[0], WHOLE[1], WHOLE[3])),
     ]
 
 
@@ -154,6 +174,7 @@ def problems() -> list[Json]:
     questions += [listed([line]) for line in (*OPEN, f"{GEMM} -fast_accum true", f"{CONV_SIZES} -F 2")]
     variants = with_each("-g 1 -m 3 -n 6 -k 7", "-bias true", "-groups 3", "-scales row", "-scales block")
     questions += [listed([line]) for line in variants]
+    questions += [listed([line]) for line in with_each(ATTENTION, "-packed true", "-kv_datatype e4m3")]
     fixed = [f"{GEMM} -transA 0 -transB 0", f"{ATTENTION} -transQ 0 -transK 1 -transV 0 -transO 0"]
     fixed += [
         f"{fixed[0]} -scaledGemm",
@@ -236,8 +257,10 @@ def perfconfigs() -> list[Json]:
         ]
     questions = [*SERVE_EMPTY, *(explain(*row) for row in rows)]
     # A family may gain fields, so their list may grow. `config` has their names and values.
-    for family, counts in enumerate(((6, 6), (14, 11), (15, 11), (11, 7))):
-        for (op, prefix), count in zip((("gemm", "v2"), ("attention", "attn:v2")), counts, strict=True):
+    counts = {"gemm": (6, 14, 15, 11), "attention": (6, 11, 11, 7, 5), "gemm_gemm": (6, 12)}
+    for op, of_families in counts.items():
+        prefix = "v2" if op == "gemm" else "attn:v2"
+        for family, count in enumerate(of_families):
             question = explain(counting(f"{prefix}:{family},", count - 1), "tiletune", "gfx942", op, "f16")
             questions.append(question | {"mask": [*question["mask"], "fields"]})
     return questions
@@ -303,7 +326,7 @@ def applicability(session: Session) -> list[Json]:
         questions += [
             get("/v1/explain", view="applies", arch=a, problem=p, perfconfig=c) for a, p, c in tries
         ]
-    for arch, problem in itertools.product(("cpu", "gfx942", "sm_90"), GEMM_VARIANTS):
+    for arch, problem in itertools.product(("cpu", "gfx942", "sm_90"), GEMM_VARIANTS + SERVING_AND_FUSED):
         configs = output_of(session, "list", "--arch", arch, "--size", "10000", "--problem", problem).split()
         questions += [
             get("/v1/explain", view="applies", arch=arch, problem=problem, perfconfig=config)
