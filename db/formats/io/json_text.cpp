@@ -12,6 +12,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr std::string_view kMarkdownFence = "```";
+
 bool opens_comment(std::string_view text) {
   return text.starts_with('#') || text.starts_with("//") || text.starts_with("/*");
 }
@@ -55,6 +57,8 @@ json parse_json(std::string_view text, const std::string& name) {
     const std::string_view rest = text.substr(std::min(error.byte - 1, text.size()));
     if (message.find("invalid literal") != std::string_view::npos && opens_comment(rest))
       throw InputError(fmt::format("{}:{}: JSON allows no comments; remove this one", name, line));
+    if (rest.starts_with(kMarkdownFence))
+      throw InputError(fmt::format("{}:{}: remove the Markdown fences around the JSON", name, line));
     throw InputError(fmt::format("{}:{}: not valid JSON: {}", name, line,
                                  excerpt(message.substr(message.find(": ") + 2))));
   } catch (const json::exception& error) {
@@ -66,7 +70,7 @@ json parse_json(std::string_view text, const std::string& name) {
 
 std::string_view json_head(std::string_view head) {
   head = trimmed(head);
-  while (opens_comment(head)) {
+  while (opens_comment(head) || head.starts_with(kMarkdownFence)) {
     const bool is_block = head.starts_with("/*");
     const size_t end = is_block ? head.find("*/", 2) : head.find_first_of("\r\n");
     if (end == std::string_view::npos) return {};

@@ -14,8 +14,8 @@ struct ElementLines {
   std::vector<int64_t> inner;  // Of the elements of its last array or object.
 };
 
-// The start of a file without its blanks and comments. JSON has no comments, but a file that opens with one
-// must still be recognized, so that JsonText can name the cause.
+// The start of a file without blanks, comments and a Markdown fence. JSON has neither of the last two, but
+// such a file must still be recognized, so that JsonText can name the cause.
 std::string_view json_head(std::string_view head);
 
 struct JsonText {

@@ -77,7 +77,7 @@ TEST(FileFormats, ASignatureGoesBeforeASearchForAHeader) {
             "snapshot");
 }
 
-TEST(FileFormats, NameACommentInJsonAsTheCause) {
+TEST(FileFormats, NameACommentOrAFenceInJsonAsTheCause) {
   const auto refuses = [](const std::string& text, const std::string& cause) {
     const Input input = memory_input("GEMM-A16W16-N=8-K=8.json", text);  // AITER's file needs such a name.
     return testing::refuses([&] { read_workload(input, {}); }, {cause});
@@ -88,6 +88,7 @@ TEST(FileFormats, NameACommentInJsonAsTheCause) {
   }
   EXPECT_TRUE(refuses("{\n\"hidden_size\": 8 // Mine\n}", "json:2: JSON allows no comments"));
   EXPECT_TRUE(refuses(R"({"hidden_size": "\#"})", "not valid JSON"));
+  EXPECT_TRUE(refuses("```json\n{\"hidden_size\": 8}\n```\n", "json:1: remove the Markdown fences"));
   EXPECT_TRUE(refuses("/* Never closed", "expected a flag"));
 }
 
