@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/error.hpp"
 #include "client/lib/lookup.hpp"
@@ -23,24 +22,33 @@ class MetConfigs {
     return *configs;
   }
 
-  void add(const Device& device, const Problem& problem, const std::string& perfconfig) {
+  // `awaited` is what the background still has to compile of it.
+  void add(const Device& device, const Problem& problem, const std::string& perfconfig,
+           const std::vector<FutureCode>& awaited = {}) {
     const std::lock_guard lock(mutex_);
-    own(device, problem).insert(perfconfig);
+    const auto [entry, is_new] = own(device, problem).try_emplace(perfconfig, awaited);
+    if (awaited.empty()) entry->second.clear();
   }
 
-  std::vector<std::string> list(const Device& device, const Problem& problem) {
+  // New sizes meet configs far faster than they compile, and to write each one's source would stall a plan.
+  std::vector<std::string> compiled(const Device& device, const Problem& problem) {
     const std::lock_guard lock(mutex_);
-    const std::set<std::string>& configs = own(device, problem);
-    return {configs.begin(), configs.end()};
+    std::vector<std::string> configs;
+    for (const auto& [perfconfig, awaited] : own(device, problem)) {
+      if (std::ranges::all_of(awaited, has_finished)) configs.push_back(perfconfig);
+    }
+    return configs;
   }
 
  private:
-  std::set<std::string>& own(const Device& device, const Problem& problem) {
+  using Configs = std::map<std::string, std::vector<FutureCode>>;
+
+  Configs& own(const Device& device, const Problem& problem) {
     return configs_[{&device, op_of(problem), input_type(problem)}];
   }
 
   std::mutex mutex_;
-  std::map<std::tuple<const Device*, Op, DataType>, std::set<std::string>> configs_;
+  std::map<std::tuple<const Device*, Op, DataType>, Configs> configs_;
 };
 
 // Null if it was not compiled in the background, or not yet. One that failed is left to the foreground, where
@@ -80,23 +88,26 @@ std::vector<KernelSource> sources_if_any(const StandIn::Request& request, const 
 void compile_for_large_problems(Device& device, const StandIn::Request& request) {
   const std::string perfconfig =
       first_answer({}, {.device = device.info().key()}, request.large_problem).perfconfig;
-  for (const KernelSource& source : sources_if_any(request, perfconfig)) {
-    MetConfigs::instance().add(device, request.problem, perfconfig);
-    compile_in_background(device.compiler(), source);
-  }
+  std::vector<FutureCode> awaited;
+  for (const KernelSource& source : sources_if_any(request, perfconfig))
+    awaited.push_back(compile_in_background(device.compiler(), source));
+  if (!awaited.empty()) MetConfigs::instance().add(device, request.problem, perfconfig, awaited);
 }
 
 }  // namespace
 
 bool StandIn::choose(const Request& request) {
   if (device_.info().target.vendor == Vendor::cpu) return false;
-  MetConfigs::instance().add(device_, request.problem, request.perfconfig);
-  if (!compiles_in_background()) return false;
+  if (compiles_in_background()) stand_in_if_needed(request);
+  MetConfigs::instance().add(device_, request.problem, request.perfconfig, awaited_code_);
+  return is_active_;
+}
 
+void StandIn::stand_in_if_needed(const Request& request) {
   const auto is_ready = [this](const KernelSource& source) { return is_compiled(device_, source); };
   std::vector<KernelSource> own = request.sources(request.perfconfig);
   if (!std::ranges::all_of(own, is_ready)) {
-    std::vector<std::string> candidates = MetConfigs::instance().list(device_, request.problem);
+    std::vector<std::string> candidates = MetConfigs::instance().compiled(device_, request.problem);
     std::erase_if(candidates, [&](const std::string& perfconfig) {
       const std::vector<KernelSource> sources = sources_if_any(request, perfconfig);
       return sources.empty() || !std::ranges::all_of(sources, is_ready);
@@ -104,15 +115,11 @@ bool StandIn::choose(const Request& request) {
     is_active_ = prepare_best(request, std::move(candidates));
     if (!is_active_) compile_for_large_problems(device_, request);
   }
-  if (!is_active_) {
-    load_from_background(device_, own);
-    return false;
-  }
+  if (!is_active_) return load_from_background(device_, own);
   for (const KernelSource& source : own) {
     if (!is_ready(source)) awaited_code_.push_back(compile_in_background(device_.compiler(), source));
   }
   awaited_ = std::move(own);
-  return true;
 }
 
 bool StandIn::prepare_best(const Request& request, std::vector<std::string> candidates) {

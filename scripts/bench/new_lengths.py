@@ -18,17 +18,17 @@ from stages import Workers
 
 # These may wait for a type's first kernels.
 FIRST_PROMPTS = 3
+# For WARMED, the stock model has met the lengths first. PyTorch has then loaded its own kernels and grown its
+# memory, so what waits remain are tiletune's.
+STOCK, OURS, WARMED = "PyTorch", "tiletune", "warmed"
 
 
 @torch.no_grad()
 def measure(name: str, options: argparse.Namespace) -> Iterator[None]:
     """Yields when the model is built, and when its figures are printed."""
     lengths = random.Random(options.seed).sample(range(1, options.longest + 1), options.prompts)
+    os.environ["TILETUNE_CACHE"] = os.path.join(options.caches, name)
     model = models.llama(options.layers)
-    if name == "tiletune":
-        tiletune.accelerate(model)
-    torch.cuda.synchronize()
-    yield
 
     def timed(length: int) -> float:
         prompt = models.tokens(model, 1, length)
@@ -38,8 +38,15 @@ def measure(name: str, options: argparse.Namespace) -> Iterator[None]:
         torch.cuda.synchronize()
         return 1000 * (time.perf_counter() - start)
 
+    for length in lengths if name == WARMED else ():
+        timed(length)
+    if name != STOCK:
+        tiletune.accelerate(model)
+    torch.cuda.synchronize()
+    yield
+
     new, again = ([timed(length) for length in lengths] for _ in range(2))
-    if any(entry.reason for entry in tiletune.report(model)) and name == "tiletune":
+    if any(entry.reason for entry in tiletune.report(model)) and name != STOCK:
         raise RuntimeError(f"some layers stayed with PyTorch:\n{tiletune.report(model)}")
     waits = [(first - second, length) for first, second, length in zip(new, again, lengths, strict=True)]
     longest = ", ".join(f"{wait:.0f} ({length})" for wait, length in sorted(waits[FIRST_PROMPTS:])[:-6:-1])
@@ -62,10 +69,9 @@ def main() -> None:
     print("Milliseconds. A prompt's wait is its time when it is new, less its time when it comes again.")
     print(f"{'':<10}{'all, new':>10}{'all, again':>12}{f'first {FIRST_PROMPTS}':>10}  later waits (length)")
     sys.stdout.flush()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
-        os.environ["TILETUNE_CACHE"] = cache
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as options.caches:
         # tiletune comes last, as it may still be compiling when it has printed its figures.
-        with Workers(measure, ("PyTorch", "tiletune"), options) as workers:
+        with Workers(measure, (STOCK, OURS, WARMED), options) as workers:
             workers.together(options.seconds)
             workers.in_turn(options.seconds)
     sys.exit(1 if workers.failed else 0)

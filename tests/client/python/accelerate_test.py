@@ -112,6 +112,12 @@ class Accelerate(Case):
                 assert_close(compiled(x.bfloat16()), plain(x.bfloat16()), atol=0.03, rtol=0.02)
         self.assertEqual(problems("-bias true (.*)"), {"-activation silu -gated true", "-residual true"})
 
+    def test_a_sum_reaches_a_layer_norm_unrounded(self):
+        plain, ours = self.pair(Layers(lambda m, x: functional.layer_norm(m.a(x) + x, (16,)), bias=False))
+        x = self.x.bfloat16()
+        assert_close(compiled_with_fusion(ours.bfloat16())(x), plain.bfloat16()(x), atol=0.03, rtol=0.02)
+        self.assertEqual(problems("-m 10 -n (.*)", " -k 16"), {"16"})
+
     def test_weights_that_change_later(self):
         plain, ours = self.pair(Layers(lambda m, x: swiglu(m, x) * (m.a(-x) - m.b(-x))))
         compiled = compiled_with_fusion(ours)

@@ -199,9 +199,17 @@ def _fuse_gates_of_one_layer(graph: Graph) -> None:
         _erase_unused(fused)
 
 
+def _is_widened_for_layer_norm(node: Node) -> bool:
+    widened = (user for user in node.users if user.target is _CONVERT)
+    return any(user.target is aten.var_mean.correction for each in widened for user in each.users)
+
+
 def _fuse_residuals(graph: Graph) -> None:
     for total in _nodes(graph, aten.add.Tensor):
-        for term, residual in (total.args, total.args[::-1]) if not total.kwargs else ():
+        # Inductor adds inside the norm's kernel, which spares the sum a rounding.
+        if total.kwargs or _is_widened_for_layer_norm(total):
+            continue
+        for term, residual in (total.args, total.args[::-1]):
             call = _only_for_its_user(term)
             if call is None or call.residual is not None or not isinstance(residual, Node):
                 continue
