@@ -67,6 +67,11 @@ bool is_compiled(Device& device, const KernelSource& source) {
          is_in_compile_cache(device.compiler(), source);
 }
 
+bool are_compiled(Device& device, const std::vector<KernelSource>& sources) {
+  return std::ranges::all_of(sources,
+                             [&](const KernelSource& source) { return is_compiled(device, source); });
+}
+
 void load_from_background(Device& device, const std::vector<KernelSource>& sources) {
   const CurrentDevice current(device);
   const RelaxedCapture relaxed(device);
@@ -104,30 +109,35 @@ bool StandIn::choose(const Request& request) {
 }
 
 void StandIn::stand_in_if_needed(const Request& request) {
-  const auto is_ready = [this](const KernelSource& source) { return is_compiled(device_, source); };
   std::vector<KernelSource> own = request.sources(request.perfconfig);
-  if (!std::ranges::all_of(own, is_ready)) {
-    std::vector<std::string> candidates = MetConfigs::instance().compiled(device_, request.problem);
-    std::erase_if(candidates, [&](const std::string& perfconfig) {
-      const std::vector<KernelSource> sources = sources_if_any(request, perfconfig);
-      return sources.empty() || !std::ranges::all_of(sources, is_ready);
-    });
-    is_active_ = prepare_best(request, std::move(candidates));
+  if (!are_compiled(device_, own)) {
+    is_active_ = prepare_best(request);
     if (!is_active_) compile_for_large_problems(device_, request);
   }
   if (!is_active_) return load_from_background(device_, own);
   for (const KernelSource& source : own) {
-    if (!is_ready(source)) awaited_code_.push_back(compile_in_background(device_.compiler(), source));
+    if (!is_compiled(device_, source))
+      awaited_code_.push_back(compile_in_background(device_.compiler(), source));
   }
   awaited_ = std::move(own);
 }
 
-bool StandIn::prepare_best(const Request& request, std::vector<std::string> candidates) {
+bool StandIn::prepare_best(const Request& request) {
+  // A config's kernel for this problem may differ from the one that was compiled.
+  const auto cannot_run_now = [&](const std::string& perfconfig) {
+    const std::vector<KernelSource> sources = sources_if_any(request, perfconfig);
+    return sources.empty() || !are_compiled(device_, sources);
+  };
+  std::vector<std::string> candidates = MetConfigs::instance().compiled(device_, request.problem);
   while (!candidates.empty()) {
     // The lookup also leaves out the configs that are known to be wrong.
     const Query query{.device = device_.info().key(), .candidates = candidates};
     perfconfig_ = first_answer(places_from_environment(), query, request.problem).perfconfig;
     if (std::erase(candidates, perfconfig_) == 0) return false;
+    if (cannot_run_now(perfconfig_)) {
+      std::erase_if(candidates, cannot_run_now);
+      continue;
+    }
     load_from_background(device_, request.sources(perfconfig_));
     if (request.prepare(perfconfig_) <= kMostStandInScratch) return true;
   }

@@ -41,7 +41,7 @@ class StandIn {
  private:
   bool is_needed() const;
   void stand_in_if_needed(const Request& request);
-  bool prepare_best(const Request& request, std::vector<std::string> candidates);
+  bool prepare_best(const Request& request);
 
   Device& device_;
   std::atomic<bool> is_active_ = false;
