@@ -126,6 +126,15 @@ TT_DEVICE void barrier_arrive_after_copies(u32 barrier) {
 }
 TT_DEVICE void wait_for_word_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
+// L2 evicts other lines before this one, so discard it once it has been read.
+TT_DEVICE void store_to_stay_in_l2(float2* address, float2 value) {
+  u64 policy;
+  asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("st.global.L2::cache_hint.v2.f32 [%0], {%1, %2}, %3;" ::"l"(address), "f"(value.x),
+               "f"(value.y), "l"(policy)
+               : "memory");
+}
+
 // Drops 128 aligned bytes from L2 without writing them back. They hold anything afterwards.
 TT_DEVICE void discard_line(const void* address) {
   asm volatile("discard.global.L2 [%0], 128;" ::"l"(address) : "memory");

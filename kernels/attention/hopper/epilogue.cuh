@@ -42,8 +42,13 @@ TT_DEVICE void store_partial_row(float* row, const float (&outputs)[kCount], int
   TT_UNROLL
   for (int group = 0; group < kColumns / 8; ++group) {
     const int i = 4 * group + 2 * half;
-    *reinterpret_cast<float2*>(row + 8 * group + 2 * (lane_index() % 4)) = {outputs[i] * factor,
-                                                                            outputs[i + 1] * factor};
+    float2* const to = reinterpret_cast<float2*>(row + 8 * group + 2 * (lane_index() % 4));
+    const float2 pair{outputs[i] * factor, outputs[i + 1] * factor};
+    if constexpr (kIsScheduled && keeps_shares_in_l2(kDimV)) {
+      store_to_stay_in_l2(to, pair);
+    } else {
+      *to = pair;
+    }
   }
 }
 

@@ -132,6 +132,9 @@ struct ScheduledParams : AttentionParams {
 // begins.
 constexpr int partial_tile(int share, bool begins) { return 2 * share + (begins ? 1 : 0); }
 
+// Partial outputs wait in L2 for the merge while the keys stream past, and are then discarded in whole lines.
+constexpr bool keeps_shares_in_l2(int dim_v) { return dim_v % 32 == 0; }
+
 struct MergeSharesParams {
   AttentionOutput output;
   const SplitTile* split_tiles;

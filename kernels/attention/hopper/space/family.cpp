@@ -122,7 +122,7 @@ const FamilySpace<AttentionProblem, HopperAttentionConfig> HopperAttentionFamily
     .is_in_v1 = true,
     .v1_constants = hopper_space::kV1Constants,
     .runs_on = [](const Target& target) { return target.features().has_wgmma; },
-    .revision = [](const Target&) { return 2; },
+    .revision = [](const Target&) { return 3; },
     .why_not = hopper_space::why_not,
     .candidates = hopper_space::attention_candidates,
     .estimate = hopper_space::estimate_cycles};

@@ -70,7 +70,7 @@ const FamilySpace<AttentionProblem, LatentAttentionConfig> LatentAttentionFamily
     .name = "latent",
     .fields = latent_space::kFields,
     .runs_on = [](const Target& target) { return target.features().has_wgmma; },
-    .revision = [](const Target&) { return 1; },
+    .revision = [](const Target&) { return 2; },
     .why_not = latent_space::why_not,
     .candidates = latent_space::candidates};
 
