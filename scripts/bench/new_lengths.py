@@ -69,11 +69,13 @@ def main() -> None:
     print("Milliseconds. A prompt's wait is its time when it is new, less its time when it comes again.")
     print(f"{'':<10}{'all, new':>10}{'all, again':>12}{f'first {FIRST_PROMPTS}':>10}  later waits (length)")
     sys.stdout.flush()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as options.caches:
-        # tiletune comes last, as it may still be compiling when it has printed its figures.
-        with Workers(measure, (STOCK, OURS, WARMED), options) as workers:
-            workers.together(options.seconds)
-            workers.in_turn(options.seconds)
+    # The stock model comes first, as tiletune may still be compiling when it has printed its figures.
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as options.caches,
+        Workers(measure, (STOCK, OURS, WARMED), options) as workers,
+    ):
+        workers.together(options.seconds)
+        workers.in_turn(options.seconds)
     sys.exit(1 if workers.failed else 0)
 
 
