@@ -22,7 +22,10 @@ TT_DEVICE double logarithm(double value) {
   return estimate + value * exponential(-estimate) - 1;
 }
 
-TT_DEVICE double square_root(double value) { return exponential(logarithm(value) / 2); }
+// The logarithm's estimate is an f32, so a value below its range counts as 0.
+TT_DEVICE double square_root(double value) {
+  return value < 0x1p-126 ? 0 : exponential(logarithm(value) / 2);
+}
 
 TT_DEVICE double hyperbolic_tangent(double value) {
   return 1 - 2 / (exponential(2 * tt::smaller(value, 100.0)) + 1);

@@ -57,7 +57,7 @@ void compute_slot(const verify::AttentionReferenceParams& params, const KeysAndV
   }
   std::vector<double> out(width);
   double total = top == -HUGE_VAL ? 0 : std::exp(sink - top);
-  double squares = total * total;
+  double squares = 0;
   for (Index key = first; key < end && top != -HUGE_VAL; ++key) {
     const double weight = std::exp(scores[key - first] - top);
     total += weight;

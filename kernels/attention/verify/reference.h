@@ -41,7 +41,8 @@ struct AttentionReferenceParams {
   const int* row_of_slot;  // Counts from the sequence's first query.
   float* out;              // [slots, dim_v]
   float* lse;              // [slots]
-  // [slots]: the 2-norm of the softmax, which an output's rounding noise is in step with.
+  // [slots]: the 2-norm of the keys' weights, which an output's rounding noise is in step with. A sink has no
+  // value, so it adds none.
   float* weight_norm;
 };
 

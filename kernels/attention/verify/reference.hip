@@ -215,7 +215,7 @@ TT_DEVICE void store_slot(const AttentionReferenceParams& params, const Place& p
   }
   if (place.x != 0 || place.first_column != 0) return;
   params.lse[line] = static_cast<float>(total == 0 ? running.top : running.top + logarithm(total));
-  params.weight_norm[line] = static_cast<float>(total == 0 ? 0 : square_root(squares) * inverse);
+  params.weight_norm[line] = static_cast<float>(square_root(squares) * inverse);
 }
 
 }  // namespace verify
@@ -229,7 +229,7 @@ TT_KERNEL(verify::kThreads) void attention_reference(const verify::AttentionRefe
   for (int i = 0; i < kOwnSlots; ++i) {
     const bool has_sink = params.sinks != nullptr;
     running[i].top = has_sink ? params.sinks[shared.head[place.y + i * kSide]] : minus_infinity();
-    running[i].total = running[i].squares = has_sink && place.x == 0 ? 1 : 0;
+    running[i].total = has_sink && place.x == 0 ? 1 : 0;
   }
   for (Index key = place.first_key; key < place.end_key; key += kKeys) {
     multiply_keys(params, place, key, shared);

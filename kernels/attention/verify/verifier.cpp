@@ -26,13 +26,13 @@ constexpr float kSoftcap = 2 * kScoreDeviation;
 
 enum Seed : uint64_t { kSeedQ, kSeedK, kSeedV, kSeedScoreScale, kSeedBias, kSeedMask, kSeeds };
 
+// A buffer that is written again keeps its address.
 template <class T>
-DeviceBuffer upload(Workspace& workspace, const std::vector<T>& values) {
-  DeviceBuffer buffer(workspace.device(), values.size() * sizeof(T));
-  if (values.empty()) return buffer;
+void upload(Workspace& workspace, const std::vector<T>& values, DeviceBuffer& buffer) {
+  if (values.empty()) return;
+  if (buffer.size() == 0) buffer = DeviceBuffer(workspace.device(), values.size() * sizeof(T));
   workspace.device().copy(buffer.data(), values.data(), buffer.size(), workspace.stream());
   workspace.synchronize();
-  return buffer;
 }
 
 int64_t affordable_rows(const Target& target, const AttentionProblem& p, double most_flops) {
@@ -101,7 +101,6 @@ AttentionVerifier::AttentionVerifier(Workspace& workspace, const AttentionProble
   plan_ = plan_reference(
       launched, bounds, setup_,
       affordable_rows(workspace.device().info().target, launched, setup_.most_reference_flops));
-  upload_tables();
   reference_ = DeviceBuffer(workspace.device(), slots() * problem_.dim_v * sizeof(float));
   reference_lse_ = DeviceBuffer(workspace.device(), slots() * sizeof(float));
   weight_norm_ = DeviceBuffer(workspace.device(), slots() * sizeof(float));
@@ -142,17 +141,17 @@ void AttentionVerifier::allocate_operands() {
 
 void AttentionVerifier::upload_tables() {
   const PackedBatch batch = setup_.batch.value_or(PackedBatch{.key_lengths = setup_.key_lengths});
-  query_starts_ = upload(workspace(), batch.query_starts);
-  key_starts_ = upload(workspace(), batch.key_starts);
-  key_lengths_ = upload(workspace(), batch.key_lengths);
-  block_table_ = upload(workspace(), batch.block_table);
-  input_scales_ = upload(workspace(), std::vector(kInputScales.begin(), kInputScales.end()));
-  if (problem_.sinks) sinks_ = upload(workspace(), sample_sinks(problem_));
-  sequences_ = upload(workspace(), plan_.sequences);
-  pages_ = upload(workspace(), plan_.pages);
-  tiles_ = upload(workspace(), plan_.tiles);
-  row_of_slot_ = upload(workspace(), plan_.row_of_slot);
-  slot_of_line_ = upload(workspace(), plan_.slot_of_line);
+  upload(workspace(), batch.query_starts, query_starts_);
+  upload(workspace(), batch.key_starts, key_starts_);
+  upload(workspace(), batch.key_lengths, key_lengths_);
+  upload(workspace(), batch.block_table, block_table_);
+  upload(workspace(), std::vector(kInputScales.begin(), kInputScales.end()), input_scales_);
+  if (problem_.sinks) upload(workspace(), sample_sinks(problem_), sinks_);
+  upload(workspace(), plan_.sequences, sequences_);
+  upload(workspace(), plan_.pages, pages_);
+  upload(workspace(), plan_.tiles, tiles_);
+  upload(workspace(), plan_.row_of_slot, row_of_slot_);
+  upload(workspace(), plan_.slot_of_line, slot_of_line_);
 }
 
 verify::Tensor AttentionVerifier::values() const {
@@ -182,8 +181,6 @@ double AttentionVerifier::relative_noise() const {
   // The largest scores dominate. They are about three deviations above the mean, and go through an f32 exp.
   double scores = 3 * kScoreDeviation * accumulation_noise(problem_.type, problem_.dim_qk, false) +
                   64 * unit_roundoff(DataType::f32);
-  // The GPUs' own tanh is good to 11 bits.
-  if (problem_.softcap && weights != DataType::f32) scores += kSoftcap * 0x1p-13;
   // In f32, a score loses its low bits to this bias. To a wider type's it loses all, as in the reference.
   if (setup_.lowest_bias && problem_.out_type == DataType::f16)
     scores -= lowest_finite(DataType::f16) * unit_roundoff(DataType::f32);
@@ -206,6 +203,7 @@ void AttentionVerifier::randomize_score_inputs(uint64_t seed) const {
 }
 
 void AttentionVerifier::make_inputs_and_reference() {
+  upload_tables();
   const uint64_t seed = setup_.seed * kSeeds;
   const verify::Uniform value_range = setup_.flat_softmax ? kFlatValues : input_values(problem_.value_type());
   q_.randomize(seed + kSeedQ, input_values(problem_.type));

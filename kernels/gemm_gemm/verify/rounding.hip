@@ -4,7 +4,6 @@
 
 TT_KERNEL(verify::kThreads) void gemm_gemm_rounding(const verify::RoundingParams params) {
   using namespace verify;
-  constexpr double kLeastSquare = 1e-30;  // square_root takes no zero.
   for (Index line = thread_in_grid(); line < params.lines; line += threads_in_grid())
-    params.line_noise[line] = static_cast<float>(square_root(round_line(params, line) + kLeastSquare));
+    params.line_noise[line] = static_cast<float>(square_root(round_line(params, line)));
 }

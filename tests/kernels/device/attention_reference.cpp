@@ -73,6 +73,7 @@ TEST(AttentionReference, AgreesWithTheHostOnEveryForm) {
                        form);
     AttentionSetup setup = random_setup(problem, Padding::odd, ++seed);
     if (seed == 1) setup.most_reference_flops = 1;
+    setup.masking_bias = true;  // The first row then has only its sink.
     expect_agreement(problem, setup);
   }
 }

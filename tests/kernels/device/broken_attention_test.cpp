@@ -198,6 +198,29 @@ TEST_F(BrokenForms, AMissingOrWrongSinkOrCapIsCaught) {
        [](Story& story) { story.operands.softcap *= 1.05F; }});
 }
 
+// A sink takes most of a row's weight, and must not take the row's errors out of sight with it.
+TEST_F(BrokenForms, ASinkHidesNoFaultInTheKeysOrValues) {
+  faults_of(form("-t fp8 -sinks true -softcap true -seq_len_q 16 -seq_len_k 4096"), {},
+            {[](Story& story) { story.operands.v_scale = nullptr; },
+             [](Story& story) { story.problem.seq_k -= 256; }});
+}
+
+TEST_F(BrokenForms, AStrayWriteToATableIsNotBlamedOnTheNextConfig) {
+  const AttentionProblem problem = form("-page_size 16 -sinks true -g 3 -seq_len_q 2 -seq_len_k 40");
+  AttentionVerifier verifier(tested_workspace(), problem, {});
+  const Candidate sound = verifier.bind(any_config(problem));
+  const AttentionOperands operands = verifier.operands(0);
+  const auto scribble = [&](int, const Scratch&, Stream stream) {
+    const std::array<const void*, 4> places{static_cast<const float*>(operands.out) - 1, operands.key_lengths,
+                                            operands.query_starts + 1, operands.block_table};
+    for (const void* place : places)
+      tested_workspace().device().copy(const_cast<void*>(place), operands.sinks, sizeof(float), stream);
+  };
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "before its start",
+                      verifier.check({0, scribble}).fault.value_or(""));
+  EXPECT_EQ(verifier.check(sound).fault.value_or(""), "");
+}
+
 TEST_F(BrokenForms, FaultsInNarrowAndSharedKeysAreCaught) {
   const Lie values_from_the_last_columns = [](Story& story) {
     story.problem.shared_kv = false;

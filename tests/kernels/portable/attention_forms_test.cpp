@@ -88,6 +88,16 @@ TEST(PortableAttentionDefaults, SplitUnevenDecodingButNotPrefill) {
   }
 }
 
+using PortableSoftCap = NeedsEmulator<>;
+
+TEST_F(PortableSoftCap, IsCaughtWithATanhOfElevenBits) {
+  expect_caught(
+      {"CoarseTanh", "gfx942", "accurate_tanh(score)", "f16_to_float(float_to_f16(accurate_tanh(score)))"},
+      "portable_attention",
+      attention_from(heads(1, 1, 32) + "-t f16 -seq_len_q 128 -seq_len_k 96 -softcap true"),
+      tiling(16, 32, 1, 16016, 1, 1));
+}
+
 class PlantedPortableFormFault : public NeedsEmulator<::testing::TestWithParam<Fault>> {};
 
 TEST_P(PlantedPortableFormFault, IsCaught) {
