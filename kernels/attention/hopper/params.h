@@ -123,7 +123,7 @@ struct ScheduledParams : AttentionParams {
   unsigned keys_in_cache;  // The most that L2 holds of a sequence's length times the head slots in use.
   unsigned* tickets;
   SplitTile* split_tiles;    // One for each block.
-  unsigned narrow_slots;     // Tiles of 8-bit keys or values that may be in flight.
+  unsigned loaded_stages;    // Differs from `stages` where 8-bit keys and values are widened.
   unsigned score_bytes;      // Of a tile.
   unsigned char score_axes;  // As `q_axes`, and bit 2 is set where the queries have rows of their own.
 };

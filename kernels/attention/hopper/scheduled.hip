@@ -10,13 +10,13 @@ void hopper_scheduled_attention(const __grid_constant__ tt::hopper::ScheduledPar
   constexpr int kWidenerWarps = kWidens ? 4 : 0;
   constexpr int kProducerWarp = kConsumerWarps + kWidenerWarps;
   const int warp = uniform_warp_index();
-  if (warp <= (kWidens ? kNarrow : kValues) && elect_one_lane()) {
+  if (warp <= (kWidens ? kNarrowValues : kValues) && elect_one_lane()) {
     const Ring ring = static_cast<Ring>(warp);
     const bool is_widened = kWidens && (ring == kKeys || ring == kValues);
-    for (int slot = 0; slot < (ring == kNarrow ? 2 : 1) * kMostKeyStages; ++slot) {
+    for (int slot = 0; slot < kMostKeyStages; ++slot) {
       const bool awaits_both = kValuesHaveOwnWarp && full_barrier(ring, slot) == item_wanted_barrier();
       barrier_init(full_barrier(ring, slot), is_widened ? kWidenerWarps : (awaits_both ? 2 : 1));
-      barrier_init(empty_barrier(ring, slot), ring == kNarrow ? 4 : kConsumerWarps);
+      barrier_init(empty_barrier(ring, slot), ring >= kNarrowKeys ? kWidenerWarps : kConsumerWarps);
     }
     publish_barriers();
   }

@@ -90,7 +90,7 @@ class ScheduledAttention final : public AttentionLauncher {
     params.sequences = static_cast<int>(problem_.g);
     params.page_shift = problem_.is_paged() ? std::countr_zero<uint64_t>(problem_.page_size) : 0;
     params.stages = problem_.kv_type ? tt::hopper::kWidenedStages : kernel_.stages;
-    params.narrow_slots = 2 * kernel_.stages;
+    params.loaded_stages = kernel_.stages;
     // Without a causal mask all units are alike, and those of one head go together.
     const int64_t key_bytes = (problem_.dim_qk + problem_.dim_v) * size_of(problem_.key_type());
     const int64_t keys = device_.info().target.cache_bytes / 2 / key_bytes * slots / problem_.heads_kv;

@@ -7,7 +7,7 @@ namespace tt::hopper {
 
 // Small pages take more loads than one warp can issue in time. The producer's warpgroup has warps to spare
 // wherever it gives up registers.
-constexpr bool kValuesHaveOwnWarp = kIsPaged && !kWidens && kConsumerRegisters > 0;
+constexpr bool kValuesHaveOwnWarp = kIsPaged && kConsumerRegisters > 0;
 
 class ScheduledProducer {
  public:
@@ -32,7 +32,7 @@ class ScheduledProducer {
     }
     // Empty slots wake the consumers and the wideners, who then find the end of the queue.
     claim_as_warp(kQueries, queries_, 0);
-    if constexpr (kWidens) claim_as_warp(kNarrow, keys_, 0);
+    if constexpr (kWidens) claim_as_warp(kNarrowKeys, keys_, 0);
     let_next_kernel_start();
   }
 
@@ -51,18 +51,19 @@ class ScheduledProducer {
   }
 
  private:
-  template <int kColumns>
-  TT_DEVICE void load_narrow(const KeyTile& tile) {
-    tile.load<panels_of(kColumns)>(narrow_tile(keys_.slot),
-                                   claim_as_warp(kNarrow, keys_, panels_of(kColumns) * kKeyPanelBytes));
-    keys_.advance(params_.narrow_slots);
+  // Returns the barrier on which the tile arrives, with `more_bytes` that the caller loads.
+  template <Ring kRing, int kColumns>
+  TT_DEVICE u32 load_tile(const KeyTile& tile, const RingCursor& cursor, u32 more_bytes) const {
+    constexpr Ring kLoaded = loaded_ring(kRing);
+    constexpr int kPanels = panels_of(kColumns * size_of(kKeyType));
+    const u32 barrier = claim_as_warp(kLoaded, cursor, kPanels * kKeyPanelBytes + more_bytes);
+    tile.load<kPanels>(tile_of(kLoaded, cursor.slot), barrier);
+    return barrier;
   }
 
   TT_DEVICE void load_keys(const Item& item, int key) {
     const KeyTile tile(params_, params_.k_map, params_.k_axes, item, key);
-    if constexpr (kWidens) return load_narrow<kDimQk>(tile);
-    const u32 barrier = claim_as_warp(kKeys, keys_, kKeyBytes + (kScorePanels > 0 ? params_.score_bytes : 0));
-    tile.load<kQkPanels>(key_tile(keys_.slot), barrier);
+    const u32 barrier = load_tile<kKeys, kDimQk>(tile, keys_, kScorePanels > 0 ? params_.score_bytes : 0);
     if (kScorePanels > 0 && elect_one_lane()) {
       const int query = (params_.score_axes & 4) != 0 ? item.query : 0;
       TT_UNROLL
@@ -72,19 +73,18 @@ class ScheduledProducer {
                  box_on_axes(column, query, item.head, item.batch, params_.score_axes), barrier);
       }
     }
-    keys_.advance(params_.stages);
+    keys_.advance(params_.loaded_stages);
   }
 
   TT_DEVICE void load_values(const Item& item, int key) {
     const KeyTile tile(params_, params_.v_map, params_.v_axes, item, key);
-    if constexpr (kWidens) return load_narrow<kDimV>(tile);
-    tile.load<kValuePanels>(value_tile(values_.slot), claim_as_warp(kValues, values_, kValueBytes));
-    values_.advance(params_.stages);
+    load_tile<kValues, kDimV>(tile, values_, 0);
+    values_.advance(params_.loaded_stages);
   }
 
   const ScheduledParams& params_;
   RingCursor queries_;
-  RingCursor keys_;  // Or the ring of 8-bit tiles.
+  RingCursor keys_;
   RingCursor values_;
 };
 

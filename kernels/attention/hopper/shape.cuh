@@ -32,8 +32,14 @@ constexpr int kScoreInputBytes = kHasBias ? 2 : (kHasMask ? 1 : 0);
 constexpr int kScorePanels = panels_of(kTileKeys * kScoreInputBytes);
 constexpr int kStageBytes = kKeyBytes + kValueBytes + kScorePanels * kQueryPanelBytes;
 
-// kNarrow has 8-bit keys and values in turn, and twice as many slots as the others.
-enum Ring { kQueries, kKeys, kValues, kNarrow };
+// The narrow rings hold 8-bit tiles until they are widened.
+enum Ring { kQueries, kKeys, kValues, kNarrowKeys, kNarrowValues };
+
+// The ring into which TMA loads keys or values.
+constexpr Ring loaded_ring(Ring ring) {
+  if (!kWidens) return ring;
+  return ring == kKeys ? kNarrowKeys : kNarrowValues;
+}
 
 TT_DEVICE u32 full_barrier(Ring ring, u32 slot) {
   return shared_base() + 16 * (ring * kMostKeyStages + slot);
@@ -46,8 +52,10 @@ TT_DEVICE u32 query_tile(u32 slot) {
 TT_DEVICE u32 key_tile(u32 slot) { return query_tile(kQueryStages) + slot * kStageBytes; }
 TT_DEVICE u32 value_tile(u32 slot) { return key_tile(slot) + kKeyBytes; }
 TT_DEVICE u32 score_tile(u32 slot) { return value_tile(slot) + kValueBytes; }
-TT_DEVICE u32 narrow_tile(u32 slot) {
-  return key_tile(kWidenedStages) + slot * panels_of(larger(kDimQk, kDimV)) * kKeyPanelBytes;
+TT_DEVICE u32 tile_of(Ring ring, u32 slot) {
+  if (ring < kNarrowKeys) return ring == kKeys ? key_tile(slot) : value_tile(slot);
+  return key_tile(kWidenedStages) +
+         (2 * slot + ring - kNarrowKeys) * panels_of(larger(kDimQk, kDimV)) * kKeyPanelBytes;
 }
 
 TT_DEVICE Box box_on_axes(int x, int y, int head, int batch, u32 axes) {

@@ -137,7 +137,7 @@ TT_DEVICE void pack_weights(Weights& weights, const Scores& scores) {
       weights[word / 4][word % 4] =
           encode_e4m3(scores[i], scores[i + 1]) | encode_e4m3(scores[i + 4], scores[i + 5]) << 16;
     } else {
-      weights[word / 4][word % 4] = encode_pair(kInType, scores[2 * word], scores[2 * word + 1]);
+      weights[word / 4][word % 4] = encode_pair(kSecondType, scores[2 * word], scores[2 * word + 1]);
     }
   }
 }

@@ -3,12 +3,21 @@
 #include "kernels/runtime/cuda/wgmma.hpp"
 
 namespace tiletune {
+namespace {
+
+// 8-bit values widen to f16 in a quarter of the instructions that bf16 takes.
+DataType second_product_type(const AttentionProblem& problem) {
+  return problem.kv_type ? DataType::f16 : problem.type;
+}
+
+}  // namespace
 
 Prelude hopper_attention_prelude(const AttentionProblem& problem, const HopperAttentionConfig& config,
                                  const HopperAttentionTile& tile) {
   Prelude prelude;
   prelude.set("kInType", problem.type)
       .set("kKeyType", problem.key_type())
+      .set("kSecondType", second_product_type(problem))
       .set("kOutType", problem.out_type)
       .set("kHasBias", problem.with_bias)
       .set("kHasMask", problem.with_mask)
@@ -50,8 +59,8 @@ KernelSource hopper_attention_source(const AttentionProblem& problem, const Hopp
   Prelude prelude = hopper_attention_prelude(problem, config, tile);
   prelude.append(cuda::wgmma_source({.function = "multiply_pv",
                                      .columns = tile.output_columns,
-                                     .a_type = problem.type,
-                                     .b_type = problem.type,
+                                     .a_type = second_product_type(problem),
+                                     .b_type = second_product_type(problem),
                                      .a_in_registers = true,
                                      .b_transposed = !is_fp8(problem.type)}));
   if (is_scheduled_on_device(problem)) {
