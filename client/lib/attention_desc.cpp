@@ -37,11 +37,10 @@ SequenceBounds bounds_of(const tiletune_attention_desc& desc) {
     bounds.most_keys = std::min(bounds.most_keys, bounds.key_tokens);
     return bounds;
   }
-  if (desc.page_size < kSmallestPage || desc.page_size > kMostPackedTokens ||
-      !std::has_single_bit<uint64_t>(desc.page_size))
+  if (desc.page_size < kSmallestPage || !std::has_single_bit<uint64_t>(desc.page_size))
     refuse("page_size",
            fmt::format("must be a power of two, at least {}, not {}", kSmallestPage, desc.page_size));
-  const int64_t pages = ceil_div(bounds.most_keys, desc.page_size);
+  const int64_t pages = ceil_div(bounds.most_keys, token_count(desc.page_size, "page_size"));
   bounds.table_stride = desc.table_stride == 0 ? pages : token_count(desc.table_stride, "table_stride");
   if (bounds.table_stride < pages)
     refuse("table_stride", fmt::format("is {}, and max_key_len needs {} pages", bounds.table_stride, pages));

@@ -118,6 +118,7 @@ TEST(AttentionForms, RoundingWritesNothingPastAnOlderStruct) {
 TEST(AttentionForms, BadDescriptionsAndArgumentsAreNamed) {
   const std::vector<std::pair<const char*, std::function<void(PagedDecode&)>>> cases{
       {"page_size must be a power of two", [](auto& d) { d.desc.page_size = 24; }},
+      {"page_size must be at most", [](auto& d) { d.desc.page_size = int64_t{1} << 31; }},
       {"packed is 0", [](auto& d) { d.desc.packed = 0; }},
       {"query_tokens must be at least 1", [](auto& d) { d.desc.query_tokens = 0; }},
       {"key_tokens must be at most", [](auto& d) { d.desc.key_tokens = int64_t{1} << 31; }},
