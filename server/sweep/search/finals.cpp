@@ -189,7 +189,7 @@ void Finals::adopt(const SustainedResult& result) {
         entrant.config == result.winner
             ? fmt::format("it won under load, at {:.1f} us", entrant.nanoseconds / 1e3)
             : fmt::format("under load it took {:.1f} us against the winner's {:.1f}",
-                          entrant.nanoseconds / 1e3, entrant.winner_nanoseconds / 1e3);
+                          entrant.nanoseconds / 1e3, result.winner_nanoseconds / 1e3);
   }
 }
 

@@ -15,10 +15,10 @@ size_t most_sustained_entrants(double cold_nanoseconds);
 struct SustainedResult {
   struct Entrant {
     size_t config;
-    double nanoseconds;         // Under load.
-    double winner_nanoseconds;  // In the same rounds.
+    double nanoseconds;  // Under load.
   };
   std::optional<size_t> winner;
+  double winner_nanoseconds = 0;
   std::vector<Entrant> entrants;  // Without those that failed.
 };
 

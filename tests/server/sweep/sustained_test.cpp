@@ -88,6 +88,26 @@ TEST(SustainedRace, FindsAFivePercentGainInNoiseAndGivesTiesToTheColdWinner) {
   EXPECT_GE(ties, 95);
 }
 
+// As an H100 does: it overshoots when it reaches its power limit, and then slows down once a second.
+TEST(SustainedRace, IsNotSwayedByWavesOfThrottling) {
+  for (const size_t entrants : {2, 3, 5, 8}) {
+    for (size_t best = 0; best < entrants; ++best) {
+      for (int phase = 0; phase < 10; ++phase) {
+        std::vector<std::pair<double, double>> configs;
+        for (size_t i = 0; i < entrants; ++i) configs.emplace_back(500 + 5 * i, i == best ? 580 : 600);
+        LoadedDevice device(configs);
+        device.tamper = [&](const std::string&, Reading& reading) {
+          const double now = device.under_load.count();
+          if (now == 0 || device.rested > Seconds(0)) return;
+          const bool is_wave = std::fmod(now + phase / 10.0, 1) < 0.3;
+          for (double& time : reading.nanoseconds) time *= is_wave ? 1.2 : (now < 0.2 ? 1.06 : 1);
+        };
+        EXPECT_EQ(device.sweep().perfconfig, "v1:" + std::to_string(best)) << entrants << ", " << phase;
+      }
+    }
+  }
+}
+
 TEST(SustainedRace, IsNotHeldWhereItCannotOrNeedNotBe) {
   LoadedDevice unable(kUpset);
   unable.loaded_times.clear();
@@ -108,8 +128,8 @@ TEST(SustainedRace, IsNoDisturbanceAndLeavesTheDeviceCool) {
   cold.sweep();
   LoadedDevice device(kUpset);
   device.sweep();
-  // Two rounds of three laps, and a check after each of the rests of 50, 100 and 200 ms.
-  EXPECT_EQ(device.asked.size(), cold.asked.size() + 6 + 3);
+  // Six rounds of three laps, and a check after each of the rests of 50, 100 and 200 ms.
+  EXPECT_EQ(device.asked.size(), cold.asked.size() + 18 + 3);
   EXPECT_EQ(device.rows.size(), cold.rows.size());
   EXPECT_FALSE(device.is_throttled());
   EXPECT_TRUE(device.warnings.empty());
