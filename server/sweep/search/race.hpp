@@ -19,8 +19,7 @@ using Lap = std::function<std::vector<double>(size_t entrant)>;
 // Times the entrants in turns, and drops those that are slower beyond the noise, until one is left or the
 // rest are tied. The tied entrant with the lowest number wins. A noisy device gets up to twice the usual
 // rounds. Once `must_end` says so, the rounds so far decide.
-RaceResult race(
-    size_t entrants, int usual_rounds, const Lap& lap,
-    const std::function<bool(int rounds)>& must_end = [](int) { return false; });
+RaceResult race(size_t entrants, int usual_rounds, const Lap& lap,
+                const std::function<bool(int rounds)>& must_end);
 
 }  // namespace tiletune::sweep
