@@ -93,8 +93,8 @@ TEST(SustainedRace, IsNotSwayedByWavesOfThrottling) {
   for (const size_t entrants : {2, 3, 5, 8}) {
     for (size_t best = 0; best < entrants; ++best) {
       for (int phase = 0; phase < 10; ++phase) {
-        std::vector<std::pair<double, double>> configs;
-        for (size_t i = 0; i < entrants; ++i) configs.emplace_back(500 + 5 * i, i == best ? 580 : 600);
+        std::vector<std::pair<double, double>> configs(entrants);
+        for (size_t i = 0; i < entrants; ++i) configs[i] = {500 + 5 * i, i == best ? 580 : 600};
         LoadedDevice device(configs);
         device.tamper = [&](const std::string&, Reading& reading) {
           const double now = device.under_load.count();
