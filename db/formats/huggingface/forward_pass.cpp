@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "db/formats/huggingface/transformer.hpp"
+#include "kernels/space/target.hpp"
 #include "schemas/ops/attention.hpp"
 
 namespace tiletune::huggingface {
@@ -17,8 +18,6 @@ constexpr int64_t kLargestDecodeBatch = 256;
 constexpr int64_t kVocabularyPadding = 64;
 constexpr int64_t kUsualPage = 16;
 constexpr int64_t kUsualLatentPage = 64;
-
-int64_t round_up(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
 bool reads_images(const Transformer& model) { return model.encoder && model.encoder->reads_images; }
 
@@ -36,7 +35,7 @@ class ForwardPass {
         workload_(workload),
         tokens_(tokens),
         decodes_(!model.encoder && tokens <= kLargestDecodeBatch),
-        sequences_(decodes_ ? tokens : (tokens - 1) / longest_sequence(model, serving) + 1),
+        sequences_(decodes_ ? tokens : ceil_div(tokens, longest_sequence(model, serving))),
         heads_(shard(model.heads, "attention heads")),
         // With several ranks, their sum comes between a block's last gemm and the residual.
         fuses_residual_(model.adds_residual_directly && serving.tensor_parallel == 1) {}
