@@ -69,8 +69,11 @@ std::string Scheduler::submit(SweepOptions options, bool run) {
                        .total = static_cast<int64_t>(total)};
   const std::string request = to_stored(options);
 
-  std::optional<std::string> id = service_.options().daemon ? std::nullopt : take_over_equal(request, sweep);
-  if (!id && !service_.options().daemon) id = take_over_equal(to_stored_without_weights(options), sweep);
+  std::optional<std::string> id;
+  if (!service_.options().daemon) {
+    id = take_over_equal(request, sweep);
+    if (!id) id = take_over_equal(to_stored_without_weights(options), sweep);
+  }
   if (!id) {
     const StoreLease store = service_.store();
     SweepQueue queue(store->connection());
