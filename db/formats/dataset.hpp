@@ -15,13 +15,15 @@ struct Series;
 struct MeasuredConfig {
   uint32_t config = 0;  // An index into Dataset::configs.
   Status status = Status::ok;
-  double nanoseconds = 0;  // 0 without a time.
+  double nanoseconds = 0;             // 0 without a time.
+  double nanoseconds_under_load = 0;  // 0 unless it raced under load beside the winner.
 };
 
 struct MeasuredProblem {
   Problem problem;
   bool has_winner = false;  // If so, it is the first result.
   std::vector<MeasuredConfig> results;
+  double weight = 1;  // How much it counts in lists and reports.
 };
 
 struct DatasetConfig {

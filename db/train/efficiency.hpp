@@ -22,6 +22,7 @@ struct EfficiencyRow {
   std::vector<Efficiency> cells;  // Sorted by config.
 
   const Problem& problem() const { return measured->problem; }
+  double weight() const { return measured->weight; }
   std::optional<float> of(uint32_t config) const;
 };
 
