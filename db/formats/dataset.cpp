@@ -29,16 +29,24 @@ Dataset load_dataset(Store& store, const Series& series) {
     indices[text] = dataset.configs.size();
     dataset.configs.push_back({text, std::move(spelling)});
   }
-  store.for_each_problem(series, std::nullopt, [&](const Problem& problem, const ProblemResults& results) {
+  for_each_measured(
+      store, series, std::nullopt, [&](const std::string& perfconfig) { return indices.at(perfconfig); },
+      [&](MeasuredProblem measured) { dataset.problems.push_back(std::move(measured)); });
+  return dataset;
+}
+
+void for_each_measured(Store& store, const Series& series, std::optional<DataType> type,
+                       const std::function<uint32_t(const std::string& perfconfig)>& index_of,
+                       const std::function<void(MeasuredProblem)>& visit) {
+  store.for_each_problem(series, type, [&](const Problem& problem, const ProblemResults& results) {
     MeasuredProblem measured{.problem = problem, .has_winner = results.published};
     measured.results.reserve(results.configs.size());
     for (const ConfigResult& result : results.configs) {
       measured.results.push_back(
-          {indices.at(result.perfconfig), result.status, result.nanoseconds.value_or(0)});
+          {index_of(result.perfconfig), result.status, result.nanoseconds.value_or(0)});
     }
-    dataset.problems.push_back(std::move(measured));
+    visit(std::move(measured));
   });
-  return dataset;
 }
 
 std::set<std::string> wrong_configs_in(const Dataset& dataset) {

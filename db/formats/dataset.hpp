@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -42,6 +44,12 @@ struct Dataset {
 };
 
 Dataset load_dataset(Store& store, const Series& series);
+
+// Visits the problems that `load_dataset` would hold, one at a time. `type` is the input type; nullopt means
+// all.
+void for_each_measured(Store& store, const Series& series, std::optional<DataType> type,
+                       const std::function<uint32_t(const std::string& perfconfig)>& index_of,
+                       const std::function<void(MeasuredProblem)>& visit);
 
 // The texts of the configs that have a wrong result, or the mark of one elsewhere.
 std::set<std::string> wrong_configs_in(const Dataset& dataset);

@@ -7,7 +7,6 @@
 #include "db/select/sources.hpp"
 
 namespace tiletune {
-namespace {
 
 EfficiencyRow row_of(const MeasuredProblem& measured) {
   const MeasuredConfig& winner = measured.results.front();
@@ -24,8 +23,6 @@ EfficiencyRow row_of(const MeasuredProblem& measured) {
   std::ranges::sort(row.cells, {}, &Efficiency::config);
   return row;
 }
-
-}  // namespace
 
 std::optional<float> EfficiencyRow::of(uint32_t config) const {
   const auto found =

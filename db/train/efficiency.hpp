@@ -26,6 +26,9 @@ struct EfficiencyRow {
   std::optional<float> of(uint32_t config) const;
 };
 
+// The problem must have a winner. The row points to it.
+EfficiencyRow row_of(const MeasuredProblem& measured);
+
 // One row for each problem that has one of these input types and a winner. It points into the dataset.
 struct EfficiencyMatrix {
   const Dataset* dataset = nullptr;
