@@ -20,6 +20,9 @@ enum class Status { ok = 0, wrong = 1, inapplicable = 2, failed = 3 };
 // there a `winner` is a row of a file that lists winners only, and a `finalist` is a snapshot's winner.
 enum class Role { candidate = 0, finalist = 1, winner = 2 };
 
+// A sweep's winner takes at most this many times as long as any other config, however noisy the device.
+inline constexpr double kWidestTie = 1.025;
+
 enum class OriginKind { sweep = 0, import = 1 };
 
 inline constexpr std::array<std::string_view, 4> kStatusNames{"ok", "wrong", "inapplicable", "failed"};
@@ -78,6 +81,11 @@ struct Measurement {
   // As an imported file had them, where that differs from the canonical text.
   std::string problem_spelling;
   std::string perfconfig_spelling;
+
+  std::optional<double> nanoseconds_under_load;  // If it raced under load. `nanoseconds` is always cold.
+  // The store sets this on a sweep's winner if medians with earlier times would put it behind a rival. Each
+  // config that the sweep has just timed then counts from its newest time on.
+  bool replaces_earlier_times = false;
 };
 
 }  // namespace tiletune

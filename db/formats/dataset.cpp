@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "db/store/speeds.hpp"
 #include "db/store/spellings.hpp"
 #include "db/store/store.hpp"
 #include "kernels/space/perfconfig.hpp"
@@ -39,14 +40,22 @@ void for_each_measured(Store& store, const Series& series, std::optional<DataTyp
                        const std::function<uint32_t(const std::string& perfconfig)>& index_of,
                        const std::function<void(MeasuredProblem)>& visit) {
   store.for_each_problem(series, type, [&](const Problem& problem, const ProblemResults& results) {
-    MeasuredProblem measured{.problem = problem, .has_winner = results.published};
+    MeasuredProblem measured{.problem = problem, .has_winner = results.published, .weight = results.weight};
     measured.results.reserve(results.configs.size());
     for (const ConfigResult& result : results.configs) {
-      measured.results.push_back(
-          {index_of(result.perfconfig), result.status, result.nanoseconds.value_or(0)});
+      measured.results.push_back({index_of(result.perfconfig), result.status, result.nanoseconds.value_or(0),
+                                  result.nanoseconds_under_load.value_or(0)});
     }
     visit(std::move(measured));
   });
+}
+
+std::vector<double> speeds_over_winner(std::span<const MeasuredConfig> results) {
+  std::vector<ConfigTimes> times(results.size());
+  std::ranges::transform(results, times.begin(), [](const MeasuredConfig& result) {
+    return ConfigTimes{result.nanoseconds, result.nanoseconds_under_load};
+  });
+  return speeds_over_winner(times);
 }
 
 std::set<std::string> wrong_configs_in(const Dataset& dataset) {

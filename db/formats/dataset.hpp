@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,9 @@ Dataset load_dataset(Store& store, const Series& series);
 void for_each_measured(Store& store, const Series& series, std::optional<DataType> type,
                        const std::function<uint32_t(const std::string& perfconfig)>& index_of,
                        const std::function<void(MeasuredProblem)>& visit);
+
+// Each result's speed over the first one's, by the rule in db/store/speeds.hpp.
+std::vector<double> speeds_over_winner(std::span<const MeasuredConfig> results);
 
 // The texts of the configs that have a wrong result, or the mark of one elsewhere.
 std::set<std::string> wrong_configs_in(const Dataset& dataset);

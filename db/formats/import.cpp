@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -15,7 +16,8 @@
 namespace tiletune {
 namespace {
 
-// Hashes the parsed rows, so that a file's ID does not depend on its encoding or formatting.
+// Hashes the parsed rows, so that a file's ID does not depend on its encoding or formatting. Weights are left
+// out, so that a file whose weights were edited does not store its measurements again.
 class RowHasher {
  public:
   void add(const ResultRow& row) {
@@ -37,6 +39,7 @@ class RowHasher {
         .add(measurement.perfconfig)
         .add(measurement.perfconfig_spelling);
     hash.add({reinterpret_cast<const char*>(numbers.data()), sizeof(numbers)});
+    if (measurement.nanoseconds_under_load) hash.add(fmt::format("{}", *measurement.nanoseconds_under_load));
   }
 
   ContentHash hash;
@@ -84,12 +87,24 @@ void weigh_against_others(Store& store, const ProblemsBySetup& problems, bool re
   result.overrides.resize(std::min(result.overrides.size(), ImportResult::kMostListed));
 }
 
+// Like a sweep, a file with any weight other than 1 sets those of all its problems.
+void set_weights(MeasurementWriter& writer, const std::string& source, const ProblemsBySetup& problems,
+                 std::map<Problem, double> weights) {
+  if (weights.empty()) return;
+  for (const auto& [setup, own] : problems) {
+    for (const Problem& problem : own) weights.try_emplace(problem, 1);
+  }
+  for (const auto& [problem, weight] : weights)
+    writer.set_weight({.kind = OriginKind::import, .source = source}, problem, weight);
+}
+
 ImportResult import_rows(Store& store, const Input& input, const FileFormat& format,
                          const ImportOptions& options) {
   ImportResult result = survey(input, format, options);
   sql::Transaction transaction(store.connection());
   MeasurementWriter writer(store);
   ProblemsBySetup problems;
+  std::map<Problem, double> weights;  // Those that are not 1.
   ResultRow last;
   Origin origin{.kind = OriginKind::import, .source = result.id};
   format.read_results(
@@ -98,9 +113,13 @@ ImportResult import_rows(Store& store, const Input& input, const FileFormat& for
            [&](const ResultRow& row) {
              origin.target_name = row.target_name;
              writer.add(row.setup, origin, row.measurement);
-             if (row.measurement.problem == last.measurement.problem && row.setup == last.setup) return;
+             if (row.measurement.problem == last.measurement.problem && row.setup == last.setup &&
+                 row.weight == last.weight)
+               return;
              last = row;
-             problems[row.setup].insert(on_arch(row.measurement.problem, row.setup.device.arch));
+             const Problem problem = on_arch(row.measurement.problem, row.setup.device.arch);
+             problems[row.setup].insert(problem);
+             if (row.weight != 1) weights[problem] = row.weight;
            },
        .bad_row =
            [&](const std::string& message) {
@@ -112,6 +131,7 @@ ImportResult import_rows(Store& store, const Input& input, const FileFormat& for
            },
        .fields = [&](const Setup& setup, Op op,
                      const std::vector<std::string>& names) { store.note_build(setup, op, names); }});
+  set_weights(writer, result.id, problems, std::move(weights));
   writer.describe_source(origin, input.name);
   const int64_t empty_rows = result.counts.without_time;
   result.counts = writer.commit();

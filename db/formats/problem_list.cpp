@@ -16,7 +16,7 @@ void read_any(const Input& input, const ProblemFileOptions& options, Workload& w
   } else if (format.read_results != nullptr) {
     // A problem has a row for each config, which says nothing of how often it runs.
     const auto add_once = [&](const ResultRow& row) {
-      if (!workload.contains(row.measurement.problem)) workload.add(row.measurement.problem);
+      if (!workload.contains(row.measurement.problem)) workload.add(row.measurement.problem, row.weight);
     };
     format.read_results(input, {.unknown_names = options.unknown_names},
                         {.row = add_once,

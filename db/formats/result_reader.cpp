@@ -7,8 +7,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "db/formats/io/cells.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "schemas/rocmlir_perfconfig.hpp"
+#include "schemas/workload.hpp"
 
 namespace tiletune {
 namespace {
@@ -58,6 +60,13 @@ void set_target(ResultRow& row, std::string_view target_name) {
     throw InputError(fmt::format("{} is not an arch, such as gfx942", excerpt(target_name)));
   }
   row.setup.device.arch = bare_arch(row.target_name);
+}
+
+double parse_weight(std::string_view column, std::string_view cell, char delimiter) {
+  const double weight = parse_number(column, cell, delimiter).value_or(1);
+  if (weight >= 0 && weight <= kLargestWeight) return weight;
+  throw InputError(
+      fmt::format("{} must be a number from 0 to {:g}, not {}", column, kLargestWeight, excerpt(cell)));
 }
 
 }  // namespace tiletune

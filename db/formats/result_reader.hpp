@@ -29,6 +29,7 @@ struct ResultRow {
   Setup setup;
   std::string target_name;
   Measurement measurement;
+  double weight = 1;  // The problem's.
 };
 
 struct ResultVisitor {
@@ -52,5 +53,8 @@ void set_perfconfig(ResultRow& row, std::string_view text, std::string_view kern
 
 // Likewise, the row's target name and arch.
 void set_target(ResultRow& row, std::string_view target_name);
+
+// A weight in a table's cell, or 1 if the cell holds nothing. Throws InputError.
+double parse_weight(std::string_view column, std::string_view cell, char delimiter);
 
 }  // namespace tiletune

@@ -35,12 +35,13 @@ class LearnedAdvisor final : public Advisor {
     return predictor ? predictor->rank(problem) : std::vector<std::string>();
   }
 
-  // A trained list is used only if nothing was measured since, because it must cover every known problem. A
-  // model, by contrast, stays useful as measurements arrive.
+  // A trained list is used only if nothing was measured or reweighted since, because it must cover every
+  // known problem. A model, by contrast, stays useful as measurements arrive.
   std::vector<std::string> list(Store& store, const Series& series, DataType type,
                                 bool merge) const override {
     const bool is_current =
-        trained_size(store, series, kRankerFormat, kWideRankerFormat) == store.size_of(series).measurements;
+        trained_size(store, series, kRankerFormat, kWideRankerFormat) == store.size_of(series).measurements &&
+        !is_reweighted_since_training(store, series);
     const auto predictor = is_current ? find(store, series, type, merge) : nullptr;
     return predictor ? predictor->list(type) : std::vector<std::string>();
   }

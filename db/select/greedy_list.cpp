@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <limits>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "db/store/presence.hpp"
+#include "db/store/speeds.hpp"
 #include "schemas/operation.hpp"
 
 namespace tiletune {
@@ -13,18 +16,24 @@ namespace {
 
 constexpr size_t kRowsPerBlock = 256;
 
-// If either time is missing, as for an imported winner without one, the winner gets 1 and all others 0.
-float efficiency_of(const ConfigResult& result, const ConfigResult& winner) {
-  if (!result.nanoseconds || !winner.nanoseconds) return &result == &winner ? 1 : 0;
-  // Other configs score just below 1, so that the sweep's winner also wins ties here.
-  constexpr float kRunnerUp = 0.9999F;
-  return &result == &winner
-             ? 1
-             : std::min(kRunnerUp, static_cast<float>(*winner.nanoseconds / *result.nanoseconds));
-}
+// Other configs score just below 1, so that the sweep's winner also wins ties here.
+constexpr float kRunnerUp = 0.9999F;
 
 // Gains are whole numbers, so that their sums do not depend on the order in which the problems arrived.
 int64_t as_gain(float efficiency) { return static_cast<int64_t>(std::max(0.0F, efficiency) * 0x1p36F); }
+
+// What a config would add to a list. The plain sum breaks ties, so problems of weight 0 are served last.
+struct ListGain {
+  int64_t weighted = 0;
+  int64_t plain = 0;
+
+  // `share` is the problem's weight over the greatest.
+  void add(float efficiency, double share, int sign) {
+    const int64_t gain = as_gain(efficiency);
+    weighted += sign * static_cast<int64_t>(static_cast<double>(gain) * share);
+    plain += sign * gain;
+  }
+};
 
 }  // namespace
 
@@ -93,16 +102,21 @@ std::vector<std::string> EfficiencyTable::greedy_list(const std::set<std::string
 std::vector<std::string> EfficiencyTable::choose(const std::set<std::string>& left_out) const {
   constexpr float kLeastGain = 1e-3F;
   struct OpenProblem {
-    const Row* row;
+    const std::vector<Cell>* row;
+    double share;
     float reached = 0;
   };
   const std::vector<std::string>& texts = configs_->texts;
-  std::vector<int64_t> gains(texts.size());
+  double heaviest = std::numeric_limits<double>::min();
+  for (const auto& block : blocks_) {
+    for (const auto& row : *block) heaviest = std::max(heaviest, row->weight);
+  }
+  std::vector<ListGain> gains(texts.size());
   std::vector<OpenProblem> open;
   for (const auto& block : blocks_) {
     for (const auto& row : *block) {
-      open.push_back({row.get()});
-      for (const Cell& cell : *row) gains[cell.config] += as_gain(cell.of_best);
+      open.push_back({&row->cells, row->weight / heaviest});
+      for (const Cell& cell : row->cells) gains[cell.config].add(cell.of_best, open.back().share, 1);
     }
   }
   std::vector<uint32_t> allowed;
@@ -111,17 +125,21 @@ std::vector<std::string> EfficiencyTable::choose(const std::set<std::string>& le
   }
   std::ranges::sort(allowed, {}, [&](uint32_t config) -> const std::string& { return texts[config]; });
 
+  const auto is_worthwhile = [&](uint32_t config) { return gains[config].plain > as_gain(kLeastGain); };
   std::vector<std::string> chosen;
   while (chosen.size() < kLongestList && !allowed.empty()) {
-    const uint32_t best =
-        *std::ranges::max_element(allowed, {}, [&](uint32_t config) { return gains[config]; });
-    if (gains[best] <= as_gain(kLeastGain)) break;
+    const uint32_t best = *std::ranges::max_element(allowed, {}, [&](uint32_t config) {
+      return std::tuple(is_worthwhile(config), gains[config].weighted, gains[config].plain);
+    });
+    if (!is_worthwhile(best)) break;
     chosen.push_back(texts[best]);
-    for (auto& [row, reached] : open) {
+    for (auto& [row, share, reached] : open) {
       const auto own = std::ranges::lower_bound(*row, best, {}, &Cell::config);
       if (own == row->end() || own->config != best || own->of_best <= reached) continue;
-      for (const Cell& cell : *row)
-        gains[cell.config] += as_gain(cell.of_best - own->of_best) - as_gain(cell.of_best - reached);
+      for (const Cell& cell : *row) {
+        gains[cell.config].add(cell.of_best - own->of_best, share, 1);
+        gains[cell.config].add(cell.of_best - reached, share, -1);
+      }
       reached = own->of_best;
     }
     std::erase_if(open, [](const OpenProblem& problem) { return problem.reached == 1; });
@@ -157,16 +175,18 @@ void EfficiencyTracker::update(Store& store, const Additions& additions) {
 
 EfficiencyTracker::Row EfficiencyTracker::row_of(const ProblemResults& results) {
   if (!results.published) return {};
-  Row row;
-  row.reserve(results.configs.size());
-  for (const ConfigResult& result : results.configs) {
+  Row row{.weight = results.weight};
+  row.cells.reserve(results.configs.size());
+  const std::vector<double> speeds = speeds_over_winner(results);
+  for (size_t place = 0; place < speeds.size(); ++place) {
+    const ConfigResult& result = results.configs[place];
     if (result.status != Status::ok) break;
     const uint32_t config =
         config_numbers_.try_emplace(result.perfconfig, config_numbers_.size()).first->second;
-    row.push_back({config, efficiency_of(result, results.configs.front())});
+    row.cells.push_back({config, place == 0 ? 1 : std::min(kRunnerUp, static_cast<float>(speeds[place]))});
   }
   rows_by_config_.resize(config_numbers_.size());
-  std::ranges::sort(row, {}, &EfficiencyTable::Cell::config);
+  std::ranges::sort(row.cells, {}, &EfficiencyTable::Cell::config);
   return row;
 }
 
@@ -187,10 +207,10 @@ void EfficiencyTracker::set(const Problem& problem, const ProblemResults& result
 }
 
 void EfficiencyTracker::count(const Row& row, DataType type, int step) {
-  if (row.empty()) return;
+  if (row.cells.empty()) return;
   rows_by_type_[type] += step;
-  table_.cells_ += step * std::ssize(row);
-  for (const EfficiencyTable::Cell& cell : row) {
+  table_.cells_ += step * std::ssize(row.cells);
+  for (const EfficiencyTable::Cell& cell : row.cells) {
     int64_t& rows = rows_by_config_[cell.config];
     if (rows == 0 || rows + step == 0) table_.configs_.reset();
     rows += step;

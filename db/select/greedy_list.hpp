@@ -17,8 +17,8 @@ namespace tiletune {
 class EfficiencyTable {
  public:
   // A quick-tune list built greedily: each entry is the config that most improves on those before it, so
-  // every prefix is a good list. It ends once every problem's best config is in it. One that lags may hold
-  // configs that are no longer `working`.
+  // every prefix is a good list. Problems count by their weights. It ends once every problem's best config is
+  // in it. One that lags may hold configs that are no longer `working`.
   std::vector<std::string> greedy_list(const std::set<std::string>& left_out, ListAge age) const;
 
   // Every config that ran correctly on a tuned problem.
@@ -34,7 +34,12 @@ class EfficiencyTable {
 
     bool operator==(const Cell&) const = default;
   };
-  using Row = std::vector<Cell>;  // Sorted by config. Empty for a problem that has lost its winner.
+  struct Row {
+    std::vector<Cell> cells;  // Sorted by config. Empty for a problem that has lost its winner.
+    double weight = 0;
+
+    bool operator==(const Row&) const = default;
+  };
   // Versions of the table share all blocks that did not change.
   using Block = std::vector<std::shared_ptr<const Row>>;
   struct Configs {

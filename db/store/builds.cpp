@@ -11,6 +11,7 @@
 #include "db/store/build_order.hpp"
 #include "db/store/rows.hpp"
 #include "db/store/sweep_queue.hpp"
+#include "db/store/weights.hpp"
 
 namespace tiletune {
 namespace {
@@ -131,8 +132,8 @@ void prune_history(Store& store, const History& history, const PruneOptions& opt
 
 void drop_unused_rows(sql::Connection& db) {
   db.run_script(R"(
-      DELETE FROM origins WHERE id NOT IN (SELECT origin FROM origin_series);
-      DELETE FROM problems WHERE id NOT IN (SELECT DISTINCT problem FROM measurements);
+      DELETE FROM problems WHERE id NOT IN (SELECT DISTINCT problem FROM measurements)
+        AND id NOT IN (SELECT problem FROM weights);
       DELETE FROM spaces WHERE id NOT IN (SELECT space FROM problem_spaces);
       DELETE FROM space_ranges WHERE space NOT IN (SELECT id FROM spaces);
       DELETE FROM perfconfigs WHERE id NOT IN (
@@ -205,6 +206,8 @@ std::vector<PrunedBuild> prune(Store& store, const PruneOptions& options) {
         prune_history(store, history, options, pruned);
     }
     if (options.dry_run) return pruned;
+    rows::prune_weights(db);
+    rows::drop_unused_origins(db);
     if (!pruned.empty()) drop_unused_rows(db);
     SweepQueue(db).drop_spent(now_microseconds() - kSweepRecordLife.count());
     transaction->commit();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <tuple>
 
 #include "db/store/rows.hpp"
@@ -22,6 +23,8 @@ struct Row {
   int64_t reason;
   bool is_failure;  // Not `ok`, and no retest has passed.
   std::string perfconfig_text;
+  std::optional<double> nanoseconds_under_load;
+  bool replaces_earlier_times;
 };
 
 using Repeats = std::span<const Row>;
@@ -37,15 +40,50 @@ std::vector<Row> read_rows(sql::Connection& db, int64_t series, int64_t problem)
                            iif(status = 0, 0, NOT EXISTS (
                              SELECT 1 FROM retests r WHERE (r.series, r.problem, r.perfconfig, r.origin, r.stamp)
                                                          = (m.series, m.problem, m.perfconfig, m.origin, m.stamp))),
-                           (SELECT text FROM perfconfigs WHERE id = m.perfconfig)
+                           (SELECT text FROM perfconfigs WHERE id = m.perfconfig),
+                           nanoseconds_under_load, replaces_earlier_times
                          FROM measurements m WHERE series = ? AND problem = ? ORDER BY perfconfig)",
                       series, problem);
   while (row.next()) {
     rows.push_back({row.integer(0), row.integer(1), row.integer(2), static_cast<Status>(row.integer(3)),
                     static_cast<Role>(row.integer(4)), row.optional_real(5), row.optional_real(6),
-                    row.integer(7), row.integer(8) != 0, row.text(9)});
+                    row.integer(7), row.integer(8) != 0, row.text(9), row.optional_real(10),
+                    row.integer(11) != 0});
   }
   return rows;
+}
+
+// The times that led to a verdict: those of its origin, and for a sweep only since its previous verdict. Each
+// config gives its newest.
+std::map<int64_t, const Row*> times_behind(const Row& verdict, OriginKind kind,
+                                           const std::vector<Row>& rows) {
+  const bool is_swept = kind == OriginKind::sweep;
+  int64_t previous = std::numeric_limits<int64_t>::min();
+  for (const Row& row : rows) {
+    if (row.origin == verdict.origin && row.role == Role::winner && row.stamp < verdict.stamp)
+      previous = std::max(previous, row.stamp);
+  }
+  std::map<int64_t, const Row*> times;
+  for (const Row& row : rows) {
+    if (row.origin != verdict.origin || row.status != Status::ok || !row.nanoseconds) continue;
+    if (is_swept && (row.stamp <= previous || row.stamp > verdict.stamp)) continue;
+    const Row*& newest = times[row.perfconfig];
+    if (newest == nullptr || newest->stamp < row.stamp) newest = &row;
+  }
+  return times;
+}
+
+void drop_replaced_times(std::vector<Row>& rows) {
+  std::map<int64_t, int64_t> first_stamps;
+  for (const Row& verdict : rows) {
+    if (!verdict.replaces_earlier_times) continue;
+    for (const auto& [config, row] : times_behind(verdict, OriginKind::sweep, rows))
+      first_stamps[config] = std::max(first_stamps[config], row->stamp);
+  }
+  for (Row& row : rows) {
+    const auto first = first_stamps.find(row.perfconfig);
+    if (first != first_stamps.end() && row.stamp < first->second) row.nanoseconds.reset();
+  }
 }
 
 std::string text_of(sql::Connection& db, std::string_view query, int64_t id) {
@@ -146,6 +184,36 @@ std::optional<size_t> imported_verdict(const std::vector<Combined>& configs) {
   return std::nullopt;
 }
 
+// Times under load can be compared only within one race, so they come from the winner's latest.
+void add_times_under_load(OriginKind kind, const std::vector<Row>& rows, std::vector<Combined>& configs) {
+  const auto is_verdict = [&](const Row& row) {
+    return kind == OriginKind::sweep ? row.role == Role::winner : row.role != Role::candidate;
+  };
+  const Row& verdict = *std::ranges::max_element(configs.front().repeats, {}, [&](const Row& row) {
+    return std::tuple(is_verdict(row), row.stamp, row.nanoseconds_under_load);
+  });
+  if (!is_verdict(verdict) || !verdict.nanoseconds_under_load) return;
+  const auto times = times_behind(verdict, kind, rows);
+  for (auto& [result, repeats] : configs) {
+    const auto own = times.find(repeats.front().perfconfig);
+    if (own != times.end() && result.status == Status::ok)
+      result.nanoseconds_under_load = own->second->nanoseconds_under_load;
+  }
+}
+
+// A winner under load may be slower cold, so then the fastest entrant of that race stands in for it.
+bool is_winner_behind(const ProblemResults& results) {
+  constexpr double kNever = std::numeric_limits<double>::infinity();
+  double winning = results.configs.front().nanoseconds.value_or(0);
+  double fastest = kNever;
+  for (const ConfigResult& result : results.configs) {
+    const double time = result.nanoseconds.value_or(kNever);
+    fastest = std::min(fastest, time);
+    if (result.nanoseconds_under_load) winning = std::min(winning, time);
+  }
+  return winning > fastest * kWidestTie;
+}
+
 }  // namespace
 
 ProblemResults combine(sql::Connection& db, int64_t series, OriginKind kind, int64_t problem) {
@@ -154,6 +222,7 @@ ProblemResults combine(sql::Connection& db, int64_t series, OriginKind kind, int
     const auto superseded = superseded_rows(db, series, problem);
     std::erase_if(rows, [&](const Row& row) { return superseded.contains({row.perfconfig, row.origin}); });
   }
+  drop_replaced_times(rows);
   std::vector<Combined> configs;
   for (auto first = rows.begin(); first != rows.end();) {
     const auto last =
@@ -176,9 +245,19 @@ ProblemResults combine(sql::Connection& db, int64_t series, OriginKind kind, int
   if (const auto index = kind == OriginKind::sweep ? standing_verdict(configs) : imported_verdict(configs)) {
     std::rotate(configs.begin(), configs.begin() + *index, configs.begin() + *index + 1);
   }
+  if (results.published) add_times_under_load(kind, rows, configs);
   results.configs.reserve(configs.size());
   for (Combined& config : configs) results.configs.push_back(std::move(config.result));
   return results;
+}
+
+void uphold_verdict(sql::Connection& db, int64_t series, int64_t problem, int64_t stamp) {
+  const ProblemResults results = combine(db, series, OriginKind::sweep, problem);
+  if (!results.published || !is_winner_behind(results)) return;
+  db.run(
+      "UPDATE measurements SET replaces_earlier_times = 1 WHERE (series, problem, stamp, role) = (?, ?, ?, "
+      "?)",
+      series, problem, stamp, Role::winner);
 }
 
 void refresh_winner(sql::Connection& db, int64_t series, OriginKind kind, int64_t problem) {

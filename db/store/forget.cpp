@@ -9,6 +9,7 @@
 #include "db/store/rows.hpp"
 #include "db/store/superseded_rows.hpp"
 #include "db/store/sweep_queue.hpp"
+#include "db/store/weights.hpp"
 
 namespace tiletune {
 namespace {
@@ -93,6 +94,12 @@ void rows::tidy_series(sql::Connection& db, int64_t series) {
   note_change(db, std::nullopt);
 }
 
+void rows::drop_unused_origins(sql::Connection& db) {
+  db.run(
+      "DELETE FROM origins WHERE id NOT IN (SELECT origin FROM origin_series UNION SELECT origin FROM "
+      "weights)");
+}
+
 std::optional<int64_t> rows::unretracted_epoch(sql::Connection& db, const std::string& source,
                                                const std::string& host) {
   const int64_t until =
@@ -104,13 +111,18 @@ std::optional<int64_t> rows::unretracted_epoch(sql::Connection& db, const std::s
 
 int64_t rows::apply_retractions(sql::Connection& db) {
   std::map<int64_t, std::set<int64_t>> origins_by_series;
+  std::set<int64_t> retracted;
   auto row = db.query(R"(
-      SELECT DISTINCT s.series, o.id FROM origins o JOIN origin_series s ON s.origin = o.id
+      SELECT DISTINCT s.series, o.id FROM origins o LEFT JOIN origin_series s ON s.origin = o.id
       JOIN retractions r ON ifnull(r.source = o.source, 1) AND ifnull(r.host = o.host, 1) AND r.until >= o.epoch)");
-  while (row.next()) origins_by_series[row.integer(0)].insert(row.integer(1));
+  while (row.next()) {
+    retracted.insert(row.integer(1));
+    if (!row.is_null(0)) origins_by_series[row.integer(0)].insert(row.integer(1));
+  }
+  for (const int64_t origin : retracted) drop_weights(db, origin);
   int64_t deleted = 0;
   for (const auto& [series, origins] : origins_by_series) deleted += delete_rows(db, series, origins);
-  db.run("DELETE FROM origins WHERE id NOT IN (SELECT origin FROM origin_series)");
+  drop_unused_origins(db);
   // A retracted import may have superseded rows of other series.
   if (deleted > 0) refresh_superseded(db);
   // Cancel retracted sweeps that are unfinished, since anything more that they measured would be dropped.

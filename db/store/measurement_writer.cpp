@@ -10,6 +10,7 @@
 
 #include "db/store/build_order.hpp"
 #include "db/store/rows.hpp"
+#include "db/store/weights.hpp"
 #include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
@@ -72,15 +73,17 @@ class MeasurementWriter::State {
     const auto spelling = keeps_spelling(row.perfconfig_spelling, setup.kernels)
                               ? texts_.intern(row.perfconfig_spelling)
                               : std::nullopt;
-    const int64_t added = db_.run(
-        "INSERT OR IGNORE INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", place.series,
-        problem, perfconfig, place.origin, stamp, row.status, row.role, row.samples,
-        finite_or_null(is_timed ? row.nanoseconds : std::nullopt), finite_or_null(row.spread),
-        finite_or_null(row.error), texts_.intern(row.reason), texts_.intern(row.problem_spelling), spelling);
+    const int64_t added =
+        db_.run("INSERT OR IGNORE INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                place.series, problem, perfconfig, place.origin, stamp, row.status, row.role, row.samples,
+                finite_or_null(is_timed ? row.nanoseconds : std::nullopt), finite_or_null(row.spread),
+                finite_or_null(row.error), texts_.intern(row.reason), texts_.intern(row.problem_spelling),
+                spelling, finite_or_null(row.nanoseconds_under_load), row.replaces_earlier_times);
     ++(added > 0 ? counts_.added : counts_.known);
     place.added += added;
     if (added == 0) return;
     if (is_swept_here && row.status == Status::ok) pass_retest(place, problem, perfconfig);
+    if (is_swept_here && row.role == Role::winner) rows::uphold_verdict(db_, place.series, problem, stamp);
     if (spelling && spelled_.emplace(place.series, perfconfig, *spelling).second) {
       db_.run("INSERT OR IGNORE INTO spellings VALUES (?, ?, ?)", place.series, perfconfig, spelling);
     }
@@ -116,6 +119,22 @@ class MeasurementWriter::State {
     if (added == 0) return;
     db_.run("UPDATE series SET answers_version = answers_version + 1 WHERE id = ?", series);
     touched_.try_emplace({*series, origin.kind, *id});
+  }
+
+  void set_weight(const Origin& origin, const Problem& problem, double weight, const Arrival* arrival) {
+    const auto [known, is_new] = weighers_.try_emplace(origin);
+    if (const auto dates = is_new ? dates_of(origin, arrival) : std::nullopt)
+      known->second = intern_origin(origin, *dates);
+    if (!known->second) return;
+    const int64_t id = intern_problem(problem);
+    if (arrival == nullptr &&
+        db_.integer("SELECT 1 FROM weights WHERE problem = ? AND origin = ?", id, known->second) &&
+        (origin.kind == OriginKind::sweep || rows::weight_of(db_, id) == weight)) {
+      return;
+    }
+    const int64_t stamp = arrival != nullptr ? arrival->weight_stamp : next_stamp();
+    note_stamp(stamp);
+    rows::store_weight(db_, id, *known->second, stamp, weight);
   }
 
   void describe_source(const Origin& origin, const std::string& description) {
@@ -186,21 +205,25 @@ class MeasurementWriter::State {
     return last_place_->second;
   }
 
-  Place make_place(const Setup& setup, Op op, const Origin& origin, const Arrival* arrival) {
+  // None if the origin was retracted.
+  std::optional<Arrival> dates_of(const Origin& origin, const Arrival* arrival) {
     const auto least_epoch = rows::unretracted_epoch(db_, origin.source, origin.host);
-    if (!least_epoch || (arrival != nullptr && arrival->epoch < *least_epoch)) return {.is_retracted = true};
+    if (!least_epoch || (arrival != nullptr && arrival->epoch < *least_epoch)) return std::nullopt;
+    if (arrival != nullptr) return *arrival;
     const int64_t now = now_microseconds();
-    const Arrival dates =
-        arrival != nullptr
-            ? *arrival
-            : Arrival{.series_seen = next_stamp(),
-                      .origin_seen = now,
-                      .epoch = std::max(*least_epoch, origin.kind == OriginKind::sweep ? now : 0)};
-    note_stamp(dates.series_seen);
+    return Arrival{.series_seen = next_stamp(),
+                   .origin_seen = now,
+                   .epoch = std::max(*least_epoch, origin.kind == OriginKind::sweep ? now : 0)};
+  }
+
+  Place make_place(const Setup& setup, Op op, const Origin& origin, const Arrival* arrival) {
+    const std::optional<Arrival> dates = dates_of(origin, arrival);
+    if (!dates) return {.is_retracted = true};
+    note_stamp(dates->series_seen);
     const int64_t build =
         arrival != nullptr ? rows::restore_build(db_, setup, op) : rows::intern_build(db_, setup, op);
-    const Place place{.series = intern_series(build, setup.method, origin.kind, dates.series_seen),
-                      .origin = intern_origin(origin, dates)};
+    const Place place{.series = intern_series(build, setup.method, origin.kind, dates->series_seen),
+                      .origin = intern_origin(origin, *dates)};
     db_.run("INSERT OR IGNORE INTO origin_series VALUES (?, ?)", place.origin, place.series);
     return place;
   }
@@ -228,17 +251,18 @@ class MeasurementWriter::State {
 
   int64_t problem_id(const Problem& problem, const std::string& arch) {
     if (last_problem_id_ != 0 && problem == last_problem_ && arch == last_arch_) return last_problem_id_;
-    const Problem resolved = on_arch(problem, arch);
-    const std::string text = to_string(resolved);
-    auto id = rows::find_problem(db_, text);
-    if (!id) {
-      db_.run("INSERT INTO problems (text, op, type) VALUES (?, ?, ?)", text, stored_name(op_of(resolved)),
-              to_string(input_type(resolved)));
-      id = db_.last_insert_id();
-    }
+    last_problem_id_ = intern_problem(on_arch(problem, arch));
     last_problem_ = problem;
     last_arch_ = arch;
-    return last_problem_id_ = *id;
+    return last_problem_id_;
+  }
+
+  int64_t intern_problem(const Problem& problem) {
+    const std::string text = to_string(problem);
+    if (const auto id = rows::find_problem(db_, text)) return *id;
+    db_.run("INSERT INTO problems (text, op, type) VALUES (?, ?, ?)", text, stored_name(op_of(problem)),
+            to_string(input_type(problem)));
+    return db_.last_insert_id();
   }
 
   sql::Connection& db_;
@@ -247,6 +271,7 @@ class MeasurementWriter::State {
   TextTable texts_;
   Places places_;
   Places::value_type* last_place_ = nullptr;
+  std::map<Origin, std::optional<int64_t>> weighers_;  // Their IDs, or none if they were retracted.
   Problem last_problem_;
   std::string last_arch_;
   int64_t last_problem_id_ = 0;
@@ -271,6 +296,11 @@ void MeasurementWriter::add_space(const Setup& setup, const Origin& origin, cons
                                   std::vector<std::string> perfconfigs, const StatedWork& work,
                                   const Arrival* arrival) {
   state_->add_space(setup, origin, problem, std::move(perfconfigs), work, arrival);
+}
+
+void MeasurementWriter::set_weight(const Origin& origin, const Problem& problem, double weight,
+                                   const Arrival* arrival) {
+  state_->set_weight(origin, problem, weight, arrival);
 }
 
 void MeasurementWriter::describe_source(const Origin& origin, const std::string& description) {

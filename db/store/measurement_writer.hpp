@@ -22,6 +22,7 @@ struct Arrival {
   int64_t origin_seen = 0;
   int64_t epoch = 0;
   int64_t space_generation = 0;
+  int64_t weight_stamp = 0;
   std::string description;
   std::string import_id;
 };
@@ -42,6 +43,11 @@ class MeasurementWriter {
   void add_space(const Setup& setup, const Origin& origin, const Problem& problem,
                  std::vector<std::string> perfconfigs, const StatedWork& work = {},
                  const Arrival* arrival = nullptr);
+
+  // Sets how much a problem counts, in every series. It need not have measurements, and its type must be
+  // resolved for the device. A sweep sets it only once, so resuming it undoes no later setting.
+  void set_weight(const Origin& origin, const Problem& problem, double weight,
+                  const Arrival* arrival = nullptr);
 
   // Sets the description shown beside the source's ID in listings, such as a file name.
   void describe_source(const Origin& origin, const std::string& description);

@@ -83,6 +83,7 @@ class Merger {
     for (const History* history : catalog->all_histories()) {
       for (const Build& build : history->builds) copy_build(*history, build);
     }
+    copy_weights();
     return {import_id, writer_.commit(), retracted};
   }
 
@@ -163,6 +164,20 @@ class Merger {
     }
   }
 
+  void copy_weights() {
+    auto row = from_.query(
+        "SELECT text, op, origin, stamp, weight FROM weights JOIN problems ON id = problem ORDER BY problem");
+    while (row.next()) {
+      const Origin& origin = origins_.by_id.at(row.integer(2));
+      if (!filter_.takes_all_weights(origin) && !rows::find_problem(into_, row.view(0))) continue;
+      Arrival& arrival = origins_.arrivals.at(origin);
+      arrival.weight_stamp = row.integer(3);
+      const Op op = stored_op(row.view(1));
+      writer_.set_weight(origin, stored_problem(row.view(0), op).value_or(Problem::unknown(op, row.text(0))),
+                         row.real(4), &arrival);
+    }
+  }
+
   sql::Connection& into_;
   Store& other_;
   sql::Connection& from_;
@@ -174,7 +189,12 @@ class Merger {
 
 }  // namespace
 
-void copy_part(Store& from, Store& into, const MergeFilter& filter) { Merger(into, from, filter).run(); }
+void copy_part(Store& from, Store& into, const MergeFilter& filter) {
+  Merger(into, from, filter).run();
+  // What is stored in the copy comes after the rows that were left out, too.
+  into.connection().run("UPDATE latest_stamp SET stamp = max(stamp, ?)",
+                        from.connection().integer("SELECT stamp FROM latest_stamp"));
+}
 
 MergeResult merge_database(Store& store, const std::filesystem::path& other) {
   const std::string other_prefix = other.string() + ": ";

@@ -22,6 +22,13 @@ std::optional<int64_t> trained_size(Store& store, const Series& series, int olde
       oldest_format, newest_format);
 }
 
+bool is_reweighted_since_training(Store& store, const Series& series) {
+  return store.connection()
+      .integer("SELECT 1 FROM trainings WHERE series = ? AND weights_version != ?", series.id,
+               store.size_of(series).weights_version)
+      .has_value();
+}
+
 void drop_rankers(Store& store, const Series& series) {
   sql::Transaction transaction(store.connection());
   store.connection().run("DELETE FROM rankers WHERE series = ?", series.id);
@@ -29,16 +36,18 @@ void drop_rankers(Store& store, const Series& series) {
   transaction.commit();
 }
 
-void replace_rankers(Store& store, const Series& series, int64_t size, int format,
+void replace_rankers(Store& store, const Series& series, const SeriesSize& size, int format,
                      const std::map<std::string, std::string>& texts_by_types) {
   sql::Connection& db = store.connection();
   sql::Transaction transaction(db);
-  if (!db.integer("SELECT 1 FROM series WHERE id = ? AND measurements >= ?", series.id, size)) return;
+  if (!db.integer("SELECT 1 FROM series WHERE id = ? AND measurements >= ?", series.id, size.measurements))
+    return;
   db.run("DELETE FROM rankers WHERE series = ?", series.id);
   for (const auto& [types, text] : texts_by_types) {
     db.run("INSERT INTO rankers (series, types, text) VALUES (?, ?, ?)", series.id, types, text);
   }
-  db.run("REPLACE INTO trainings VALUES (?, ?, ?)", series.id, size, format);
+  db.run("REPLACE INTO trainings VALUES (?, ?, ?, ?)", series.id, size.measurements, format,
+         size.weights_version);
   transaction.commit();
 }
 

@@ -23,10 +23,13 @@ std::optional<std::string> ranker_text(Store& store, int64_t id);
 // How many measurements the series had when it was last trained on, in one of these formats.
 std::optional<int64_t> trained_size(Store& store, const Series& series, int oldest_format, int newest_format);
 
+// Whether the weight of one of its problems has changed since then.
+bool is_reweighted_since_training(Store& store, const Series& series);
+
 void drop_rankers(Store& store, const Series& series);
 
-// Replaces all of the series' rankers, unless it has lost measurements since it had `size` of them.
-void replace_rankers(Store& store, const Series& series, int64_t size, int format,
+// Replaces all of the series' rankers, unless it has lost measurements since it had this size.
+void replace_rankers(Store& store, const Series& series, const SeriesSize& size, int format,
                      const std::map<std::string, std::string>& texts_by_types);
 
 }  // namespace tiletune

@@ -46,6 +46,8 @@ void name_fields(sql::Connection& db, int64_t build, const std::vector<std::stri
 Catalog read_catalog(sql::Connection& db);
 
 ProblemResults combine(sql::Connection& db, int64_t series, OriginKind kind, int64_t problem);
+// Call it when a sweep has stored a winner with this stamp. See Measurement::replaces_earlier_times.
+void uphold_verdict(sql::Connection& db, int64_t series, int64_t problem, int64_t stamp);
 void refresh_winner(sql::Connection& db, int64_t series, OriginKind kind, int64_t problem);
 
 // Tells caches that this problem has new rows, or without a problem that any rows may no longer count.
@@ -53,6 +55,9 @@ void note_change(sql::Connection& db, std::optional<int64_t> problem);
 
 // After a deletion, drops what only the deleted rows needed, and the series itself if it is empty.
 void tidy_series(sql::Connection& db, int64_t series);
+
+// Drops the origins that have neither measurements nor weights.
+void drop_unused_origins(sql::Connection& db);
 
 // The lowest epoch that no retraction of this source or host covers, or none if all are covered.
 std::optional<int64_t> unretracted_epoch(sql::Connection& db, const std::string& source,

@@ -12,6 +12,7 @@
 #include "db/store/migrate.hpp"
 #include "db/store/rows.hpp"
 #include "db/store/superseded_rows.hpp"
+#include "db/store/weights.hpp"
 #include "kernels/space/perfconfig.hpp"
 
 namespace tiletune {
@@ -39,6 +40,7 @@ bool is_unknown_config(const Series& series, std::string_view perfconfig) {
 
 ProblemResults known_results(sql::Connection& db, const Series& series, int64_t problem) {
   ProblemResults results = rows::combine(db, series.id, series.kind, problem);
+  results.weight = rows::weight_of(db, problem);
   const auto is_unknown = [&](const ConfigResult& result) {
     return is_unknown_config(series, result.perfconfig);
   };
@@ -188,9 +190,10 @@ std::shared_ptr<const Revision> Store::revision() {
   auto revision = std::make_shared<Revision>(
       Revision{.last_change = connection_.integer("SELECT max(id) FROM changes").value_or(0),
                .retractions = connection_.integer("SELECT count(*) FROM retractions").value_or(0)});
-  for (auto row = connection_.query("SELECT id, measurements, answers_version FROM series ORDER BY id");
+  for (auto row = connection_.query(
+           "SELECT id, measurements, answers_version, weights_version FROM series ORDER BY id");
        row.next();) {
-    revision->sizes.emplace_back(row.integer(0), SeriesSize{row.integer(1), row.integer(2)});
+    revision->sizes.emplace_back(row.integer(0), SeriesSize{row.integer(1), row.integer(2), row.integer(3)});
     revision->sum += row.integer(1) + row.integer(2);
   }
   revision_ = connection_.is_writing() ? nullptr : revision;
@@ -199,8 +202,9 @@ std::shared_ptr<const Revision> Store::revision() {
 }
 
 SeriesSize Store::size_of(const Series& series) {
-  auto row = connection_.query("SELECT measurements, answers_version FROM series WHERE id = ?", series.id);
-  return row.next() ? SeriesSize{row.integer(0), row.integer(1)} : SeriesSize{};
+  auto row = connection_.query(
+      "SELECT measurements, answers_version, weights_version FROM series WHERE id = ?", series.id);
+  return row.next() ? SeriesSize{row.integer(0), row.integer(1), row.integer(2)} : SeriesSize{};
 }
 
 int64_t Store::count_measurements(const History& history) {
@@ -320,7 +324,8 @@ void Store::for_each_measurement(const Series& series,
     auto row = connection_.query(R"(
         SELECT c.text, o.source, o.host, o.gpu_uuid, o.target_name, stamp, status, role, samples, nanoseconds, spread,
                error, (SELECT text FROM texts WHERE id = reason), (SELECT text FROM texts WHERE id = problem_spelling),
-               (SELECT text FROM texts WHERE id = perfconfig_spelling), m.perfconfig, m.origin
+               (SELECT text FROM texts WHERE id = perfconfig_spelling), m.perfconfig, m.origin,
+               nanoseconds_under_load, replaces_earlier_times
         FROM measurements m JOIN perfconfigs c ON c.id = m.perfconfig JOIN origins o ON o.id = m.origin
         WHERE series = ? AND problem = ? ORDER BY 1, 2, 3, 4, 5, 6)",
                                  series.id, id);
@@ -340,6 +345,8 @@ void Store::for_each_measurement(const Series& series,
       measurement.reason = row.view(12);
       measurement.problem_spelling = row.view(13);
       measurement.perfconfig_spelling = row.view(14);
+      measurement.nanoseconds_under_load = row.optional_real(17);
+      measurement.replaces_earlier_times = row.integer(18) != 0;
       visit({series.kind, row.text(1), row.text(2), row.text(3), row.text(4)}, measurement);
     }
   }

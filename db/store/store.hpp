@@ -27,6 +27,7 @@ struct ConfigResult {
   std::string reason;
   int repeats = 0;
   int64_t latest_stamp = 0;
+  std::optional<double> nanoseconds_under_load;  // Only from the race that chose the winner.
 };
 
 struct ProblemResults {
@@ -34,6 +35,7 @@ struct ProblemResults {
   // sorted by time, then by text.
   std::vector<ConfigResult> configs;
   bool published = false;  // Whether the problem has a winner, which is then configs[0].
+  double weight = 1;       // How much the problem counts in lists and reports.
 };
 
 struct Winner {
@@ -45,7 +47,8 @@ struct Winner {
 
 struct SeriesSize {
   int64_t measurements = 0;
-  int64_t answers_version = 0;  // Changes whenever a winner, its time or a space does.
+  int64_t answers_version = 0;  // Changes whenever a winner, its time, a space or a weight does.
+  int64_t weights_version = 0;  // Changes whenever the weight of one of its problems does.
 
   bool operator==(const SeriesSize&) const = default;
 };

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <map>
+#include <tuple>
 
 #include "db/formats/dataset.hpp"
 #include "db/select/offer_rule.hpp"
@@ -15,13 +17,14 @@ std::vector<uint32_t> covering(const MeasuredProblem& measured,
                                const std::function<bool(uint32_t)>& is_usable, double threshold) {
   // Times are computed from TFLOP/s, and rounding must not exclude a config that is exactly at the threshold.
   constexpr double kRounding = 1 + 1e-12;
+  std::vector<MeasuredConfig> usable;
+  std::ranges::copy_if(measured.results, std::back_inserter(usable), [&](const MeasuredConfig& result) {
+    return result.status == Status::ok && is_usable(result.config);
+  });
+  const std::vector<double> speeds = speeds_over_winner(usable);
   std::vector<uint32_t> configs;
-  double best = 0;
-  for (const MeasuredConfig& result : measured.results) {
-    if (result.status != Status::ok || !is_usable(result.config)) continue;
-    if (configs.empty()) best = result.nanoseconds;
-    if (configs.empty() || (result.nanoseconds > 0 && best * kRounding >= threshold * result.nanoseconds))
-      configs.push_back(result.config);
+  for (size_t place = 0; place < usable.size(); ++place) {
+    if (speeds[place] > 0 && speeds[place] * kRounding >= threshold) configs.push_back(usable[place].config);
   }
   std::ranges::sort(configs);
   return configs;
@@ -38,15 +41,20 @@ std::vector<DatasetConfig> smallest_cover(const Dataset& dataset, const std::vec
   };
   std::vector<std::vector<uint32_t>> sets;
   std::map<uint32_t, int> covered;
+  std::map<uint32_t, double> covered_weight;
   for (const MeasuredProblem& measured : dataset.problems) {
     if (!measured.has_winner || std::ranges::count(types, input_type(measured.problem)) == 0) continue;
     std::vector<uint32_t> configs = covering(measured, is_usable, threshold);
-    for (const uint32_t config : configs) ++covered[config];
+    for (const uint32_t config : configs) {
+      ++covered[config];
+      covered_weight[config] += measured.weight;
+    }
     if (!configs.empty()) sets.push_back(std::move(configs));
   }
   std::vector<uint32_t> chosen = solve(std::move(sets));
   std::ranges::sort(chosen, {}, [&](uint32_t config) {
-    return std::pair<int, std::string_view>(-covered[config], dataset.configs[config].spelling);
+    return std::tuple(-covered_weight[config], -covered[config],
+                      std::string_view(dataset.configs[config].spelling));
   });
   std::vector<DatasetConfig> configs;
   configs.reserve(chosen.size());

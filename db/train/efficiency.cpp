@@ -9,15 +9,15 @@
 namespace tiletune {
 
 EfficiencyRow row_of(const MeasuredProblem& measured) {
-  const MeasuredConfig& winner = measured.results.front();
-  EfficiencyRow row{.measured = &measured, .cells = {{winner.config, 1}}};
-  for (const MeasuredConfig& result : std::span(measured.results).subspan(1)) {
+  EfficiencyRow row{.measured = &measured};
+  const std::vector<double> speeds = speeds_over_winner(measured.results);
+  for (size_t place = 0; place < speeds.size(); ++place) {
+    const MeasuredConfig& result = measured.results[place];
     if (result.status != Status::ok) {
       row.cells.push_back({result.config, 0});
-    } else if (result.nanoseconds > 0 && winner.nanoseconds > 0) {
+    } else if (speeds[place] > 0) {
       // Cap at 1: the winner was timed carefully, so a faster time is noise.
-      row.cells.push_back(
-          {result.config, static_cast<float>(std::min(1.0, winner.nanoseconds / result.nanoseconds))});
+      row.cells.push_back({result.config, static_cast<float>(std::min(1.0, speeds[place]))});
     }
   }
   std::ranges::sort(row.cells, {}, &Efficiency::config);

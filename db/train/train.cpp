@@ -12,7 +12,7 @@ namespace {
 
 bool needs_training(Store& store, const Series& series, int64_t size, const TrainOptions& options) {
   const auto trained = trained_size(store, series, kRankerFormat, kWideRankerFormat);
-  if (!trained || !options.least_growth) return true;
+  if (!trained || !options.least_growth || is_reweighted_since_training(store, series)) return true;
   // Reading a large series takes seconds, so retrain it only after it has grown by 10%.
   constexpr int64_t kLargeSeries = 200'000;
   const double least_growth = std::max(*options.least_growth, size > kLargeSeries ? 0.1 : 0);
@@ -20,8 +20,9 @@ bool needs_training(Store& store, const Series& series, int64_t size, const Trai
          static_cast<double>(size - *trained) >= least_growth * static_cast<double>(*trained);
 }
 
-void train_series(Store& store, const Series& series, int64_t size, const TrainOptions& options,
+void train_series(Store& store, const Series& series, const TrainOptions& options,
                   std::vector<TrainedModel>& result) {
+  const SeriesSize size = store.size_of(series);
   const Dataset dataset = load_dataset(store, series);
   std::vector<TypeGroup> groups = type_groups(dataset, true);
   if (options.also_unmerged) std::ranges::copy(type_groups(dataset, false), std::back_inserter(groups));
@@ -54,7 +55,7 @@ Training train_models(Store& store, const TrainOptions& options) {
           drop_rankers(store, series);
           ++result.too_large;
         } else if (!options.is_cancelled() && needs_training(store, series, size, options)) {
-          train_series(store, series, size, options, result.models);
+          train_series(store, series, options, result.models);
         }
       }
     }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "db/select/sources.hpp"
+#include "db/store/speeds.hpp"
 #include "db/store/stated_work.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
@@ -61,12 +62,11 @@ bool needs_aligning(const Series& series, const ProblemResults& results) {
 
 // The aligned columns that some config's text states. A field that a later release adds then changes no reply
 // about the configs that were stored before it.
-std::set<size_t> stated_columns(const ProblemResults& results, const Op& op) {
+std::set<size_t> stated_columns(const std::vector<AlignedConfig>& configs) {
   std::set<size_t> columns;
-  for (const ConfigResult& result : results.configs) {
-    const std::vector<bool> is_stated = aligned(parse_builtin_config(result.perfconfig, op)).is_stated;
-    for (size_t column = 0; column < is_stated.size(); ++column) {
-      if (is_stated[column]) columns.insert(column);
+  for (const AlignedConfig& config : configs) {
+    for (size_t column = 0; column < config.is_stated.size(); ++column) {
+      if (config.is_stated[column]) columns.insert(column);
     }
   }
   return columns;
@@ -91,26 +91,34 @@ Response get_measurements(Service& service, const Request& request) {
     const ProblemResults results = store->results(*source.series, problem);
     if (results.configs.empty()) return false;
     const bool aligns = needs_aligning(*source.series, results);
-    const std::set<size_t> columns = aligns ? stated_columns(results, op_of(problem)) : std::set<size_t>();
-    const auto in_columns = [&](const std::string& perfconfig, auto member) {
-      const AlignedConfig config = aligned(parse_builtin_config(perfconfig, op_of(problem)));
+    std::vector<AlignedConfig> aligned_configs;
+    for (const ConfigResult& result : results.configs) {
+      if (aligns) aligned_configs.push_back(aligned(parse_builtin_config(result.perfconfig, op_of(problem))));
+    }
+    const std::set<size_t> columns = stated_columns(aligned_configs);
+    const auto in_columns = [&](const auto& all) {
       json row = json::array();
-      for (const size_t column : columns) row.push_back((config.*member)[column]);
+      for (const size_t column : columns) row.push_back(all[column]);
       return row;
     };
     const std::string& first = results.configs.front().perfconfig;
     const StatedWork work = stated_work(*store, source.series->setup, problem);
     json configs = json::array();
-    for (const ConfigResult& result : results.configs) {
+    const std::vector<double> speeds = speeds_over_winner(results);
+    for (size_t place = 0; place < speeds.size(); ++place) {
+      const ConfigResult& result = results.configs[place];
+      const bool has_speed = results.published && result.nanoseconds && speeds[place] > 0;
       configs.push_back(with_config(
           Rates(problem, work, result.nanoseconds)
               .added_to({{"perfconfig", result.perfconfig},
                          {"spelling", store->spelling_of(*source.series, result.perfconfig)},
                          {"finalist", result.role != Role::candidate},
-                         {"values", aligns ? in_columns(result.perfconfig, &AlignedConfig::values)
+                         {"values", aligns ? in_columns(aligned_configs[place].values)
                                            : json(perfconfig_integers(result.perfconfig))},
                          {"status", to_string(result.status)},
                          {"nanoseconds", or_null(result.nanoseconds)},
+                         {"nanoseconds_under_load", or_null(result.nanoseconds_under_load)},
+                         {"relative_speed", has_speed ? json(speeds[place]) : json()},
                          {"reason", result.reason},
                          {"repeats", result.repeats}}),
           *store, source.series->setup, op_of(problem), input_type(problem), result.status == Status::ok));
@@ -123,10 +131,11 @@ Response get_measurements(Service& service, const Request& request) {
              {"method", setup.method},
              {"stale", source.stale},
              {"imported", source.series->kind == OriginKind::import},
+             {"weight", results.weight},
              {"published", results.published},
              {"winner", results.published ? served_winner(service, *store, query, problem) : json()},
              {"configs", configs},
-             {"fields", aligns ? in_columns(first, &AlignedConfig::names)
+             {"fields", aligns ? in_columns(aligned_configs.front().names)
                                : json(field_names(*catalog, *source.series, problem, first))}};
     return true;
   };

@@ -32,7 +32,9 @@ void ResultSender::send(Store& store, const std::function<void(const std::filesy
   const TemporaryFolder folder(std::filesystem::temp_directory_path() / "tiletune-results");
   {
     Store part(folder / "part.db");
-    copy_part(store, part, {[](const Series& series) { return series.kind == OriginKind::sweep; }, is_due});
+    copy_part(store, part,
+              {[](const Series& series) { return series.kind == OriginKind::sweep; }, is_due,
+               [&](const Origin& origin) { return origin.source == sweep_; }});
   }
   upload(folder / "part.db");
   sent_ = std::move(counts);

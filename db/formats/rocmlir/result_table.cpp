@@ -16,6 +16,7 @@
 #include "db/formats/rocmlir/table_header.hpp"
 #include "db/formats/rocmlir/unknown_columns.hpp"
 #include "schemas/perfconfig.hpp"
+#include "schemas/workload.hpp"
 
 namespace tiletune {
 namespace {
@@ -153,8 +154,8 @@ class TableReader {
     context_key_.clear();
     const TableHeader& h = *header_;
     context_columns_ = h.problem_columns;
-    context_columns_.insert(context_columns_.end(),
-                            {h.arch, h.cus, h.chiplets, h.kernels, h.build, h.device_name, h.method});
+    context_columns_.insert(context_columns_.end(), {h.arch, h.cus, h.chiplets, h.kernels, h.build,
+                                                     h.device_name, h.method, h.priority});
     std::erase(context_columns_, TableHeader::kAbsent);
     return true;
   }
@@ -173,6 +174,7 @@ class TableReader {
     if (product && row_.setup.device.name.empty()) row_.setup.device.name = upper_case(product->name);
     row_.setup.build = labels_.build.value_or(std::string(cells_[header_->build]));
     row_.setup.method = cells_[header_->method];
+    row_.weight = parse_weight("PerfPriority", cells_[header_->priority], header_->delimiter);
     named_kernels_ = labels_.kernels.value_or(kernel_set_named(cells_[header_->kernels]));
   }
 
@@ -194,6 +196,7 @@ class TableReader {
     const std::string carried = unknown_columns_.carried_flags(cells_);
     row_.measurement = {.problem = parse_problem(carried + labels_.unknown_names.applied_to(vector)),
                         .role = Role::winner};
+    if (row_.weight == 1) row_.weight = weight_of_line(vector);
     const auto speed = parse_number(header_->speed_is_time ? "nanoseconds" : "TFlops", cells_[header_->speed],
                                     header_->delimiter);
     if (is_nothing(perfconfig)) return false;

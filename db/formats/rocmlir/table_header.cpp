@@ -111,6 +111,7 @@ std::optional<TableHeader> parse_header(std::string_view line) {
     }
     header.cus = find_column(cells, {"numCU", "numCUs"});
     header.chiplets = find_column(cells, {"numChiplets"});
+    header.priority = find_column(cells, {"PerfPriority"});
     header.kernels = find_column(cells, {"kernels"});
     header.build = find_column(cells, {"build"});
     header.device_name = find_column(cells, {"deviceName"});

@@ -26,6 +26,7 @@ struct TableHeader {
   size_t chiplets = kAbsent;
   size_t vector = kAbsent;
   size_t perfconfig = kAbsent;
+  size_t priority = kAbsent;
   size_t speed = kAbsent;
   bool speed_is_time = false;  // It is in nanoseconds, and not in TFLOP/s. Named problems need that.
   // Extra columns that tiletune adds to rocMLIR's.

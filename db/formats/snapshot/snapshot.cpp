@@ -20,6 +20,8 @@ namespace tiletune {
 namespace {
 
 constexpr std::string_view kVersion = "v1";
+constexpr std::string_view kWeightLine = "#weight";
+constexpr std::string_view kUnderLoadLine = "#under_load";
 
 Dataset read_series(const Cells& cells) {
   if (cells.size() != 9 || cells[1].empty()) {
@@ -78,6 +80,30 @@ void read_problem(const Cells& cells, Dataset& dataset) {
   dataset.problems.push_back(std::move(measured));
 }
 
+void read_times_under_load(const Cells& cells, size_t config_count, MeasuredProblem& measured) {
+  for (size_t index = 1; index < cells.size(); ++index) {
+    const MeasuredConfig time = read_result(cells[index], config_count);
+    const auto own = std::ranges::find(measured.results, time.config, &MeasuredConfig::config);
+    if (time.nanoseconds == 0 || own == measured.results.end() || own->nanoseconds == 0) {
+      throw InputError(fmt::format("{} is not the time of a config that has a time on the problem above",
+                                   excerpt(cells[index])));
+    }
+    own->nanoseconds_under_load = time.nanoseconds;
+  }
+}
+
+// Any other line that starts with '#' is a comment.
+void read_remark(const Cells& cells, std::vector<Dataset>& datasets) {
+  const bool is_weight = same_letters(cells[0], kWeightLine);
+  if (!is_weight && !same_letters(cells[0], kUnderLoadLine)) return;
+  if (datasets.empty() || datasets.back().problems.empty())
+    throw InputError(fmt::format("{} must follow its problem's line", cells[0]));
+  MeasuredProblem& measured = datasets.back().problems.back();
+  if (!is_weight) return read_times_under_load(cells, datasets.back().configs.size(), measured);
+  if (cells.size() != 2) throw InputError(fmt::format("{} needs one number", kWeightLine));
+  measured.weight = parse_weight("the weight", cells[1], '\t');
+}
+
 void read_record(const Cells& cells, std::vector<Dataset>& datasets) {
   const std::string_view kind = cells[0];
   if (kind == "series") return datasets.push_back(read_series(cells));
@@ -134,9 +160,13 @@ std::vector<std::vector<Dataset>> read_joined_snapshots(const Input& input) {
                                      excerpt(text.substr(kSnapshotTitle.size())), kVersion));
       }
       if (text.starts_with(kSnapshotTitle)) parts.emplace_back();
-      if (text.empty() || text.starts_with('#')) continue;
-      if (!cells.split(text, '\t')) throw InputError("a quote is not closed");
-      read_record(cells, parts.back());
+      if (!cells.split(text, '\t')) {
+        if (!text.starts_with('#')) throw InputError("a quote is not closed");
+      } else if (cells[0].starts_with('#')) {
+        read_remark(cells, parts.back());
+      } else if (cells.size() > 0) {
+        read_record(cells, parts.back());
+      }
     } catch (const InputError& error) {
       throw InputError(lines.located(error.what()));
     }
@@ -165,6 +195,7 @@ void read_dataset_rows(const std::vector<Dataset>& datasets, const ResultLabels&
     ResultRow row{.setup = labelled(dataset.setup, labels), .target_name = dataset.setup.device.arch};
     for (const MeasuredProblem& measured : dataset.problems) {
       row.measurement.problem = measured.problem;
+      row.weight = measured.weight;
       for (const MeasuredConfig& result : measured.results) {
         const DatasetConfig& config = dataset.configs[result.config];
         Measurement& measurement = row.measurement;
@@ -172,6 +203,8 @@ void read_dataset_rows(const std::vector<Dataset>& datasets, const ResultLabels&
         measurement.perfconfig_spelling = config.spelling == config.text ? "" : config.spelling;
         measurement.status = result.status;
         measurement.nanoseconds = result.nanoseconds > 0 ? std::optional(result.nanoseconds) : std::nullopt;
+        measurement.nanoseconds_under_load =
+            result.nanoseconds_under_load > 0 ? std::optional(result.nanoseconds_under_load) : std::nullopt;
         const bool is_untimed = result.status == Status::ok && !measurement.nanoseconds;
         const bool has_verdict = measured.has_winner && &result == &measured.results.front();
         measurement.role = is_untimed ? Role::winner : has_verdict ? Role::finalist : Role::candidate;
@@ -232,6 +265,16 @@ Omissions write_snapshot(Store& store, const ExportOptions& options, const TextS
   return {};
 }
 
+std::string remarks_on(const MeasuredProblem& measured) {
+  std::string times;
+  for (const MeasuredConfig& result : measured.results) {
+    if (result.nanoseconds_under_load > 0)
+      times += fmt::format("\t{}={:.7g}", result.config, result.nanoseconds_under_load);
+  }
+  return (measured.weight == 1 ? "" : fmt::format("{}\t{}\n", kWeightLine, measured.weight)) +
+         (times.empty() ? "" : fmt::format("{}{}\n", kUnderLoadLine, times));
+}
+
 }  // namespace
 
 std::string snapshot_header() { return fmt::format("{}{}\n", kSnapshotTitle, kVersion); }
@@ -260,7 +303,7 @@ std::string snapshot_text(const Dataset& dataset) {
         fmt::format_to(out, "\t{}={}", result.config, to_string(result.status));
       }
     }
-    text += '\n';
+    text += '\n' + remarks_on(measured);
   }
   return text;
 }

@@ -28,12 +28,6 @@ constexpr auto kBetweenLoadChecks = 30s;
 constexpr auto kOwnLoadFades = 1s;
 constexpr const char* kAnotherSweep = "another sweep is using the device";
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 class DeviceLoop {
  public:
   DeviceLoop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board, Budget* budget,
@@ -268,6 +262,12 @@ bool start_in_turn(const SweepContext& context, DeviceRunner& device_runner, Tas
 }
 
 }  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
 
 void run_device_loop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,
                      Budget* budget, size_t device) {

@@ -26,6 +26,9 @@ struct RunnerChanged : std::exception {
   const char* what() const noexcept override { return "a runner has changed"; }
 };
 
+// This machine's, as a sweep's origins give it.
+std::string host_name();
+
 // One device's part in a sweep: it takes tasks from the board until none is left. If it throws DeviceFault,
 // its task is back on the board. Also throws Stopped and RunnerChanged. `budget` may be null.
 void run_device_loop(const SweepContext& context, DeviceRunner& device_runner, TaskBoard& board,

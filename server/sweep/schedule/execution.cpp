@@ -7,6 +7,8 @@
 #include <future>
 #include <map>
 
+#include "db/store/measurement_writer.hpp"
+#include "schemas/workload.hpp"
 #include "server/sweep/schedule/device_loop.hpp"
 #include "server/sweep/schedule/planner.hpp"
 
@@ -46,6 +48,21 @@ bool is_other_workers(const std::string& problem, const Lane& lane, const Lanes&
     return is_worker(any) && any.device_runners.front()->info->ops.contains(op);
   };
   return !has_op(lane) && std::ranges::any_of(lanes, has_op, &Lanes::value_type::second);
+}
+
+// A sweep without weights leaves the stored ones. A shard sets those of its own problems.
+void store_weights(Store& store, const SweepRow& sweep, const SweepOptions& options, const Lanes& lanes) {
+  if (options.weights.empty()) return;
+  MeasurementWriter writer(store);
+  for (const auto& [name, lane] : lanes) {
+    const RunnerInfo& info = *lane.device_runners.front()->info;
+    Workload workload;
+    for (const std::string& problem : shard_of(options.problems, options))
+      workload.add(on_arch(parse_problem(problem), info.device.arch), options.weight_of(problem));
+    for (const auto& [problem, weight] : workload.problems())
+      writer.set_weight({.source = sweep.id, .host = host_name()}, problem, weight);
+  }
+  writer.commit();
 }
 
 void plan(Service& service, const SweepRow& sweep, const SweepOptions& options, Lanes& lanes) {
@@ -204,6 +221,7 @@ void execute(Service& service, const SweepRow& sweep, const SweepOptions& option
   }
   for (const std::string& fault : faults) queue.warn(sweep.id, fault);
 
+  store_weights(*store, sweep, options, lanes);
   plan(service, sweep, options, lanes);
   const Deadlines deadlines =
       options.budget ? share_out_budget(Seconds(*options.budget), start, queue.tasks(sweep.id), lanes)

@@ -91,9 +91,10 @@ void copy_rankers(Store& store, const Series& series, Store& seed) {
   std::map<std::string, std::string> texts;
   for (const StoredRanker& ranker : stored_rankers(store, series))
     texts[ranker.types] = ranker_text(store, ranker.id).value();
-  // A ranker's list counts only while the series has the size that it was trained on.
-  const bool is_current = trained == store.size_of(series).measurements;
-  replace_rankers(seed, *copy, is_current ? seed.size_of(*copy).measurements : 0, kWideRankerFormat, texts);
+  // A ranker's list counts only while the series has the size and the weights that it was trained on.
+  const bool is_current =
+      trained == store.size_of(series).measurements && !is_reweighted_since_training(store, series);
+  replace_rankers(seed, *copy, is_current ? seed.size_of(*copy) : SeriesSize(), kWideRankerFormat, texts);
 }
 
 }  // namespace
@@ -124,7 +125,8 @@ void write_seed(Store& store, const SweepOptions& options, const std::vector<Rem
             {[&](const Series& series) { return wanted.contains(series.id); },
              [&](const Series& series, const Problem& problem) {
                return options.from_database || wanted.at(series.id).contains(problem);
-             }});
+             },
+             [](const Origin&) { return false; }});
   copy_replacements(store, seed);
   for (const Series& series : all_series) copy_rankers(store, series, seed);
   seed.connection().copy_to(path);

@@ -12,8 +12,8 @@
 namespace tiletune::sweep {
 namespace {
 
-constexpr double kLeastUpset = 1.03;  // Just above kWidestTie in race.cpp.
 constexpr int kMostRepeatedRaces = 2;
+constexpr int kLapsToSettle = 3;
 constexpr int kMostRestarts = 3;
 constexpr double kSustainedMargin = 1.10;
 constexpr Seconds kSustainedRaceAndRest{2};
@@ -103,22 +103,49 @@ class WatchedRace {
 }  // namespace
 
 // If the device slows down during a race, configs that dropped out early or never entered look faster than
-// the winner. The race is then repeated with them, so that the stored times agree with the result.
+// the winner. The winner then races again with those, so that the stored times agree with the result.
 std::optional<size_t> Finals::hold_race(std::vector<size_t> configs, double expected_nanoseconds) {
-  const auto time_of = [&](size_t config) { return *timings_.entries()[config].nanoseconds; };
-  std::optional<size_t> winner = race_once(configs, expected_nanoseconds);
-  for (int repeat = 0; winner && repeat < kMostRepeatedRaces && !timings_.limit().has_budget_ended();
-       ++repeat) {
-    const double winning_time = time_of(*winner);
+  std::optional<size_t> winner = race_once(std::move(configs), expected_nanoseconds);
+  for (int repeat = 0; winner && is_upset(*winner) && !timings_.limit().has_budget_ended(); ++repeat) {
+    if (repeat == kMostRepeatedRaces) return settle_by_time(*winner);
     std::vector<size_t> rivals = timings_.ranking();
-    if (time_of(rivals.front()) * kLeastUpset >= winning_time) break;
-    std::erase_if(rivals, [&](size_t config) {
-      return time_of(config) >= winning_time && std::ranges::count(configs, config) == 0;
-    });
-    configs = std::move(rivals);
-    winner = race_once(configs, winning_time);
+    std::erase_if(rivals, [&](size_t config) { return time_of(config) > time_of(*winner); });
+    winner = race_once(std::move(rivals), time_of(*winner));
   }
   return winner;
+}
+
+double Finals::time_of(size_t config) const { return *timings_.entries()[config].nanoseconds; }
+
+bool Finals::is_upset(size_t winner) const {
+  return time_of(winner) > time_of(timings_.ranking().front()) * kWidestTie;
+}
+
+// The last resort on a device that keeps changing. Each config that still looks faster is timed once more,
+// and wins if it is.
+std::optional<size_t> Finals::settle_by_time(size_t winner) {
+  const auto works = [&](size_t config) { return timings_.entries()[config].nanoseconds.has_value(); };
+  for (const size_t config : timings_.ranking()) {
+    if (!works(winner) || !works(config) || time_of(winner) <= time_of(config) * kWidestTie) continue;
+    const Effort effort = effort_for(time_of(config));
+    const Reading reading = timings_.measure(config, {.samples = kLapsToSettle * effort.race_samples});
+    if (reading.ok()) keep(config, reading);
+  }
+  drop_failed();
+  if (!works(winner)) return std::nullopt;
+  return is_upset(winner) ? timings_.ranking().front() : winner;
+}
+
+void Finals::keep(size_t config, const Reading& reading) {
+  std::erase_if(raced_, [&](const auto& entry) { return entry.first == config; });
+  raced_.emplace_back(config, timings_.row_of(config, reading));
+  timings_.set_time(config, *raced_.back().second.nanoseconds, yardstick_.slowness());
+}
+
+// A correct row after a failure would count as a retest.
+void Finals::drop_failed() {
+  std::erase_if(raced_,
+                [&](const auto& entry) { return timings_.entries()[entry.first].status != Status::ok; });
 }
 
 std::optional<size_t> Finals::race_once(std::vector<size_t> configs, double expected_nanoseconds) {
@@ -130,12 +157,10 @@ std::optional<size_t> Finals::race_once(std::vector<size_t> configs, double expe
   const auto works = [&](size_t entrant) {
     return timings_.entries()[configs[entrant]].status == Status::ok;
   };
-  raced_.clear();
+  drop_failed();
   for (size_t entrant = 0; entrant < configs.size(); ++entrant) {
     if (result.samples[entrant].empty() || !works(entrant)) continue;
-    const Reading reading{.nanoseconds = result.samples[entrant], .error = watched.error_of(entrant)};
-    raced_.emplace_back(configs[entrant], timings_.row_of(configs[entrant], reading));
-    timings_.set_time(configs[entrant], *raced_.back().second.nanoseconds, yardstick_.slowness());
+    keep(configs[entrant], {.nanoseconds = result.samples[entrant], .error = watched.error_of(entrant)});
   }
   if (!result.winner || !works(*result.winner)) return std::nullopt;
   return configs[*result.winner];
@@ -144,11 +169,11 @@ std::optional<size_t> Finals::race_once(std::vector<size_t> configs, double expe
 // The cold winner, and then the fastest of the others. So none that is left out has a lower time than one
 // that is in.
 std::vector<size_t> Finals::leaders_behind(size_t cold_winner) const {
-  const double winning_time = *timings_.entries()[cold_winner].nanoseconds;
+  const double winning_time = time_of(cold_winner);
   std::vector<size_t> leaders{cold_winner};
   for (const size_t config : timings_.ranking()) {
     if (leaders.size() >= most_sustained_entrants(winning_time) ||
-        *timings_.entries()[config].nanoseconds > winning_time * kSustainedMargin)
+        time_of(config) > winning_time * kSustainedMargin)
       break;
     const auto is_own = [&](const auto& entry) { return entry.first == config; };
     if (config != cold_winner && std::ranges::any_of(raced_, is_own)) leaders.push_back(config);
@@ -173,18 +198,17 @@ std::optional<size_t> Finals::race_under_load(size_t cold_winner,
         "long; "
         "--no-sustain leaves that race out");
   }
-  // A correct row after a failure would count as a retest.
-  const auto has_failed = [&](size_t config) { return timings_.entries()[config].status != Status::ok; };
-  std::erase_if(raced_, [&](const auto& entry) { return has_failed(entry.first); });
-  if (!result.winner || has_failed(*result.winner)) return std::nullopt;
+  drop_failed();
+  if (!result.winner || timings_.entries()[*result.winner].status != Status::ok) return std::nullopt;
   adopt(result);
   return result.winner;
 }
 
-// Rows keep their cold times, which are all that other configs have. So the winner's may not be the lowest.
+// Rows also keep their cold times, which are all that other configs have.
 void Finals::adopt(const SustainedResult& result) {
   for (const SustainedResult::Entrant& entrant : result.entrants) {
     if (timings_.entries()[entrant.config].status != Status::ok) continue;
+    row_of(entrant.config).nanoseconds_under_load = entrant.nanoseconds;
     row_of(entrant.config).reason =
         entrant.config == result.winner
             ? fmt::format("it won under load, at {:.1f} us", entrant.nanoseconds / 1e3)

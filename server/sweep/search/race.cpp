@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "schemas/measurement.hpp"
 #include "server/sweep/search/statistics.hpp"
 
 namespace tiletune::sweep {
@@ -14,7 +15,6 @@ namespace {
 constexpr double kStandardErrors = 3;
 constexpr double kFinestGap = 0.004;    // Stop once the margin is this small.
 constexpr double kCoarsestGap = 0.015;  // Run extra rounds while the margin is above this.
-constexpr double kWidestTie = 0.025;    // A larger gap is never a tie, however noisy the device.
 constexpr double kRoundingError = 1e-9;
 
 double mean(const std::vector<double>& values) {
@@ -47,8 +47,8 @@ class Race {
       const double good_enough = rounds() < usual_rounds ? kFinestGap : kCoarsestGap;
       if (running_.size() == 1 || margin < good_enough || rounds() >= 2 * usual_rounds ||
           must_end(rounds())) {
-        drop_slower_than(std::min(margin, kWidestTie));
-        result_.winner = running_.front();
+        drop_slower_than(std::min(margin, std::log(kWidestTie)));
+        result_.winner = first_tied_by_median();
         return result_;
       }
     }
@@ -120,6 +120,14 @@ class Race {
     std::erase_if(running_, [&](size_t entrant) {
       return trimmed_mean(laps_[entrant]) > best + margin + kRoundingError;
     });
+  }
+
+  // The median of an entrant's samples is what is stored, so a tie must hold by that too.
+  size_t first_tied_by_median() const {
+    const auto time_of = [&](size_t entrant) { return median(result_.samples[entrant]); };
+    const double best = time_of(std::ranges::min(running_, {}, time_of));
+    return *std::ranges::find_if(running_,
+                                 [&](size_t entrant) { return time_of(entrant) <= best * kWidestTie; });
   }
 
   const Lap& lap_;

@@ -236,7 +236,7 @@ class RandomHistory {
       std::map<std::string, std::string> texts;
       for (const TypeGroup& types : type_groups(dataset, true))
         texts[to_string(types)] = ranker_text(make_ranker(efficiency_matrix(dataset, types), {}));
-      replace_rankers(*store, series, store->size_of(series).measurements, kRankerFormat, texts);
+      replace_rankers(*store, series, store->size_of(series), kRankerFormat, texts);
     }
   }
 
