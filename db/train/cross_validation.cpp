@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 
-#include "base/interruption.hpp"
 #include "db/select/select.hpp"
 #include "db/train/boosting.hpp"
 #include "db/train/make_ranker.hpp"
@@ -15,61 +14,92 @@ namespace tiletune {
 namespace {
 
 constexpr std::array<size_t, 6> kLengths{1, 2, 4, 8, 16, kDefaultListSize};
-constexpr size_t kMostJudgedPerFold = 400;
+constexpr size_t kMostJudgedPerFold = 2000;
+
+struct Curves {
+  Curve list{kLengths.back()};
+  Curve ranked{kLengths.back()};
+
+  bool is_empty() const { return list.at(0).problems == 0; }
+
+  HeldOutScore at(size_t length) const {
+    HeldOutScore score{list.at(length), ranked.at(length)};
+    score.ranked.measured.reset();
+    return score;
+  }
+};
 
 class Scores {
  public:
-  explicit Scores(const Dataset& dataset)
-      : index_(dataset),
+  Scores(const Dataset& dataset, const StoredSeries* stored)
+      : dataset_(dataset),
+        stored_(stored),
+        index_(dataset),
         target_(dataset.setup.kernels == kBuiltinKernels ? target_for(dataset.setup.device) : std::nullopt) {}
 
-  void judge(const Predictor& predictor, const EfficiencyRow& row) {
-    throw_if_interrupted();
-    const std::vector<std::string> list = predictor.list(input_type(row.problem()));
-    std::vector<std::string> ranking = predictor.rank(row.problem());
-    const auto first = std::ranges::find_if(ranking, [&](const std::string& perfconfig) {
-      return !target_ || !why_inapplicable(*target_, row.problem(), perfconfig);
-    });
-    ++judged_;
-    if (first != ranking.end() && best_of(row, index_.find({&*first, 1}))) ++first_measured_;
-    std::vector<uint32_t> ranked = index_.find(ranking);
-    std::erase_if(ranked,
-                  [&](uint32_t config) { return !row.of(config) || (target_ && row.of(config) == 0); });
-    for (size_t index = 0; index < kLengths.size(); ++index) {
-      const auto front = [&](const auto& all) {
-        return std::span(all).first(std::min(kLengths[index], all.size()));
-      };
-      if (const auto best = best_of(row, index_.find(front(list)))) list_[index].push_back(*best);
-      if (const auto best = best_of(row, front(ranked))) ranked_[index].push_back(*best);
+  void judge(const Predictor& predictor, const std::vector<const EfficiencyRow*>& rows) {
+    std::map<DataType, ListJudge> judges;
+    for (const DataType type : predictor.ranker().types)
+      judges.try_emplace(type, dataset_, predictor.list(type), stored_);
+    const size_t count = std::min(rows.size(), kMostJudgedPerFold);
+    for (size_t index = 0; index < count; ++index) {
+      const EfficiencyRow& row = *rows[index * rows.size() / count];
+      const Outcomes listed = judges.at(input_type(row.problem())).outcomes(row);
+      const std::vector<std::string> ranking = predictor.rank(row.problem());
+      const Outcomes ranked = measured_outcomes(ranking, row);
+      if (is_first_measured(ranking, row)) ++first_measured_;
+      for (Curves* curves : {&all_, plain_form_of(row.problem()) ? &variants_ : &plain_}) {
+        curves->list.add(listed, row.weight());
+        curves->ranked.add(ranked, row.weight());
+      }
     }
   }
 
   CrossValidation result(size_t folds) const {
-    CrossValidation result{.folds = folds,
-                           .first_choice_measured = static_cast<double>(first_measured_) / judged_};
-    for (size_t index = 0; index < kLengths.size(); ++index) {
-      result.lengths.push_back({kLengths[index], summarize(list_[index]), summarize(ranked_[index])});
+    CrossValidation result{
+        .folds = folds,
+        .first_choice_measured = first_measured_ / static_cast<double>(all_.list.at(0).problems)};
+    for (const size_t length : kLengths) {
+      LengthScore& score = result.lengths.emplace_back(LengthScore{all_.at(length), length});
+      if (plain_.is_empty() || variants_.is_empty()) continue;
+      score.plain = plain_.at(length);
+      score.variants = variants_.at(length);
     }
     return result;
   }
 
  private:
+  // A built-in config that does not work is never offered, so it takes no place.
+  Outcomes measured_outcomes(const std::vector<std::string>& ranking, const EfficiencyRow& row) const {
+    Outcomes outcomes;
+    for (const uint32_t config : index_.find(ranking)) {
+      if (const auto efficiency = row.of(config); efficiency && (!target_ || *efficiency > 0))
+        outcomes.push_back(efficiency);
+    }
+    return outcomes;
+  }
+
+  bool is_first_measured(const std::vector<std::string>& ranking, const EfficiencyRow& row) const {
+    const auto first = std::ranges::find_if(ranking, [&](const std::string& perfconfig) {
+      return !target_ || !why_inapplicable(*target_, row.problem(), perfconfig);
+    });
+    return first != ranking.end() && best_of(row, index_.find({&*first, 1}));
+  }
+
+  const Dataset& dataset_;
+  const StoredSeries* stored_;
   ConfigIndex index_;
   std::optional<Target> target_;
-  std::array<std::vector<double>, kLengths.size()> list_;
-  std::array<std::vector<double>, kLengths.size()> ranked_;
-  int judged_ = 0;
+  Curves all_;
+  Curves plain_;
+  Curves variants_;
   int first_measured_ = 0;
 };
 
 }  // namespace
 
-EfficiencySummary summarize(std::span<const double> efficiencies) {
-  if (efficiencies.empty()) return {};
-  return {efficiencies.size(), geometric_mean(efficiencies), std::ranges::min(efficiencies)};
-}
-
-CrossValidation cross_validate(const EfficiencyMatrix& matrix, size_t most_folds) {
+CrossValidation cross_validate(const EfficiencyMatrix& matrix, size_t most_folds,
+                               const StoredSeries* stored) {
   std::map<std::vector<double>, size_t> fold_of;
   for (const EfficiencyRow& row : matrix.rows) fold_of[layer_key(row.problem())] = 0;
   const size_t folds = std::min(most_folds, fold_of.size());
@@ -77,7 +107,7 @@ CrossValidation cross_validate(const EfficiencyMatrix& matrix, size_t most_folds
   size_t next = 0;
   for (auto& [layer, fold] : fold_of) fold = next++ % folds;
 
-  Scores scores(*matrix.dataset);
+  Scores scores(*matrix.dataset, stored);
   for (size_t fold = 0; fold < folds; ++fold) {
     EfficiencyMatrix training{.dataset = matrix.dataset, .types = matrix.types};
     std::vector<const EfficiencyRow*> held_out;
@@ -91,10 +121,7 @@ CrossValidation cross_validate(const EfficiencyMatrix& matrix, size_t most_folds
     });
     Ranker ranker = make_ranker(training, train_forest(teaching));
     add_winners(training, ranker);
-    const Predictor predictor(std::move(ranker));
-    const size_t count = std::min(held_out.size(), kMostJudgedPerFold);
-    for (size_t index = 0; index < count; ++index)
-      scores.judge(predictor, *held_out[index * held_out.size() / count]);
+    scores.judge(Predictor(std::move(ranker)), held_out);
   }
   return scores.result(folds);
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "db/select/offer_rule.hpp"
+#include "db/select/sources.hpp"
 #include "db/train/cover.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "schemas/operation.hpp"
@@ -125,6 +126,33 @@ void check_list(const IncList& list, std::string_view kernels, size_t most) {
   for (const std::string& perfconfig : *list.perfconfigs) parse_perfconfig(perfconfig, context);
 }
 
+// The file has no variants.
+EfficiencyMatrix plain_matrix(const Dataset& dataset, const TypeGroup& types) {
+  EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
+  std::erase_if(matrix.rows,
+                [](const EfficiencyRow& row) { return plain_form_of(row.problem()).has_value(); });
+  return matrix;
+}
+
+void judge_on(const Dataset& dataset, const IncList& list, const std::vector<std::string>& old,
+              double tolerance, bool merge, ListChange& change) {
+  for (const TypeGroup& types : type_groups(dataset, merge)) {
+    const EfficiencyMatrix matrix = plain_matrix(dataset, types);
+    if (matrix.rows.empty()) continue;
+    const std::string& winner = matrix.text_of(matrix.rows[0].measured->results[0].config);
+    for (const DataType type : type_class(types.front(), merge)) {
+      const ConfigContext context{dataset.setup.kernels, dataset.setup.device.arch, dataset.op, type};
+      if (key_of(context, kind_of(context, winner)) != list.key) continue;
+      const std::vector<std::string> before = canonical_spellings(old, context);
+      const std::vector<std::string> after = canonical_spellings(*list.perfconfigs, context);
+      change.old_curve.add(matrix, before);
+      change.new_curve.add(matrix, after);
+      // The twin's problems have a key of their own, so only that list can make them slower.
+      compare_lists(plain_matrix(dataset, {type}), before, after, tolerance, change);
+    }
+  }
+}
+
 }  // namespace
 
 Omissions update_inc(Store& store, const Selector& selector, const IncOptions& options, IncFile& file) {
@@ -183,7 +211,7 @@ std::vector<std::string> inc_faults(const IncFile& file, std::string_view kernel
 }
 
 std::vector<ListChange> inc_changes(const IncFile& before, const IncFile& after,
-                                    const std::vector<Dataset>& datasets, double tolerance) {
+                                    const std::vector<Dataset>& datasets, double tolerance, bool merge) {
   std::map<IncKey, std::vector<std::string>> old_lists;
   for (const IncList& list : before.lists())
     old_lists[list.key] = list.perfconfigs.value_or(std::vector<std::string>());
@@ -193,23 +221,11 @@ std::vector<ListChange> inc_changes(const IncFile& before, const IncFile& after,
     if (!list.perfconfigs || old == list.perfconfigs) continue;
     ListChange change{.name = list.key.text(), .old_size = old.size(), .new_size = list.perfconfigs->size()};
     for (const Dataset& dataset : datasets) {
-      if (!dataset.op->facts.rocmlir) continue;
-      for (const TypeGroup& types : type_groups(dataset, false)) {
-        EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
-        std::erase_if(matrix.rows,
-                      [](const EfficiencyRow& row) { return plain_form_of(row.problem()).has_value(); });
-        if (matrix.rows.empty()) continue;
-        const ConfigContext context = matrix.context();
-        if (key_of(context, kind_of(context, matrix.text_of(matrix.rows[0].measured->results[0].config))) !=
-            list.key)
-          continue;
-        compare_lists(matrix, canonical_spellings(old, context),
-                      canonical_spellings(*list.perfconfigs, context), tolerance, change);
-      }
+      if (dataset.op->facts.rocmlir) judge_on(dataset, list, old, tolerance, merge, change);
     }
     // Flag a shrinking list that we have no measurements for: it may be the result of days of tuning
     // elsewhere.
-    change.is_unjudged = change.old_efficiencies.empty() && change.new_size < change.old_size;
+    change.is_unjudged = !change.is_old_list_measured && change.new_size < change.old_size;
     changes.push_back(std::move(change));
   }
   return changes;

@@ -32,8 +32,9 @@ std::string_view kernels_of(const IncFile& file);
 // cause".
 std::vector<std::string> inc_faults(const IncFile& file, std::string_view kernels, size_t most);
 
-// One for each list that differs.
+// One for each list that differs. With `merge`, the curves of f16 and bf16 lists cover both types.
 std::vector<ListChange> inc_changes(const IncFile& before, const IncFile& after,
-                                    const std::vector<Dataset>& datasets, double tolerance);
+                                    const std::vector<Dataset>& datasets, double tolerance,
+                                    bool merge = true);
 
 }  // namespace tiletune

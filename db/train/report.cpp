@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "db/select/sources.hpp"
 #include "kernels/space/perfconfig.hpp"
@@ -10,32 +11,30 @@
 namespace tiletune {
 namespace {
 
-std::vector<ListEntryReport> explain_list(const EfficiencyMatrix& matrix,
+std::vector<ListEntryReport> explain_list(const EfficiencyMatrix& matrix, const StoredSeries& stored,
                                           const std::vector<std::string>& list) {
-  const ConfigIndex index(*matrix.dataset);
+  std::vector<std::string> texts;
+  texts.reserve(list.size());
+  for (const std::string& perfconfig : list)
+    texts.push_back(canonical_perfconfig(perfconfig, matrix.context()));
+  ListJudge judge(*matrix.dataset, texts, &stored);
+  Curve curve(list.size());
+  // Each problem and its best entry, by the efficiency which that entry adds.
+  std::multimap<float, std::pair<const Problem*, size_t>, std::greater<>> by_need;
+  for (const EfficiencyRow& row : matrix.rows) {
+    Outcomes outcomes = judge.outcomes(row);
+    curve.add(outcomes, row.weight());
+    const float best = best_known(outcomes);
+    if (best == 0) continue;
+    outcomes.erase(std::ranges::max_element(outcomes), outcomes.end());
+    by_need.emplace(best - best_known(outcomes), std::pair(&row.problem(), outcomes.size()));
+  }
   std::vector<ListEntryReport> entries;
-  std::vector<std::optional<float>> best(matrix.rows.size());
-  // Per problem: its best list entry, and the efficiency that entry added.
-  std::vector<std::pair<size_t, float>> servers(matrix.rows.size());
-  for (const std::string& perfconfig : list) {
-    const std::string text = canonical_perfconfig(perfconfig, matrix.context());
-    const std::vector<uint32_t> config = index.find({&text, 1});
-    std::vector<double> efficiencies;
-    for (size_t row = 0; row < matrix.rows.size(); ++row) {
-      if (const auto own = best_of(matrix.rows[row], config); own > best[row]) {
-        servers[row] = {entries.size(), *own - best[row].value_or(0)};
-        best[row] = own;
-      }
-      if (best[row]) efficiencies.push_back(*best[row]);
-    }
-    entries.push_back({.perfconfig = perfconfig, .up_to_here = summarize(efficiencies)});
-  }
-  std::multimap<float, size_t, std::greater<>> by_need;
-  for (size_t row = 0; row < matrix.rows.size(); ++row) {
-    if (best[row] > 0) by_need.emplace(servers[row].second, row);
-  }
-  for (const auto& [need, row] : by_need)
-    entries[servers[row].first].serves.push_back(to_string(matrix.rows[row].problem()));
+  entries.reserve(list.size());
+  for (const std::string& perfconfig : list)
+    entries.push_back({.perfconfig = perfconfig, .up_to_here = curve.at(entries.size() + 1)});
+  for (const auto& [problem, entry] : by_need | std::views::values)
+    entries[entry].serves.push_back(to_string(*problem));
   return entries;
 }
 
@@ -43,7 +42,7 @@ EfficiencySummary twin_winner_efficiency(const Dataset& dataset, const TypeGroup
   const EfficiencyMatrix matrix = efficiency_matrix(dataset, {DataType::f16, DataType::bf16});
   std::map<Problem, const EfficiencyRow*> rows;
   for (const EfficiencyRow& row : matrix.rows) rows[row.problem()] = &row;
-  std::vector<double> efficiencies;
+  EfficiencyTally tally;
   for (const EfficiencyRow& row : matrix.rows) {
     const auto twin = rows.find(*merge_twin(row.problem()));
     if (twin == rows.end() || std::ranges::count(types, input_type(row.problem())) == 0) continue;
@@ -51,11 +50,11 @@ EfficiencySummary twin_winner_efficiency(const Dataset& dataset, const TypeGroup
     for (const MeasuredConfig& result : twin->second->measured->results) {
       if (result.status != Status::ok || adds_with_atomics(matrix.text_of(result.config), matrix.context()))
         continue;
-      if (const auto efficiency = row.of(result.config)) efficiencies.push_back(*efficiency);
+      if (const auto efficiency = row.of(result.config)) tally.add(*efficiency, row.weight());
       break;
     }
   }
-  return summarize(efficiencies);
+  return tally.summary();
 }
 
 EfficiencySummary default_efficiency(const EfficiencyMatrix& matrix) {
@@ -63,14 +62,14 @@ EfficiencySummary default_efficiency(const EfficiencyMatrix& matrix) {
   const auto target = setup.kernels == kBuiltinKernels ? target_for(setup.device) : std::nullopt;
   if (!target) return {};
   const ConfigIndex index(*matrix.dataset);
-  std::vector<double> efficiencies;
+  EfficiencyTally tally;
   for (const EfficiencyRow& row : matrix.rows) {
     const auto config = default_config(*target, row.problem());
     if (const auto efficiency = config ? best_of(row, index.find({&*config, 1})) : std::nullopt;
         efficiency > 0)
-      efficiencies.push_back(*efficiency);
+      tally.add(*efficiency, row.weight());
   }
-  return summarize(efficiencies);
+  return tally.summary();
 }
 
 void add_failures(Store& store, std::optional<DataType> type, SeriesReport& report) {
@@ -100,18 +99,20 @@ SeriesReport report_series(Store& store, const Selector& selector, const Series&
                     .device = series.setup.device,
                     .build = series.setup.build,
                     .merge = options.merge};
+  const StoredSeries stored{store, series};
   SeriesReport report{.series = series};
   for (const TypeGroup& types : type_groups(dataset, options.merge)) {
     if (options.type && std::ranges::count(types, on_arch(*options.type, series.setup.device.arch)) == 0)
       continue;
     const EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
     const auto list = selector.quick_tune(&store, query, series.op, types.front());
-    TypesReport group{.types = types,
-                      .problems = matrix.rows.size(),
-                      .held_out = cross_validate(matrix, options.folds),
-                      .list = list ? explain_list(matrix, list->perfconfigs) : std::vector<ListEntryReport>(),
-                      .twin_winner = twin_winner_efficiency(dataset, types),
-                      .default_config = default_efficiency(matrix)};
+    TypesReport group{
+        .types = types,
+        .problems = matrix.rows.size(),
+        .held_out = cross_validate(matrix, options.folds, &stored),
+        .list = list ? explain_list(matrix, stored, list->perfconfigs) : std::vector<ListEntryReport>(),
+        .twin_winner = twin_winner_efficiency(dataset, types),
+        .default_config = default_efficiency(matrix)};
     for (const EfficiencyRow& row : matrix.rows) group.measurements += row.measured->results.size();
     report.groups.push_back(std::move(group));
   }

@@ -104,17 +104,23 @@ Response post_train(Service& service, const Request& request) {
 }
 
 json summary_json(const EfficiencySummary& summary) {
-  return summary.problems == 0
-             ? json()
-             : json{{"problems", summary.problems}, {"mean", summary.mean}, {"worst", summary.worst}};
+  if (summary.problems == 0) return {};
+  json reply{{"problems", summary.problems}, {"mean", summary.mean}, {"worst", summary.worst}};
+  if (summary.measured) reply["measured"] = *summary.measured;
+  return reply;
+}
+
+json score_json(const HeldOutScore& score) {
+  return {{"list", summary_json(score.list)}, {"ranked", summary_json(score.ranked)}};
 }
 
 json group_json(Store& store, const Series& series, const TypesReport& group) {
   json lengths = json::array();
   for (const LengthScore& score : group.held_out.lengths) {
-    lengths.push_back({{"length", score.length},
-                       {"list", summary_json(score.list)},
-                       {"ranked", summary_json(score.ranked)}});
+    json& length = lengths.emplace_back(score_json(score));
+    length["length"] = score.length;
+    if (score.plain) length["plain"] = score_json(*score.plain);
+    if (score.variants) length["variants"] = score_json(*score.variants);
   }
   json list = json::array();
   for (const ListEntryReport& entry : group.list) {

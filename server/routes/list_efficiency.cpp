@@ -1,9 +1,9 @@
 // A quick-tune list's efficiency by length.
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "db/select/sources.hpp"
+#include "db/train/curve.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "server/routes/asked_op.hpp"
 #include "server/service/costly_reads.hpp"
@@ -14,29 +14,6 @@ namespace tiletune {
 namespace {
 
 using nlohmann::json;
-
-// Statistics for one prefix of a list: how many problems one of its configs was timed on, and its efficiency
-// there.
-struct Prefix {
-  int problems = 0;
-  double log_sum = 0;
-  double worst = 1;
-};
-
-void add_problem(const std::vector<std::string>& list, const ProblemResults& results,
-                 std::vector<Prefix>& prefixes) {
-  double reached = 0;
-  for (size_t index = 0; index < list.size(); ++index) {
-    const auto found = std::ranges::find(results.configs, list[index], &ConfigResult::perfconfig);
-    if (found != results.configs.end() && found->nanoseconds) {
-      reached = std::clamp(*results.configs.front().nanoseconds / *found->nanoseconds, reached, 1.0);
-    }
-    if (reached == 0) continue;
-    ++prefixes[index].problems;
-    prefixes[index].log_sum += std::log(reached);
-    prefixes[index].worst = std::min(prefixes[index].worst, reached);
-  }
-}
 
 Response get_efficiency(Service& service, const Request& request) {
   const Query query = read_query(request.params);
@@ -50,30 +27,25 @@ Response get_efficiency(Service& service, const Request& request) {
   for (std::string& perfconfig : list->perfconfigs)
     perfconfig = canonical_perfconfig(perfconfig, {query.kernels, query.device.arch, op, type});
 
-  std::vector<Prefix> prefixes(list->perfconfigs.size());
-  int problems = 0;
+  Curve curve;
   const auto catalog = store->catalog();
-  any_source(own_sources(*store, *catalog, query, op),
-             [&](const SourceList& /*sources*/, const Source& source) {
-               store->for_each_problem(*source.series, type,
-                                       [&](const Problem& /*problem*/, const ProblemResults& results) {
-                                         if (!results.published || !results.configs.front().nanoseconds)
-                                           return;
-                                         ++problems;
-                                         add_problem(list->perfconfigs, results, prefixes);
-                                       });
-               return problems > 0;
-             });
+  any_source(
+      own_sources(*store, *catalog, query, op), [&](const SourceList& /*sources*/, const Source& source) {
+        curve = stored_curve({*store, *source.series}, type_class(type, query.merge), list->perfconfigs);
+        return curve.at(0).problems > 0;
+      });
+  const size_t problems = curve.at(0).problems;
   json entries = json::array();
-  for (size_t index = 0; index < prefixes.size(); ++index) {
-    const Prefix& prefix = prefixes[index];
-    entries.push_back(with_config(
-        {{"perfconfig", list->perfconfigs[index]},
-         {"spelling", spellings[index]},
-         {"problems", prefix.problems},
-         {"efficiency", prefix.problems > 0 ? json(std::exp(prefix.log_sum / prefix.problems)) : json()},
-         {"worst", prefix.problems > 0 ? json(prefix.worst) : json()}},
-        *store, {query.kernels, list->from.build, list->from.device}, op, type, list->applies));
+  for (size_t index = 0; index < spellings.size(); ++index) {
+    const EfficiencySummary summary = curve.at(index + 1);
+    entries.push_back(with_config({{"perfconfig", list->perfconfigs[index]},
+                                   {"spelling", spellings[index]},
+                                   {"problems", problems},
+                                   {"efficiency", problems > 0 ? json(summary.mean) : json()},
+                                   {"worst", problems > 0 ? json(summary.worst) : json()},
+                                   {"measured", or_null(summary.measured)}},
+                                  *store, {query.kernels, list->from.build, list->from.device}, op, type,
+                                  list->applies));
   }
   return json_response(
       {{"problems", problems}, {"match", to_string(list->from.match)}, {"entries", entries}});

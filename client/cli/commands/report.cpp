@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "client/cli/command.hpp"
 #include "client/cli/compare.hpp"
+#include "client/cli/curve_text.hpp"
 #include "client/cli/table.hpp"
 
 namespace tiletune {
@@ -25,37 +27,53 @@ std::string series_title(const json& series) {
   return printable(title);
 }
 
-// Appends "on N" if the figure covers only N of the problems.
-std::string efficiency(const json& summary, int problems = 0) {
+std::string efficiency(const json& summary, bool with_share = false) {
   if (summary.is_null()) return "not measured";
-  const int covered = summary.value("problems", 0);
-  return fmt::format("{:.3f} ({:.2f}){}", summary.value("mean", 0.0), summary.value("worst", 0.0),
-                     covered < problems ? fmt::format(" on {}", covered) : "");
+  EfficiencySummary figures{.mean = summary.at("mean"), .worst = summary.at("worst")};
+  if (with_share && summary.contains("measured")) figures.measured = summary.at("measured").get<double>();
+  return format_efficiency(figures);
 }
 
-void print_held_out(const json& held_out, int problems) {
-  if (held_out.at("folds") == 0) return;
-  fmt::print("\nOn shapes held out, in {} folds:\n", held_out.value("folds", 0));
+bool is_partly_measured(const json& entries, const char* key) {
+  return std::ranges::any_of(entries, [&](const json& entry) {
+    return entry.at(key).is_object() && entry.at(key).value("measured", 1.0) < 1;
+  });
+}
+
+// `part` points into each length's figures.
+void print_scores(const json& lengths, const json::json_pointer& part, std::string_view title,
+                  bool with_share) {
+  if (!lengths.at(0).contains(part / "list")) return;
+  const json& first = lengths.at(0).at(part / "list");
+  fmt::print("\n{} ({} problems):\n", title, first.is_null() ? 0 : first.value("problems", 0));
   Rows rows{{"configs", "static list", "ranked for the problem"}};
-  for (const json& score : held_out.at("lengths"))
-    rows.push_back({score.at("length").dump(), efficiency(score.at("list"), problems),
-                    efficiency(score.at("ranked"), problems)});
+  for (const json& score : lengths)
+    rows.push_back({score.at("length").dump(), efficiency(score.at(part / "list"), with_share),
+                    efficiency(score.at(part / "ranked"))});
   fmt::print("{}", format_table(rows));
-  if (const double share = held_out.value("first_choice_measured", 1.0); share < 1) {
-    fmt::print(
-        "The first ranked config was measured on {:.0f}% of these problems. Unmeasured ones were passed "
-        "over.\n",
-        100 * share);
-  }
 }
 
-void print_list(const json& list, int problems) {
+void print_held_out(const json& held_out, bool with_share) {
+  if (held_out.at("folds") == 0) return;
+  const json& lengths = held_out.at("lengths");
+  print_scores(lengths, json::json_pointer(),
+               fmt::format("On shapes held out, in {} folds", held_out.value("folds", 0)), with_share);
+  print_scores(lengths, json::json_pointer("/plain"), "Of those, the plain problems alone", with_share);
+  print_scores(lengths, json::json_pointer("/variants"), "The variants alone", with_share);
+  // Even if every first config was measured, later ones may not have been.
+  fmt::print(
+      "The ranked column passes over unmeasured configs. Its first config was measured on {:.0f}% of the "
+      "problems.\n",
+      100 * held_out.value("first_choice_measured", 1.0));
+}
+
+void print_list(const json& list, bool with_share) {
   fmt::print("\nThe list, on the problems that it was made from:\n");
   Rows rows{{"entry", "perfconfig", "list so far", "best for", "needed most by"}};
   for (const json& entry : list) {
     const json& serves = entry.at("serves");
     rows.push_back({std::to_string(rows.size()), entry.value("perfconfig", ""),
-                    efficiency(entry.at("up_to_here"), problems), std::to_string(serves.size()),
+                    efficiency(entry.at("up_to_here"), with_share), std::to_string(serves.size()),
                     serves.empty() ? "" : serves[0].get<std::string>()});
   }
   fmt::print("{}", format_table(rows));
@@ -64,8 +82,12 @@ void print_list(const json& list, int problems) {
 void print_group(const json& group) {
   fmt::print("\n== {}: {} problems, {} measurements\n", group.value("types", ""), group.value("problems", 0),
              group.value("measurements", 0));
-  print_held_out(group.at("held_out"), group.value("problems", 0));
-  print_list(group.at("list"), group.value("problems", 0));
+  // Scripts may read this text, so a fully measured list's rows stay as earlier releases printed them.
+  const bool with_share = is_partly_measured(group.at("list"), "up_to_here") ||
+                          is_partly_measured(group.at("held_out").at("lengths"), "list");
+  print_held_out(group.at("held_out"), with_share);
+  print_list(group.at("list"), with_share);
+  if (with_share) fmt::print("{}{}", kShareLegend, kHowToMeasureMore);
   if (const json& twin = group.at("twin_winner"); !twin.is_null()) {
     fmt::print("\nMerging f16 and bf16: the other type's winner reaches {} on {} problems.\n",
                efficiency(twin), twin.value("problems", 0));
@@ -99,7 +121,7 @@ int run_report(Invocation& invocation) {
   const Response response = invocation.call({.path = "/v1/report", .params = invocation.params()});
   if (invocation.print_if_json(response)) return 0;
   const json reply = json::parse(response.body);
-  fmt::print("Efficiency is speed over the winner's, given as the geometric mean (and the worst).\n");
+  fmt::print("{}", kEfficiencyLegend);
   for (const json& report : reply.at("reports")) {
     fmt::print("\n=== {}\n", series_title(report));
     for (const json& group : report.at("groups")) print_group(group);

@@ -8,9 +8,9 @@
 #include <algorithm>
 
 #include "client/cli/command.hpp"
+#include "client/cli/list_changes.hpp"
 #include "client/cli/table.hpp"
 #include "db/formats/snapshot/snapshot.hpp"
-#include "db/train/cross_validation.hpp"
 #include "db/train/inc_lists.hpp"
 #include "db/train/table_folder.hpp"
 
@@ -44,28 +44,14 @@ std::vector<Dataset> stored_datasets(Invocation& invocation,
       memory_input("the database", invocation.call({.path = "/v1/export", .params = params}).body));
 }
 
-std::string efficiency(const std::vector<double>& efficiencies) {
-  const EfficiencySummary summary = summarize(efficiencies);
-  return summary.problems == 0 ? "-" : fmt::format("{:.3f} ({:.2f})", summary.mean, summary.worst);
-}
-
 // Returns whether the changes may be written.
 bool show_changes(const Invocation& invocation, const std::vector<ListChange>& changes) {
-  std::vector<std::vector<std::string>> rows{
-      {"list", "old size", "new size", "old efficiency", "new efficiency", "slower"}};
-  std::string details;
-  for (const ListChange& change : changes) {
-    rows.push_back({change.name, std::to_string(change.old_size), std::to_string(change.new_size),
-                    efficiency(change.old_efficiencies), efficiency(change.new_efficiencies),
-                    std::to_string(change.slowdowns.size())});
-    if (change.is_unjudged)
-      details += printable(change.name) + ": the list shrinks, and none of its old entries was measured\n";
-    for (const Slowdown& slowdown : change.slowdowns)
-      details += printable(fmt::format("{}: {}: {}", change.name, slowdown.problem, slowdown.finding)) + '\n';
-  }
-  fmt::print("{}{}", changes.empty() ? "No list changes.\n" : format_table(rows), details);
+  fmt::print("{}", format_changes(changes));
   std::fflush(stdout);
-  if (details.empty() || invocation.has("--allow-slower")) return true;
+  const auto is_safe = [](const ListChange& change) {
+    return change.slowdowns.empty() && !change.is_unjudged;
+  };
+  if (std::ranges::all_of(changes, is_safe) || invocation.has("--allow-slower")) return true;
   fmt::print(stderr,
              "tiletune: nothing was written, as problems may get more than {:g}% slower; --allow-slower "
              "accepts that\n",
@@ -117,8 +103,8 @@ int run_on_inc(Invocation& invocation, const std::string& path) {
         path,
         invocation.call({.method = "POST", .path = "/v1/export", .params = params, .body = before.text()})
             .body));
-    const auto changes =
-        inc_changes(before, after, stored_datasets(invocation, kernels), tolerance_of(invocation));
+    const auto changes = inc_changes(before, after, stored_datasets(invocation, kernels),
+                                     tolerance_of(invocation), !invocation.has("--no-merge"));
     if (!checks) {
       if (!show_changes(invocation, changes)) return 1;
       replace_file(path, after.text());

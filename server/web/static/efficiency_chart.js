@@ -1,4 +1,4 @@
-// A quick-tune list's efficiency against its length.
+// A quick-tune list's efficiency and measured share against its length.
 
 const PLOT = { left: 48, right: 640, top: 12, bottom: 230 };
 
@@ -16,7 +16,8 @@ function svg(tag, attributes, ...children) {
 
 /** @param {import("./lists.js").Entry[]} entries */
 export function efficiencyChart(entries) {
-  const floor = Math.min(0.8, Math.floor(5 * Math.min(...entries.map(({ worst }) => worst ?? 1))) / 5);
+  const least = Math.min(...entries.flatMap(({ worst, measured }) => [worst ?? 1, measured ?? 1]));
+  const floor = Math.min(0.8, Math.floor(5 * least) / 5);
   const x = (/** @type {number} */ index) =>
     PLOT.left + ((index + 0.5) / entries.length) * (PLOT.right - PLOT.left);
   const y = (/** @type {number} */ share) =>
@@ -30,7 +31,7 @@ export function efficiencyChart(entries) {
     svg("text", { x: x(index), y: PLOT.bottom + 16, "text-anchor": "middle" }, `${index + 1}`),
   );
   const line = (
-    /** @type {"efficiency" | "worst"} */ key,
+    /** @type {"efficiency" | "worst" | "measured"} */ key,
     /** @type {string} */ style,
     /** @type {string} */ label,
     /** @type {number} */ row,
@@ -48,7 +49,7 @@ export function efficiencyChart(entries) {
       class: "chart",
       viewBox: "0 0 760 270",
       role: "img",
-      "aria-label": "Efficiency by list length, as in the table below",
+      "aria-label": "Efficiency and measured share by list length, as in the table below",
     },
     ...axes,
     ...ticks,
@@ -57,6 +58,7 @@ export function efficiencyChart(entries) {
       { x: (PLOT.left + PLOT.right) / 2, y: PLOT.bottom + 36, "text-anchor": "middle" },
       "configs tried",
     ),
+    line("measured", "measured", "measured share", 2),
     line("worst", "worst", "worst problem", 1),
     line("efficiency", "mean", "geometric mean", 0),
   );

@@ -10,13 +10,21 @@ import { sentence } from "./status.js";
 
 /** @typedef {import("./address.js").Params} Params */
 /** @typedef {import("./reader.js").Read} Read */
-/** @typedef {{problems: number, efficiency: number | null, worst: number | null}} Efficiency */
+/** @typedef {{efficiency: number | null, worst: number | null, measured: number | null}} Efficiency */
 /** @typedef {import("./perfconfig.js").Named & Efficiency} Entry */
 /** @typedef {{kernels: string, op: string, measurements: number, dtypes: string[]}} Contents */
 /** @typedef {import("./format.js").Device & Contents} Measured */
 
+const TWINS = new Map([
+  ["f16", "bf16"],
+  ["bf16", "f16"],
+]);
+
 /** @param {number | null} share */
 const percent = (share) => (share === null ? "" : `${(100 * share).toFixed(1)}%`);
+
+/** @param {Entry} entry */
+const isPartlyMeasured = ({ measured }) => measured !== null && measured < 1;
 
 /** @param {Measured} one */
 const paramsOf = (one) => ({ kernels: one.kernels, op: one.op, ...deviceParams(one) });
@@ -38,10 +46,19 @@ function entryTable(entries, chosen) {
     ),
     percent(entry.efficiency),
     percent(entry.worst),
-    `${entry.problems}`,
+    // 100% must mean that nothing is missing.
+    percent(isPartlyMeasured(entry) ? Math.min(entry.measured ?? 0, 0.999) : entry.measured),
   ]);
-  return table([numbers("Length"), "Adds", numbers("Mean"), numbers("Worst"), numbers("Problems")], rows);
+  return table([numbers("Length"), "Adds", numbers("Mean"), numbers("Worst"), numbers("Measured")], rows);
 }
+
+const howToMeasureMore = () =>
+  note(
+    "A config that was not timed on a problem counts as useless there, so under 100% measured the figures are ",
+    "lower bounds. ",
+    code("tiletune sweep --space quick"),
+    " on the same problems times the list's entries.",
+  );
 
 /**
  * @param {Params} query
@@ -57,15 +74,16 @@ async function showList(query, spelling, read) {
   const { problems, entries } = reply;
   const chosen = entries.find((entry) => entry.spelling === spelling) ?? entries[0];
   const details = await perfconfigDetails(chosen, { kernels, arch, op, dtype }, read);
+  const twin = TWINS.get(dtype);
   show(
     "efficiency",
     note(
-      `How near the list's first configs come to the best speed, on ${counted(problems, `${dtype} problem`)}. `,
-      "The list was made from these. A problem counts only once one of those configs was timed on it, ",
-      "so a figure can fall as more join. ",
+      `How near the list's first configs come to the best speed, on ${counted(problems, `${dtype} problem`)}`,
+      `${twin ? `, counting any in ${twin}` : ""}. The list was made from these, and the mean follows their weights. `,
       code("tiletune report"),
       " gives figures for unseen shapes.",
     ),
+    ...(entries.some(isPartlyMeasured) ? [howToMeasureMore()] : []),
     element(
       "div",
       { class: "columns" },

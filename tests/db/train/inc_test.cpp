@@ -147,6 +147,22 @@ TEST(Inc, TheCheckAndTheGateFindFaults) {
   EXPECT_TRUE(inc_changes(good, shortened, {}, 0.05).at(0).is_unjudged);
 }
 
+TEST(Inc, AListsCurveCoversItsTwinUnlessTheTypesAreKeptApart) {
+  const std::string results = made_up_results(2) + debug_row("bf16", 7, 7, made_up_config(48, 48), 1);
+  ImportedResults imported(results);
+  const std::vector datasets{load_dataset(imported.store, imported.series())};
+  const auto problems_judged = [&](bool merge) {
+    std::vector<size_t> counts;
+    for (const ListChange& change :
+         inc_changes(IncFile(false), updated(IncFile(false), results), datasets, 0.05, merge))
+      counts.push_back(change.new_curve.at(1).problems);
+    std::ranges::sort(counts);
+    return counts;
+  };
+  EXPECT_EQ(problems_judged(true), (std::vector<size_t>{5, 5}));
+  EXPECT_EQ(problems_judged(false), (std::vector<size_t>{1, 4}));
+}
+
 TEST(Inc, ACoverComesFromTheBuildThatHasTheType) {
   ImportedResults imported(kDebugHeader);
   for (const auto& [type, build] : {std::pair{"f16", "one"}, {"i8", "two"}})

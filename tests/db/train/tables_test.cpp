@@ -74,32 +74,12 @@ TEST_F(Tables, RegenerationSeesSlowdownsAndLeavesOtherArchesAlone) {
   EXPECT_EQ(faults(), "");
 }
 
-TEST_F(Tables, TheGateGivesAFigureOnlyWhereThereAreTwoTimes) {
-  const auto findings = [](const ListChange& change) {
-    std::vector<std::string> texts;
-    texts.reserve(change.slowdowns.size());
-    for (const Slowdown& slowdown : change.slowdowns) texts.push_back(slowdown.finding);
-    return fmt::format("{}", fmt::join(texts, "; "));
-  };
-  const std::string best = made_up_config(16, 16);
-  const std::string slow = made_up_config(32, 32);
-  const std::string failing = made_up_config(64, 64);
-  std::vector<Dataset> old =
-      datasets_of(kDebugHeader + debug_row("f16", 64, 64, best, 200) + debug_row("f16", 64, 64, slow, 1) +
-                  debug_row("f16", 64, 64, failing, 0.5));
-  old.at(0).problems.at(0).results.back().status = Status::inapplicable;
-  const auto with_list_of = [&](const std::string& perfconfig) {
-    ListChange change;
-    compare_lists(efficiency_matrix(old.at(0), {DataType::f16}), {&best, 1}, {&perfconfig, 1}, 0.05, change);
-    return findings(change);
-  };
-  EXPECT_EQ(with_list_of(slow), "the list is 19900% slower");
-  EXPECT_EQ(with_list_of(failing), "every config of the list that was tried fails");
-
-  generate(old);
+TEST_F(Tables, TheGateGivesNoFigureForADroppedProblemWhosePredictionHasNoTime) {
+  generate(datasets_of(kDebugHeader + debug_row("f16", 64, 64, made_up_config(16, 16), 200)));
   const auto elsewhere = datasets_of(kDebugHeader + debug_row("f16", 128, 64, made_up_config(128, 128), 1));
-  EXPECT_EQ(findings(plan_tables(folder.path(), elsewhere, 0.05).changes.at(0)),
-            "no longer measured, and no config now predicted has a time for it");
+  const std::vector<Finding> slowdowns = plan_tables(folder.path(), elsewhere, 0.05).changes.at(0).slowdowns;
+  ASSERT_EQ(slowdowns.size(), 1);
+  EXPECT_EQ(slowdowns[0].text, "no longer measured, and no config now predicted has a time for it");
 }
 
 TEST_F(Tables, AConfigThatCannotBeBuiltFails) {

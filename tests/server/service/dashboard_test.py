@@ -184,6 +184,22 @@ def test_a_problem_as_it_is_shown_is_found_by_the_search_and_taken_by_the_form(
         assert page.each("#outcomes .problem") == [transposed]
 
 
+def test_a_list_shows_its_measured_share_and_how_to_raise_it(page: Page, tuned: Tuned) -> None:
+    table = {A: 200, B: 100}
+    tuned.sweep(table, [1, 2, 3], "--space=full")
+    tuned.sweep(table, [4], "--space=full", "--evals=1", dtype="bf16")
+    with serving(tuned.path) as daemon:
+        page.open(f"{daemon.url}/#lists?dtype=f16")
+        page.wait_for("#efficiency", "4 f16 problems, counting any in bf16")
+        assert page.each("#efficiency tbody tr:first-child td") == ["1", B, "31.6%", "0.0%", "75.0%"]
+        assert "sweep --space quick" in page.text("#efficiency")
+        assert len(page.each("#efficiency .chart .measured circle", "node.tagName")) == 2
+        tuned.sweep(table, [4], "--space=quick", dtype="bf16")
+        page.driver.refresh()
+        page.wait_for("#efficiency tbody tr:first-child td:last-child", "100.0%")
+        assert "sweep --space quick" not in page.text("#efficiency")
+
+
 def test_a_late_reply_is_not_shown_under_another_name(page: Page, stocked: Daemon) -> None:
     page.open(f"{stocked.url}/#lists")
     page.wait_for("#efficiency", "30 f16 problems")

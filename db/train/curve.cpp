@@ -1,0 +1,121 @@
+#include "db/train/curve.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/interruption.hpp"
+#include "kernels/space/space.hpp"
+
+namespace tiletune {
+
+void EfficiencyTally::add(double efficiency, double weight) {
+  const double log = std::log(std::max(efficiency, kLeastEfficiency));
+  ++problems_;
+  log_sum_ += log;
+  weighted_log_sum_ += weight * log;
+  weight_ += weight;
+  worst_ = std::min(worst_, efficiency);
+}
+
+EfficiencySummary EfficiencyTally::summary() const {
+  if (problems_ == 0) return {};
+  const double log = weight_ > 0 ? weighted_log_sum_ / weight_ : log_sum_ / static_cast<double>(problems_);
+  return {.problems = problems_, .mean = std::exp(log), .worst = worst_};
+}
+
+float best_known(const Outcomes& outcomes) {
+  return outcomes.empty() ? 0 : std::ranges::max(outcomes).value_or(0);
+}
+
+ListJudge::ListJudge(const Dataset& dataset, std::span<const std::string> list, const StoredSeries* stored)
+    : list_(list.begin(), list.end()),
+      target_(dataset.setup.kernels == kBuiltinKernels ? target_for(dataset.setup.device) : std::nullopt),
+      // A built-in config may apply outside the space, and only sweeps store spaces.
+      stored_(stored != nullptr && !target_ && stored->series.kind == OriginKind::sweep ? stored : nullptr) {
+  const ConfigIndex index(dataset);
+  for (const std::string& perfconfig : list) {
+    const std::vector<uint32_t> found = index.find({&perfconfig, 1});
+    configs_.push_back(found.empty() ? std::nullopt : std::optional(found.front()));
+  }
+}
+
+Outcomes ListJudge::outcomes(const EfficiencyRow& row) {
+  throw_if_interrupted();
+  Outcomes outcomes;
+  outcomes.reserve(configs_.size());
+  for (const std::optional<uint32_t>& config : configs_)
+    outcomes.push_back(config ? row.of(*config) : std::nullopt);
+  const std::vector<bool>* is_outside = nullptr;
+  for (size_t entry = 0; entry < outcomes.size(); ++entry) {
+    if (outcomes[entry]) continue;
+    if (stored_ != nullptr && is_outside == nullptr) is_outside = &outside_space(row.problem());
+    if (is_outside != nullptr ? (*is_outside)[entry]
+                              : target_ && !runs_problem(*target_, row.problem(), list_[entry]))
+      outcomes[entry] = 0;
+  }
+  return outcomes;
+}
+
+const std::vector<bool>& ListJudge::outside_space(const Problem& problem) {
+  const auto [entry, is_new] =
+      outside_spaces_.try_emplace(spaces_of(stored_->store, stored_->series, problem));
+  auto& [spaces, is_outside] = *entry;
+  if (!is_new) return is_outside;
+  for (const std::string& perfconfig : list_)
+    is_outside.push_back(!spaces.empty() && !spaces_hold(stored_->store, spaces, perfconfig));
+  return is_outside;
+}
+
+void Curve::add(const Outcomes& outcomes, double weight) {
+  float best = 0;
+  size_t known = 0;
+  for (size_t length = 0; length < points_.size(); ++length) {
+    Point& point = points_[length];
+    point.tally.add(best, weight);
+    point.pairs += std::min(length, outcomes.size());
+    point.known_pairs += known;
+    if (length >= outcomes.size() || !outcomes[length]) continue;
+    best = std::max(best, *outcomes[length]);
+    ++known;
+  }
+}
+
+void Curve::add(const EfficiencyMatrix& matrix, std::span<const std::string> list) {
+  ListJudge judge(*matrix.dataset, list);
+  for (const EfficiencyRow& row : matrix.rows) add(judge.outcomes(row), row.weight());
+}
+
+EfficiencySummary Curve::at(size_t length) const {
+  const Point& point = points_[std::min(length, points_.size() - 1)];
+  EfficiencySummary summary = point.tally.summary();
+  if (summary.problems > 0)
+    summary.measured =
+        point.pairs > 0 ? static_cast<double>(point.known_pairs) / static_cast<double>(point.pairs) : 1;
+  return summary;
+}
+
+Curve stored_curve(const StoredSeries& stored, const TypeGroup& types, std::span<const std::string> list) {
+  // Only the list's configs need telling apart, so all others share the index after theirs.
+  Dataset dataset{.setup = stored.series.setup, .op = stored.series.op};
+  std::unordered_map<std::string, uint32_t> indices;
+  for (const std::string& perfconfig : list) {
+    if (indices.emplace(perfconfig, dataset.configs.size()).second) dataset.configs.push_back({perfconfig});
+  }
+  const auto index_of = [&](const std::string& perfconfig) {
+    const auto found = indices.find(perfconfig);
+    return found != indices.end() ? found->second : static_cast<uint32_t>(indices.size());
+  };
+  ListJudge judge(dataset, list, &stored);
+  Curve curve(list.size());
+  const sql::Snapshot one_state(stored.store.connection());
+  for (const DataType type : types) {
+    for_each_measured(stored.store, stored.series, type, index_of, [&](const MeasuredProblem& measured) {
+      if (!measured.has_winner) return;
+      const EfficiencyRow row = row_of(measured);
+      curve.add(judge.outcomes(row), row.weight());
+    });
+  }
+  return curve;
+}
+
+}  // namespace tiletune
