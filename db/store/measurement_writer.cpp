@@ -134,6 +134,7 @@ class MeasurementWriter::State {
     }
     const int64_t stamp = arrival != nullptr ? arrival->weight_stamp : next_stamp();
     note_stamp(stamp);
+    weights_before_.try_emplace(id, rows::weight_of(db_, id));
     rows::store_weight(db_, id, *known->second, stamp, weight);
   }
 
@@ -156,6 +157,8 @@ class MeasurementWriter::State {
         rows::refresh_winner(db_, series, kind, problem);
       }
     }
+    for (const auto& [problem, before] : weights_before_)
+      counts_.reweighted += rows::weight_of(db_, problem) != before ? 1 : 0;
     for (const auto& [source, description] : descriptions_) {
       db_.run("UPDATE origins SET description = ? WHERE source = ? AND description = ''", description,
               source);
@@ -272,6 +275,7 @@ class MeasurementWriter::State {
   Places places_;
   Places::value_type* last_place_ = nullptr;
   std::map<Origin, std::optional<int64_t>> weighers_;  // Their IDs, or none if they were retracted.
+  std::map<int64_t, double> weights_before_;           // By problem.
   Problem last_problem_;
   std::string last_arch_;
   int64_t last_problem_id_ = 0;

@@ -14,6 +14,7 @@ struct WriteCounts {
   int64_t known = 0;         // Already stored.
   int64_t forgotten = 0;     // Their origin was retracted with `forget`.
   int64_t without_time = 0;  // Skipped: `ok`, but without a positive time.
+  int64_t reweighted = 0;    // Problems whose weight changed.
 };
 
 // For a merge: what the other database knows of a row's series and origin.

@@ -61,6 +61,7 @@ Response post_results(Service& service, const Request& request) {
                         {"known", result.counts.known},
                         {"forgotten", result.counts.forgotten},
                         {"retracted", result.retracted},
+                        {"reweighted", result.counts.reweighted},
                         {"without_result", result.counts.without_time},
                         {"other_entries", result.foreign_entries},
                         {"bad", result.bad_count},

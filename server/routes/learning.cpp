@@ -43,14 +43,6 @@ class Trainer final : public ServicePart {
   }
 
  private:
-  int64_t measurement_count() {
-    const StoreLease store = service_.store();
-    const auto catalog = store->catalog();
-    int64_t count = 0;
-    for (const History& history : catalog->histories) count += store->count_measurements(history);
-    return count;
-  }
-
   // Training takes a core, which would disturb a sweep's timing, so it waits until nothing new arrives.
   void train_when_idle() {
     constexpr std::chrono::seconds kQuietTime{10};
@@ -64,7 +56,7 @@ class Trainer final : public ServicePart {
     while (!std::condition_variable_any().wait_for(lock, stop, kQuietTime,
                                                    [&] { return stop.stop_requested(); })) {
       try {
-        const int64_t count = measurement_count();
+        const int64_t count = service_.store()->revision()->sum;  // Measurements and weights change it.
         if (std::exchange(seen, count) == count && std::exchange(trained, count) != count)
           train({.least_growth = 0});
       } catch (const Interrupted&) {

@@ -87,6 +87,7 @@ void print_import(const std::string& path, const json& reply) {
                                    {"forgotten", "forgotten before"},
                                    {"retracted", "deleted here, as that database had forgotten them"},
                                    {"superseded", "of other imports superseded"},
+                                   {"reweighted", "weights changed"},
                                    {"without_result", "without a result"},
                                    {"other_entries", "entries of other libraries kept"},
                                    {"bad", "bad and left out"}}) {
@@ -129,7 +130,7 @@ void train_after_import(Invocation& invocation, int64_t changed) {
   }
 }
 
-// Returns how many measurements it added or superseded.
+// Returns how many measurements it added or superseded, and weights it changed.
 int64_t import_file(Invocation& invocation, const std::string& path) {
   std::optional<TemporaryFolder> scratch;
   Request request{.method = "POST",
@@ -144,7 +145,8 @@ int64_t import_file(Invocation& invocation, const std::string& path) {
   for (const json& warning : reply.value("warnings", json::array())) warn(warning.get<std::string>());
   if (!invocation.print_if_json(response)) print_import(path, reply);
   report_overrides(path, reply);
-  return reply.value("added", int64_t{0}) + reply.value("superseded", int64_t{0});
+  return reply.value("added", int64_t{0}) + reply.value("superseded", int64_t{0}) +
+         reply.value("reweighted", int64_t{0});
 }
 
 // Each file is imported separately, so a bad one does not block the others.

@@ -126,7 +126,9 @@ void refresh_model(Invocation& invocation) {
 
 int finish_sweep(Invocation& invocation, const json& status) {
   const int exit_status = sweep::report(status, invocation.has("--json"));
-  if (sweep::interruption() == 0 && status.at("measurements") > 0) refresh_model(invocation);
+  // A sweep with savings has weights, which it may have changed without measuring.
+  if (sweep::interruption() == 0 && (status.at("measurements") > 0 || status.contains("savings")))
+    refresh_model(invocation);
   return exit_status;
 }
 

@@ -108,8 +108,8 @@ std::optional<size_t> Finals::hold_race(std::vector<size_t> configs, double expe
   std::optional<size_t> winner = race_once(std::move(configs), expected_nanoseconds);
   for (int repeat = 0; winner && is_upset(*winner) && !timings_.limit().has_budget_ended(); ++repeat) {
     if (repeat == kMostRepeatedRaces) return settle_by_time(*winner);
-    std::vector<size_t> rivals = timings_.ranking();
-    std::erase_if(rivals, [&](size_t config) { return time_of(config) > time_of(*winner); });
+    std::vector<size_t> rivals = timings_.faster_than(time_of(*winner));
+    rivals.push_back(*winner);
     winner = race_once(std::move(rivals), time_of(*winner));
   }
   return winner;
@@ -118,21 +118,19 @@ std::optional<size_t> Finals::hold_race(std::vector<size_t> configs, double expe
 double Finals::time_of(size_t config) const { return *timings_.entries()[config].nanoseconds; }
 
 bool Finals::is_upset(size_t winner) const {
-  return time_of(winner) > time_of(timings_.ranking().front()) * kWidestTie;
+  return !timings_.faster_than(time_of(winner) / kWidestTie).empty();
 }
 
 // The last resort on a device that keeps changing. Each config that still looks faster is timed once more,
 // and wins if it is.
 std::optional<size_t> Finals::settle_by_time(size_t winner) {
-  const auto works = [&](size_t config) { return timings_.entries()[config].nanoseconds.has_value(); };
-  for (const size_t config : timings_.ranking()) {
-    if (!works(winner) || !works(config) || time_of(winner) <= time_of(config) * kWidestTie) continue;
-    const Effort effort = effort_for(time_of(config));
-    const Reading reading = timings_.measure(config, {.samples = kLapsToSettle * effort.race_samples});
+  const int samples = kLapsToSettle * effort_for(time_of(winner)).race_samples;
+  for (const size_t config : timings_.faster_than(time_of(winner) / kWidestTie)) {
+    const Reading reading = timings_.measure(config, {.samples = samples});
     if (reading.ok()) keep(config, reading);
   }
   drop_failed();
-  if (!works(winner)) return std::nullopt;
+  if (!timings_.entries()[winner].nanoseconds) return std::nullopt;
   return is_upset(winner) ? timings_.ranking().front() : winner;
 }
 

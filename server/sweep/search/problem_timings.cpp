@@ -14,7 +14,8 @@ ProblemTimings::ProblemTimings(WatchedRunner& watched, Problem problem, const st
       space_(space),
       record_(std::move(record)),
       limit_(std::move(limit)),
-      entries_(space.size()) {}
+      entries_(space.size()),
+      outdated_(space.size()) {}
 
 std::vector<size_t> ProblemTimings::ranking() const {
   std::vector<size_t> configs;
@@ -29,6 +30,20 @@ void ProblemTimings::recall(size_t config, const Entry& entry) {
   entries_[config] = entry;
   ++tried_;
   update_fastest(config);
+}
+
+void ProblemTimings::recall_outdated(size_t config, std::optional<double> nanoseconds) {
+  outdated_[config] = nanoseconds;
+}
+
+std::vector<size_t> ProblemTimings::faster_than(double nanoseconds) const {
+  std::vector<size_t> configs;
+  for (size_t config = 0; config < entries_.size(); ++config) {
+    const std::optional<double> time =
+        entries_[config].tried ? entries_[config].nanoseconds : outdated_[config];
+    if (time && *time < nanoseconds) configs.push_back(config);
+  }
+  return configs;
 }
 
 void ProblemTimings::set_time(size_t config, double nanoseconds, double slowness) {

@@ -46,6 +46,12 @@ class ProblemTimings {
   // Adopts a result from the database instead of measuring it.
   void recall(size_t config, const Entry& entry);
 
+  // Notes a stored time that this sweep does not adopt. The database shows it until the config is timed
+  // again.
+  void recall_outdated(size_t config, std::optional<double> nanoseconds);
+  // The configs whose time, or else outdated time, is below this.
+  std::vector<size_t> faster_than(double nanoseconds) const;
+
   // Tells the runner what will be measured next. Returns whether it compiles ahead.
   bool announce(const std::vector<size_t>& configs);
 
@@ -79,6 +85,7 @@ class ProblemTimings {
   Record record_;
   TimeLimit limit_;
   std::vector<Entry> entries_;
+  std::vector<std::optional<double>> outdated_;
   size_t tried_ = 0;
   bool has_measured_ = false;
   bool has_lost_stored_config_ = false;

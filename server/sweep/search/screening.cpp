@@ -89,11 +89,15 @@ bool Screening::screen_again(size_t config) {
   const double now = *row->nanoseconds;
   const bool differs = !yardstick_.agree(now, *before);
   if (!is_outdated(config) && !(differs && now < *before)) return false;
-  keep(config, std::move(*row));
   changed_.push_back(config);
-  // The database takes the median of a config's times, so it needs two to outvote the first.
-  row = differs ? sample(config) : std::nullopt;
-  if (row) timings_.store({std::move(*row)});
+  // The database takes the median of a config's times, so it needs two to outvote the first. The one that is
+  // kept goes last, since a verdict may make the newest stand alone.
+  if (differs) {
+    std::optional<Measurement> second = sample(config);
+    if (!second) return true;
+    timings_.store({std::move(*second)});
+  }
+  keep(config, std::move(*row));
   return differs;
 }
 

@@ -119,6 +119,7 @@ class Tuner {
       const bool is_overridden =
           result.latest_stamp < job_.sweep_began &&
           (options_.remeasure || (options_.retry_failed && result.status != Status::ok));
+      if (is_overridden) timings_.recall_outdated(*config, result.nanoseconds);
       if (is_overridden) continue;
       const ProblemTimings::Entry entry{true, result.status, result.nanoseconds, result.reason};
       timings_.recall(*config, entry);

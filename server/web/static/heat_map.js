@@ -55,15 +55,21 @@ function axesOf(names, points, params) {
 }
 
 /**
+ * Without a winner there are no relative speeds, and only cold times to go by.
+ * @param {Config} config
+ */
+const speedOf = (config) => config.relative_speed ?? (config.nanoseconds ? 1 / config.nanoseconds : 0);
+
+/**
  * @param {Config[]} members In rank order.
  * @param {string} place
- * @param {number} best The time that is 100%.
+ * @param {number} best The speed that is 100%.
  * @param {Marks} marks
  */
 function cell(members, place, best, { winner, chosen }) {
   if (members.length === 0) return element("td", { title: "not tried" }, "·");
   const leader = members.find((config) => config === winner) ?? members[0];
-  const share = leader.nanoseconds ? Math.min(1, best / leader.nanoseconds) : null;
+  const share = leader.nanoseconds ? Math.min(1, speedOf(leader) / best) : null;
   const text = leader.status !== "ok" ? "✕" : share === null ? "?" : (100 * share).toFixed(0);
   const outcome = share !== null ? `${text}% of the best speed` : leader.status === "ok" ? "not timed" : leader.status;
   const label = `${place}: ${leader === winner ? "the winner" : outcome}`;
@@ -89,7 +95,7 @@ function cell(members, place, best, { winner, chosen }) {
  * @param {Marks} marks
  */
 function grid(points, [down, across], marks) {
-  const best = marks.winner?.nanoseconds ?? Math.min(...points.map(({ config }) => config.nanoseconds ?? Infinity));
+  const best = marks.winner?.relative_speed ?? Math.max(...points.map(({ config }) => speedOf(config)));
   const columns = valuesOf(points, across);
   const head = columns.map((value) => element("th", { scope: "col" }, value));
   const rows = valuesOf(points, down).map((row) => {

@@ -19,6 +19,8 @@ import { sentence } from "./status.js";
  * @property {string} status
  * @property {boolean} finalist
  * @property {number | null} nanoseconds
+ * @property {number | null} nanoseconds_under_load
+ * @property {number | null} relative_speed Over the first config's.
  * @property {number | null} tflops
  * @property {number} [gigabytes_per_second]
  * @property {string} reason
@@ -32,6 +34,7 @@ import { sentence } from "./status.js";
  * @property {string[]} fields
  * @property {string | null} winner
  * @property {string | null} build
+ * @property {number} weight
  * @property {boolean} stale
  * @property {boolean} imported
  */
@@ -46,12 +49,12 @@ const WIDEST_TIE = 0.025;
 const winnerOf = (reply) => reply.configs.find(({ perfconfig }) => perfconfig === reply.winner);
 
 /**
- * How much longer than the winner the config takes, as a fraction.
+ * How much longer than the winner the config takes, as a fraction. It is under load if both raced so.
  * @param {Config} config
  * @param {Config | undefined} winner
  */
 const gapOf = (config, winner) =>
-  config.nanoseconds && winner?.nanoseconds ? config.nanoseconds / winner.nanoseconds - 1 : null;
+  config.relative_speed && winner?.relative_speed ? winner.relative_speed / config.relative_speed - 1 : null;
 
 /**
  * Marks the winner, and the configs of which one might ask why they are not.
@@ -65,8 +68,11 @@ function standingOf(config, reply) {
   if (config === winner) return "winner";
   if (reply.configs.indexOf(config) < reply.configs.indexOf(winner)) return "not offered";
   const gap = gapOf(config, winner);
+  // Earlier releases stored the time under load only in the reason.
+  const racedUnderLoad = config.nanoseconds_under_load !== null || config.reason.startsWith("under load");
+  if (racedUnderLoad && Number(config.nanoseconds) <= Number(winner.nanoseconds) * (1 + LOOKS_EQUAL))
+    return "lost under load";
   if (gap === null || gap > LOOKS_EQUAL) return "";
-  if (config.reason?.startsWith("under load")) return "lost under load";
   return gap < 0 && (gap < -WIDEST_TIE || !(config.finalist || reply.imported)) ? "not confirmed" : "tie";
 }
 
@@ -78,7 +84,7 @@ function explanationOf(standing, imported) {
   if (standing === "not offered")
     return "A result that is not shown here rules it out, such as a wrong one in another file.";
   if (standing === "lost under load")
-    return "These times are of short bursts. In a race at the GPU's power limit, it did not beat the winner.";
+    return "Its time is of short bursts. In a race at the GPU's power limit, it did not beat the winner.";
   if (standing === "not confirmed")
     return "Its time is shorter than the winner's, but it has not beaten the winner in a race, side by side.";
   return imported
@@ -111,17 +117,20 @@ function leaders(reply, chosen) {
   if (working.length === 0) return [note("No config gave the right result.")];
   const standings = working.map((config) => standingOf(config, reply));
   const rates = ratesAmong(working);
+  const hasLoad = working.some((config) => config.nanoseconds_under_load !== null);
   const rows = working.slice(0, LEADERS_SHOWN).map((config, index) => {
     const gap = standings[index] === "winner" ? null : gapOf(config, winnerOf(reply));
     return [
       configLink(config, chosen),
       standingBadge(standings[index]),
       duration(config.nanoseconds),
+      ...(hasLoad ? [duration(config.nanoseconds_under_load)] : []),
       gap === null ? "" : `${gap < 0 ? "−" : "+"}${Math.abs(100 * gap).toFixed(1)}%`,
       ...rates.map(([, rateOf]) => figure(rateOf(config))),
     ];
   });
-  const headings = ["Perfconfig", "Standing", numbers("Time"), numbers("Gap"), ...rates.map(([unit]) => numbers(unit))];
+  const figures = ["Time", ...(hasLoad ? ["Under load"] : []), "Gap", ...rates.map(([unit]) => unit)];
+  const headings = ["Perfconfig", "Standing", ...figures.map((name) => numbers(name))];
   const legend = [...new Set(standings)]
     .filter((standing) => standing && standing !== "winner")
     .map((standing) => note(standingBadge(standing), " ", explanationOf(standing, reply.imported)));
@@ -157,8 +166,9 @@ function outcomeOf(config) {
 }
 
 /** @param {Measurements} reply */
-function factsOf({ device, kernels, build, configs, stale, winner }) {
+function factsOf({ device, kernels, build, configs, weight, stale, winner }) {
   const facts = [deviceName(device), kernels, `build ${build ?? "unknown"}`, counted(configs.length, "config")];
+  if (weight !== 1) facts.push(`weight ${weight}`);
   if (stale) facts.push("stale");
   if (winner === null) facts.push("no winner");
   return facts.join(" · ");

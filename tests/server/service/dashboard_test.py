@@ -113,7 +113,9 @@ def test_the_winner_is_marked_and_a_tie_is_explained(page: Page, tuned: Tuned) -
 
 def test_a_faster_config_that_is_not_the_answer_is_explained(page: Page, tuned: Tuned, shard: Tuned) -> None:
     tuned.sweep({A: 100, B: 200}, [1], "--space", "full", name="first")
-    tuned.sweep({A: 300, B: 250}, [1], "--space", "full", "--remeasure", name="first")
+    elsewhere = Tuned(tuned.path.with_name("elsewhere.db"))
+    elsewhere.sweep({A: 300, B: 250}, [1], "--space", "full", name="first")
+    tuned.merge(elsewhere)
     shard.sweep({A: 100, B: 200}, [2], "--space", "full", name="first")
     shard.sweep({A: "wrong", B: 200}, [2], "--space", "full")
     snapshot = shard.path.with_suffix(".snapshot")
@@ -135,6 +137,8 @@ def test_a_config_that_lost_under_load_is_explained(page: Page, tuned: Tuned) ->
         page.wait_for("#problem h2", gemm(1))
         standings = zip(page.each("#leaders a"), page.each("#leaders td .badge"), strict=True)
         assert dict(standings) == {A: "lost under load", B: "winner"}
+        assert page.each("#leaders tbody tr")[1].split()[4:9] == ["500", "µs", "700", "µs", "+16.7%"]
+        assert sorted(page.each(".heat a")) == ["86", "★100"]
 
 
 def test_a_clicked_cell_stays_chosen(page: Page, stocked: Daemon) -> None:

@@ -57,6 +57,12 @@ def fill(database: str) -> None:
     tiletune("import", *here, "other.db", *FILES)
     for first in ("failed", 1000):
         Tuned(Path(database)).sweep({A: 2000, B: first}, [64], "--retry-failed", arch="gfx1100", cus=48)
+    loaded = Tuned(Path(database))
+    loaded.sweep(
+        {A: [500e3, 700e3], B: [530e3, 600e3]}, [], "--problem", f"{gemm(65)} -weight 2.5", arch="gfx1101"
+    )
+    for times in ({A: 100, B: 200}, {A: 300, B: 250}):
+        loaded.sweep(times, [66], "--remeasure", arch="gfx1101")
     tiletune("builds", *here, "--pin", "one")
     with serving(Path(database), "--runner", runner("paced")) as daemon:
         daemon.get("/v1/best", **MINE, problem=gemm(99))

@@ -81,6 +81,7 @@ class Tuned:
         columns = {
             "measurements": "stamp",
             "retests": "stamp",
+            "weights": "stamp",
             "latest_stamp": "stamp",
             "builds": "first_seen",
             "series": "first_seen",

@@ -36,7 +36,7 @@ TEST(SustainedRace, ChoosesAmongTheColdLeaders) {
   EXPECT_EQ(std::ranges::count(device.rows, Role::winner, &Measurement::role), 1);
 }
 
-TEST(SustainedRace, StoresOnlyColdTimesAndNotesThoseUnderLoad) {
+TEST(SustainedRace, StoresColdTimesBesideThoseUnderLoad) {
   LoadedDevice device(kUpset);
   const TaskOutcome outcome = device.sweep();
   EXPECT_EQ(outcome.nanoseconds, 525e3);
@@ -45,6 +45,9 @@ TEST(SustainedRace, StoresOnlyColdTimesAndNotesThoseUnderLoad) {
   EXPECT_EQ(device.last_row("v1:2").nanoseconds, 540e3);
   EXPECT_EQ(device.last_row("v1:3").nanoseconds, 580e3);
   EXPECT_EQ(outcome.default_nanoseconds, device.last_row("v1:0").nanoseconds);
+  EXPECT_EQ(device.last_row("v1:1").nanoseconds_under_load, 600e3);
+  EXPECT_EQ(device.last_row("v1:0").nanoseconds_under_load, 660e3);
+  EXPECT_EQ(device.last_row("v1:3").nanoseconds_under_load, std::nullopt);
   EXPECT_EQ(device.last_row("v1:1").reason, "it won under load, at 600.0 us");
   EXPECT_EQ(device.last_row("v1:0").reason, "under load it took 660.0 us against the winner's 600.0");
   EXPECT_EQ(device.last_row("v1:3").reason, "");
