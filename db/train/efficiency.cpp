@@ -1,7 +1,6 @@
 #include "db/train/efficiency.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "db/select/sources.hpp"
@@ -105,12 +104,6 @@ std::optional<float> best_of(const EfficiencyRow& row, std::span<const uint32_t>
   std::optional<float> best;
   for (const uint32_t config : configs) best = std::max(best, row.of(config));
   return best;
-}
-
-double geometric_mean(std::span<const double> values) {
-  double sum = 0;
-  for (const double value : values) sum += std::log(std::max(value, kLeastEfficiency));
-  return values.empty() ? 0 : std::exp(sum / static_cast<double>(values.size()));
 }
 
 }  // namespace tiletune

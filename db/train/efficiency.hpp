@@ -69,6 +69,5 @@ std::optional<float> best_of(const EfficiencyRow& row, std::span<const uint32_t>
 
 // A floor on efficiency, so that one problem without a working config does not make a geometric mean 0.
 inline constexpr double kLeastEfficiency = 0.01;
-double geometric_mean(std::span<const double> values);
 
 }  // namespace tiletune
