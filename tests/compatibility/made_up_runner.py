@@ -2,6 +2,7 @@
 
 Usage: runner.py SETUP BUILD [--hang]. SETUP is a key of setups.json, which gives the description and the
 spaces. Build "two" breaks or slows some winners of build "one". With --hang, -m 13 never ends.
+A setup that sustains has kernels that are long enough to race under load, where they finish in another order.
 """
 
 import json
@@ -54,6 +55,9 @@ def main(name: str, build: str) -> None:
             reply |= setup.get("work", {})
         elif ask["ask"] == "measure":
             reply = measure(setup, build, ask["problem"], ask["perfconfig"])
+            if setup["describe"].get("sustains"):
+                slowdown = zlib.crc32(ask["perfconfig"].encode()) % 7 if "sustain" in ask else 0
+                reply["nanoseconds"] = [(20 + slowdown) * taken for taken in reply["nanoseconds"]]
         print(json.dumps(reply), flush=True)
 
 

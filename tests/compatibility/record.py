@@ -2,7 +2,6 @@
 """Records what a release stores and answers, or refreshes the answers that may change on purpose."""
 
 import argparse
-import shutil
 import sys
 from pathlib import Path
 
@@ -34,7 +33,9 @@ def record_release(program: Path, source: Path, release: Path) -> None:
     if (release / "promised").exists():
         sys.exit(f"{release} is recorded, and its promises never change")
     release.mkdir(exist_ok=True)
-    shutil.copyfile(next((source / "client").rglob("tiletune.h")), release / "tiletune.h")
+    header = next((source / "client").rglob("tiletune.h")).read_bytes()
+    if all(earlier.read_bytes() != header for earlier in RELEASES.glob("*/tiletune.h")):
+        (release / "tiletune.h").write_bytes(header)
     write_archive(program, source, release / "files.tar.gz")
     for name, questions in all_questions(program, source, release).items():
         if new := unasked(name, questions):

@@ -162,6 +162,11 @@ def made_up_setups(session: Session) -> Json:
         "space": [f"v1:{m},{n},{1 + (m == n)}" for m in (16, 64, 256) for n in (16, 32, 64, 256)],
         "faults": {"v1:256,256,2": "failed", "v1:16,256,1": "inapplicable", "v1:256,16,1": "wrong"},
     }
+    setups["loaded"] = {
+        "describe": describe("mine", "gfx1101", 60) | {"sustains": True},
+        "tile_field": 0,
+        "space": setups["mine"]["space"],
+    }
     return setups | named_files.SETUPS
 
 
@@ -215,6 +220,7 @@ def fill_database(session: Session) -> None:
     sweep("mine zero", FEW_GEMMS[:2])
     sweep("mine one", [*MANY_GEMMS, gemm(16, dtype="bf16"), attention(64), CONV.format(14)])
     sweep("mine two", MANY_GEMMS[:1] + MANY_GEMMS[4:5] + MANY_GEMMS[8:9])
+    sweep("loaded one", MANY_GEMMS[::3])
     output_of(session, "forget", *here, "--sweep", sweep("mine retracted", FEW_GEMMS[:1]))
     output_of(session, "import", *here, "--name", "made-up", *foreign_files())
     replacing = ("--name", "made-up", "--replace", "--carry", "newmode")

@@ -80,6 +80,15 @@ model = nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 8))
 seen["accelerated"] = through(tiletune.accelerate(model, unmeasured=True))
 tiletune.background_compile(False)
 
+class MadeUpRouter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(2, 4))
+
+mixture = nn.ModuleDict({"gate": MadeUpRouter(), "experts": nn.ParameterList([torch.ones(2, 4, 4)])})
+report = tiletune.report(tiletune.accelerate(mixture, unmeasured=True))
+seen["experts"] = [[name, kind, bool(reason)] for name, kind, reason in report]
+
 with tiletune.record("recorded.txt"):
     model(x), model(x), x @ weight.T
 seen["recorded"] = pathlib.Path("recorded.txt").read_text()
