@@ -29,8 +29,8 @@ Dataset read_series(const Cells& cells) {
   }
   ResultRow row;
   set_target(row, cells[3]);
-  const DeviceKey device{row.setup.device.arch, parse_count("CUs", cells[4]),
-                         parse_count("chiplets", cells[5]), std::string(cells[6])};
+  const DeviceKey device{row.setup.device.arch, parse_count("CUs", as_whole_number(cells[4])),
+                         parse_count("chiplets", as_whole_number(cells[5])), std::string(cells[6])};
   return {.setup = {std::string(cells[1]), std::string(cells[2]), device, std::string(cells[7])},
           .op = parse_op(cells[8])};
 }
@@ -94,14 +94,17 @@ void read_times_under_load(const Cells& cells, size_t config_count, MeasuredProb
 
 // Any other line that starts with '#' is a comment.
 void read_remark(const Cells& cells, std::vector<Dataset>& datasets) {
-  const bool is_weight = same_letters(cells[0], kWeightLine);
+  // A weight that was typed in may follow a space, and must not pass for a comment.
+  const std::vector<std::string_view> words = split_words(cells[0]);
+  const bool has_space = words.size() == 2 && to_real(words[1]);
+  const bool is_weight = same_letters(has_space ? words[0] : cells[0], kWeightLine);
   if (!is_weight && !same_letters(cells[0], kUnderLoadLine)) return;
   if (datasets.empty() || datasets.back().problems.empty())
     throw InputError(fmt::format("{} must follow its problem's line", cells[0]));
   MeasuredProblem& measured = datasets.back().problems.back();
   if (!is_weight) return read_times_under_load(cells, datasets.back().configs.size(), measured);
-  if (cells.size() != 2) throw InputError(fmt::format("{} needs one number", kWeightLine));
-  measured.weight = parse_weight("the weight", cells[1], '\t');
+  if (cells.size() != (has_space ? 1 : 2)) throw InputError(fmt::format("{} needs one number", kWeightLine));
+  measured.weight = parse_weight("the weight", has_space ? words[1] : cells[1], '\t');
 }
 
 void read_record(const Cells& cells, std::vector<Dataset>& datasets) {

@@ -80,7 +80,12 @@ TEST(NewerTables, ALookBackTellsProblemsApart) {
   EXPECT_EQ(winner_of(database, attention_line("-sliding_window_look_back 31 ")), kSmallAttention);
   const std::string text = database.exported(kDebug);
   EXPECT_TRUE(has(text, "SplitKV\tSlidingWindowLookBack\tWithAttnScale\tWithAttnBias\tTransBias\tG")) << text;
-  EXPECT_EQ(Database({text}).everything(), database.everything());
+  // The priorities became weights, which a .debug export does not hold.
+  std::string without_weights = database.everything();
+  const std::string weight = "#weight\t7\n";
+  EXPECT_TRUE(has(without_weights, weight));
+  while (has(without_weights, weight)) without_weights.erase(without_weights.find(weight), weight.size());
+  EXPECT_EQ(Database({text}).everything(), without_weights);
 }
 
 TEST(NewerTables, ColumnsThatWereReadBeforeKeepTheImportsId) {

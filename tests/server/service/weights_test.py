@@ -138,11 +138,13 @@ SECOND = f"problem\t{gemm(2)}\t0=100\n"
 
 
 def test_a_snapshot_with_weights_sets_those_of_all_its_problems(tuned: Tuned) -> None:
-    first = imported(tuned, f"{HEAD}{FIRST}#weight\t4\n{SECOND}")
+    first = imported(tuned, f"{HEAD}{FIRST}#weight 4\n{SECOND}")
     imported(tuned, f"{HEAD}{FIRST}#weight is no matter here\n{SECOND}")
     assert weights_in(tuned) == {1: 4}
     # As a spreadsheet saves it.
-    edited = imported(tuned, f'{HEAD}{FIRST}\t\t\n{SECOND}"#weight"\t"1E+06"\t\t\r\n')
+    edited = imported(
+        tuned, HEAD.replace("304", "304.0") + f'{FIRST}\t\t\n{SECOND}"#weight"\t"1E+06"\t\t\r\n'
+    )
     assert weights_in(tuned) == {2: 1e6}
     assert (edited["id"], edited["added"], edited["reweighted"]) == (first["id"], 0, 2)
 
