@@ -13,11 +13,17 @@ std::vector<double> speeds_over_winner(std::span<const ConfigTimes> configs) {
   };
   std::vector<ConfigTimes> entrants;
   std::ranges::copy_if(configs, std::back_inserter(entrants), raced_under_load);
+  std::ranges::stable_sort(entrants, {}, &ConfigTimes::cold);
   const auto speed_of = [&](const ConfigTimes& config) {
     if (raced_under_load(config)) return winner.under_load / config.under_load;
     double speed = config.cold > 0 ? winner.cold / config.cold : 0;
     for (const ConfigTimes& entrant : entrants) {
-      if (entrant.cold <= config.cold) speed = std::min(speed, winner.under_load / entrant.under_load);
+      const double entrants_speed = winner.under_load / entrant.under_load;
+      if (entrant.cold <= config.cold) {
+        speed = std::min(speed, entrants_speed);
+      } else if (&entrant == &entrants.front() && config.cold > 0) {
+        speed = std::min(speed, std::min(1.0, entrants_speed) * entrant.cold / config.cold);
+      }
     }
     return speed;
   };

@@ -17,7 +17,8 @@ struct ConfigTimes {
 // with the winner may come out a little above 1.
 //
 // Times under load decide where both configs have one, and cold times elsewhere. A config that did not reach
-// the race under load is never ahead of an entrant that it lost to cold.
+// the race under load is never ahead of an entrant that it lost to cold. If it beat them all cold, it is
+// ahead of the fastest by no more than that.
 std::vector<double> speeds_over_winner(std::span<const ConfigTimes> configs);
 std::vector<double> speeds_over_winner(const ProblemResults& results);
 

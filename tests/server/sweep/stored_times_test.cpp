@@ -115,7 +115,7 @@ TEST_F(StoredTimes, UnderLoadComeOnlyFromTheRaceThatChoseTheWinner) {
 
 TEST(Speeds, AreUnderLoadForEntrantsAndColdForOthersWhoStayBehindThoseThatBeatThem) {
   const std::vector<ConfigTimes> times{{100, 120}, {95, 150}, {104, 125}, {110, 0}, {200, 0}, {94, 0}, {}};
-  EXPECT_EQ(speeds_over_winner(times), (std::vector{1.0, 0.8, 0.96, 0.8, 0.5, 100.0 / 94, 0.0}));
+  EXPECT_EQ(speeds_over_winner(times), (std::vector{1.0, 0.8, 0.96, 0.8, 0.5, 0.8 * 95 / 94, 0.0}));
   // The winner of that race may not be offered.
   const std::vector<ConfigTimes> without_winner{{100, 0}, {125, 130}};
   EXPECT_EQ(speeds_over_winner(without_winner), (std::vector{1.0, 0.8}));
