@@ -105,6 +105,9 @@ class WatchedRace {
 // If the device slows down during a race, configs that dropped out early or never entered look faster than
 // the winner. The winner then races again with those, so that the stored times agree with the result.
 std::optional<size_t> Finals::hold_race(std::vector<size_t> configs, double expected_nanoseconds) {
+  // A stored winner gives way only to a sweep that has timed it, or to a faster time.
+  const std::optional<size_t> holder = timings_.outdated_leader();
+  if (holder && std::ranges::count(configs, *holder) == 0) configs.push_back(*holder);
   std::optional<size_t> winner = race_once(std::move(configs), expected_nanoseconds);
   for (int repeat = 0; winner && is_upset(*winner) && !timings_.limit().has_budget_ended(); ++repeat) {
     if (repeat == kMostRepeatedRaces) return settle_by_time(*winner);

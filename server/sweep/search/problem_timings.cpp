@@ -34,6 +34,11 @@ void ProblemTimings::recall(size_t config, const Entry& entry) {
 
 void ProblemTimings::recall_outdated(size_t config, std::optional<double> nanoseconds) {
   outdated_[config] = nanoseconds;
+  if (nanoseconds && !outdated_leader_) outdated_leader_ = config;
+}
+
+std::optional<size_t> ProblemTimings::outdated_leader() const {
+  return outdated_leader_ && !entries_[*outdated_leader_].tried ? outdated_leader_ : std::nullopt;
 }
 
 std::vector<size_t> ProblemTimings::faster_than(double nanoseconds) const {

@@ -49,6 +49,8 @@ class ProblemTimings {
   // Notes a stored time that this sweep does not adopt. The database shows it until the config is timed
   // again.
   void recall_outdated(size_t config, std::optional<double> nanoseconds);
+  // The first config that was given an outdated time, unless it has been timed since.
+  std::optional<size_t> outdated_leader() const;
   // The configs whose time, or else outdated time, is below this.
   std::vector<size_t> faster_than(double nanoseconds) const;
 
@@ -86,6 +88,7 @@ class ProblemTimings {
   TimeLimit limit_;
   std::vector<Entry> entries_;
   std::vector<std::optional<double>> outdated_;
+  std::optional<size_t> outdated_leader_;
   size_t tried_ = 0;
   bool has_measured_ = false;
   bool has_lost_stored_config_ = false;

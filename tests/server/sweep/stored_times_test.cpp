@@ -30,9 +30,10 @@ class StoredTimes : public tiletune::testing::WithStore {
     device.options.space = kind == Visit::remeasure_all ? Space::full : Space::quick;
     const TaskOutcome outcome = device.sweep();
     add(on_build("one"), sweep_origin("s" + std::to_string(++sweeps)), device.rows);
-    // An earlier winner that was not timed again keeps its place if it is faster.
-    if (kind == Visit::remeasure_quick) return;
-    EXPECT_EQ(stored().configs.front().perfconfig, outcome.perfconfig);
+    // An earlier winner that got no new time keeps its place if it is faster.
+    const std::string answer = stored().configs.front().perfconfig;
+    EXPECT_TRUE(answer == outcome.perfconfig ||
+                std::ranges::count(device.rows, answer, &Measurement::perfconfig) == 0);
   }
 
   double uniform(double low, double high) { return std::uniform_real_distribution(low, high)(random); }
