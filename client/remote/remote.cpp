@@ -121,6 +121,7 @@ httplib::Result exchange(httplib::Client& client, const std::string& target, con
   outgoing.path = target;
   outgoing.body = request.body;
   if (!request.body.empty()) outgoing.set_header("Content-Type", "application/json");
+  if (!request.schema.empty()) outgoing.set_header(kSchemaHeader, request.schema);
   outgoing.response_handler = [&](const httplib::Response& head) {
     response.status = head.status;
     return true;

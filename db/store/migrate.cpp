@@ -156,4 +156,24 @@ std::string migrate(sql::Connection& db, std::span<const EmbeddedFile> migration
   return warning;
 }
 
+int64_t newest_schema() { return number_of(migration_files().back()); }
+
+int64_t schema_of(const std::filesystem::path& database) {
+  return *sql::Connection(database, sql::Access::read_only).integer("PRAGMA user_version");
+}
+
+void downgrade(sql::Connection& db, int64_t schema) {
+  sql::Transaction transaction(db);
+  if (schema < 4) {
+    db.run_script(R"(
+        DROP TABLE weights;
+        ALTER TABLE series DROP COLUMN weights_version;
+        ALTER TABLE trainings DROP COLUMN weights_version;
+        ALTER TABLE measurements DROP COLUMN nanoseconds_under_load;
+        ALTER TABLE measurements DROP COLUMN replaces_earlier_times;
+        PRAGMA user_version = 3)");
+  }
+  transaction.commit();
+}
+
 }  // namespace tiletune

@@ -208,6 +208,7 @@ class HttpServer::Protocol final : httplib::Server {
                             from.get_header_value("Sec-Fetch-Site"), from.get_header_value("Authorization")};
     current->request = {.method = from.method == "HEAD" ? "GET" : from.method,
                         .path = from.path.substr(0, kLongestPath),
+                        .schema = from.get_header_value(kSchemaHeader),
                         .abandoned = current->connection.abandoned()};
     policy_.check_origin(given, from.path);
     if (from.path.size() > kLongestPath) throw ServiceError(404, "there is no route with so long a path");

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
+#include "db/store/migrate.hpp"
 #include "server/http/slots.hpp"
 #include "server/service/json.hpp"
 #include "server/service/service.hpp"
@@ -49,13 +50,20 @@ Response get_backup(Service& service, const Request& /*request*/) {
                            [&](const fs::path& path) { service.store()->connection().copy_to(path); });
 }
 
+int64_t schema_read_by(const Request& request) {
+  if (request.schema.empty()) return kOldestWrittenSchema;
+  const Params header{{kSchemaHeader, request.schema}};
+  return header.integer(kSchemaHeader, kOldestWrittenSchema, INT32_MAX).value();
+}
+
 Response post_seed(Service& service, const Request& request) {
   const json body = body_with_fields(request, {"sweep", "devices"});
   if (!body.value("sweep", json()).is_object()) throw InputError("sweep: expected a sweep's options");
   const sweep::SweepOptions options = sweep::read_options(body.at("sweep").dump());
   const auto devices = sweep::read_devices(body.value("devices", json::array()));
+  const int64_t schema = schema_read_by(request);
   return database_response(service.part<CopySlots>().seeds, "seeds", [&](const fs::path& path) {
-    sweep::write_seed(*service.store(), options, devices, path);
+    sweep::write_seed(*service.store(), options, devices, schema, path);
   });
 }
 

@@ -30,6 +30,10 @@ class Params : public std::map<std::string, std::string, std::less<>> {
   bool flag(std::string_view name, bool otherwise = false) const;
 };
 
+// The newest database schema that the client reads. It is a header because an earlier release's daemon
+// refuses a parameter that it does not know.
+inline constexpr const char* kSchemaHeader = "Tiletune-Schema";
+
 // The same whether it came over HTTP or from a command in this process.
 struct Request {
   std::string method = "GET";
@@ -37,6 +41,7 @@ struct Request {
   Params params;  // From the query string and the path's `{name}` parts.
   std::string body;
   std::filesystem::path body_file;  // In place of `body`, for a route with Body::file.
+  std::string schema;               // The value of kSchemaHeader.
   std::stop_token abandoned;        // Over HTTP, it is stopped once the client has gone.
 };
 

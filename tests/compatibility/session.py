@@ -247,7 +247,7 @@ class Session:
 
 
 def routes_of(document: Json) -> Json:
-    """Each route's parameters, and whether they are required."""
+    """The parameters in each route's URL, and whether they are required."""
     shared = document["components"]["parameters"]
     routes = {}
     for path, methods in document["paths"].items():
@@ -255,7 +255,9 @@ def routes_of(document: Json) -> Json:
             listed = [
                 shared[p["$ref"].split("/")[-1]] if "$ref" in p else p for p in route.get("parameters", [])
             ]
-            routes[f"{method.upper()} {path}"] = {p["name"]: p.get("required", False) for p in listed}
+            routes[f"{method.upper()} {path}"] = {
+                p["name"]: p.get("required", False) for p in listed if p["in"] != "header"
+            }
     return routes
 
 

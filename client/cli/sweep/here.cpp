@@ -14,6 +14,7 @@
 #include "client/cli/sweep/follow.hpp"
 #include "client/cli/sweep/parts.hpp"
 #include "client/cli/sweep/result_sender.hpp"
+#include "db/store/migrate.hpp"
 #include "server/service/service.hpp"
 #include "server/sweep/runners/device_runner.hpp"
 #include "server/sweep/schedule/miss_claims.hpp"
@@ -135,6 +136,7 @@ class SweepHere {
     when_back([&] {
       fetch_seed(invocation_, options_, devices_json(devices_), folder / "tiletune.db", give_up_.get_token());
     });
+    const int64_t schema = schema_of(folder / "tiletune.db");  // Before the sweep migrates it.
     Invocation local({{"--db", {folder / "tiletune.db"}},
                       {"--device", invocation_.values("--device")},
                       {"--runner", invocation_.values("--runner")},
@@ -143,7 +145,7 @@ class SweepHere {
     const std::string id = submit(local, to_stored(options_));
     status_["id"] = id;
     status_["sweeps"].push_back(id);
-    ResultSender sender(id);
+    ResultSender sender(id, schema);
     sent_ = {{"done", 0}, {"measurements", 0}};
     const json end = follow(local, id, [&](const json& now) {
       if (has_ended(now)) return;

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/sweep/follow.hpp"
+#include "db/store/migrate.hpp"
 #include "server/sweep/savings.hpp"
 
 namespace tiletune::sweep {
@@ -58,7 +59,11 @@ void fetch_seed(Invocation& invocation, SweepOptions options, const json& device
   options.weights.clear();
   options.budget.reset();
   const json body{{"sweep", json::parse(to_stored(options))}, {"devices", devices}};
-  invocation.download({.method = "POST", .path = "/v1/seed", .body = body.dump(), .abandoned = give_up},
+  invocation.download({.method = "POST",
+                       .path = "/v1/seed",
+                       .body = body.dump(),
+                       .schema = std::to_string(newest_schema()),
+                       .abandoned = give_up},
                       path);
 }
 

@@ -20,7 +20,8 @@ void add_part(nlohmann::json& whole, const nlohmann::json& part);
 // Sets the state of a whole whose parts have all finished. A shard may have only declined problems.
 void settle(nlohmann::json& whole, bool is_shard = false);
 
-// Writes the database that a part starts from. `devices` is as for POST /v1/seed.
+// Writes the database that a part starts from. `devices` is as for POST /v1/seed. It has the newest schema
+// that both sides read, so the results must go back in that one.
 void fetch_seed(Invocation& invocation, SweepOptions options, const nlohmann::json& devices,
                 const std::filesystem::path& path, const std::stop_token& give_up = {});
 void upload_results(Invocation& invocation, const std::filesystem::path& database,

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "db/store/merge.hpp"
+#include "db/store/migrate.hpp"
 
 namespace tiletune::sweep {
 
@@ -35,6 +36,7 @@ void ResultSender::send(Store& store, const std::function<void(const std::filesy
     copy_part(store, part,
               {[](const Series& series) { return series.kind == OriginKind::sweep; }, is_due,
                [&](const Origin& origin) { return origin.source == sweep_; }});
+    downgrade(part.connection(), schema_);
   }
   upload(folder / "part.db");
   sent_ = std::move(counts);

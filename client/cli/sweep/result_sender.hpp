@@ -14,7 +14,7 @@ namespace tiletune::sweep {
 // Merging is idempotent, so a part that is sent twice does no harm.
 class ResultSender {
  public:
-  explicit ResultSender(std::string sweep) : sweep_(std::move(sweep)) {}
+  ResultSender(std::string sweep, int64_t schema) : sweep_(std::move(sweep)), schema_(schema) {}
 
   // Gives `upload` a file with the problems that were measured since the last upload that did not throw.
   // `also` names more problems, whose spaces may have changed without a measurement.
@@ -28,6 +28,7 @@ class ResultSender {
   Counts count(Store& store) const;
 
   const std::string sweep_;
+  const int64_t schema_;  // Of the files.
   Counts sent_;
 };
 

@@ -14,6 +14,7 @@
 #include "client/cli/sweep/job_folder.hpp"
 #include "client/cli/sweep/parts.hpp"
 #include "client/cli/sweep/sbatch.hpp"
+#include "db/store/migrate.hpp"
 #include "server/service/service.hpp"
 #include "server/sweep/options.hpp"
 #include "server/sweep/schedule/seed.hpp"
@@ -94,7 +95,7 @@ class SlurmSweep {
 
   void prepare_seed() {
     if (!invocation_.server())
-      return write_seed(*invocation_.local_service().store(), options_, {}, folder_.seed());
+      return write_seed(*invocation_.local_service().store(), options_, {}, newest_schema(), folder_.seed());
     try {
       fetch_seed(invocation_, options_, json::array(), folder_.seed());
     } catch (const ServiceError& error) {
@@ -162,12 +163,23 @@ class SlurmSweep {
     for (Backoff backoff(200ms, 2s); is_in_queue(job_) == true && backoff.waited() < 60s;) backoff.pause();
   }
 
+  // A daemon of an earlier release takes results only in the schema of its seed.
+  void upload_checkpoint(const fs::path& checkpoint) {
+    const bool is_seeded_by_daemon = invocation_.server() && fs::exists(folder_.seed());
+    const int64_t schema = is_seeded_by_daemon ? schema_of(folder_.seed()) : newest_schema();
+    if (schema == newest_schema()) return upload_results(invocation_, checkpoint);
+    const TemporaryFolder scratch(fs::temp_directory_path() / "tiletune-results");
+    fs::copy_file(checkpoint, scratch / "shard.db");
+    downgrade(Store(scratch / "shard.db").connection(), schema);
+    upload_results(invocation_, scratch / "shard.db");
+  }
+
   void gather() {
     for (size_t shard = 0; shard < shards_; ++shard) {
       if (!fs::exists(folder_.checkpoint(shard))) continue;
       try {
         wait_for_daemon(Seconds(options_.wait), display_,
-                        [&] { upload_results(invocation_, folder_.checkpoint(shard)); });
+                        [&] { upload_checkpoint(folder_.checkpoint(shard)); });
       } catch (const ServiceError& error) {
         throw std::runtime_error(
             fmt::format("{}; the results stay in {}, and the same command again gathers them", error.what(),

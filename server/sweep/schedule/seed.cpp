@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "db/select/learned/ranker.hpp"
 #include "db/store/merge.hpp"
+#include "db/store/migrate.hpp"
 #include "db/store/ranker_store.hpp"
 #include "db/store/replacements.hpp"
 #include "schemas/similarity.hpp"
@@ -100,7 +101,7 @@ void copy_rankers(Store& store, const Series& series, Store& seed) {
 }  // namespace
 
 void write_seed(Store& store, const SweepOptions& options, const std::vector<RemoteDevice>& devices,
-                const std::filesystem::path& path) {
+                int64_t schema, const std::filesystem::path& path) {
   const sql::Snapshot one_state(store.connection());
   const auto catalog = store.catalog();
   std::vector<Series> all_series;
@@ -129,6 +130,7 @@ void write_seed(Store& store, const SweepOptions& options, const std::vector<Rem
              [](const Origin&) { return false; }});
   copy_replacements(store, seed);
   for (const Series& series : all_series) copy_rankers(store, series, seed);
+  downgrade(seed.connection(), schema);
   seed.connection().copy_to(path);
 }
 

@@ -163,7 +163,7 @@ def test_a_route_takes_its_documented_parameters_and_refuses_others(database: Pa
         contract = Contract(daemon)
         for method, path in sorted(route for route in contract.unchecked if route[1].startswith("/v1/")):
             operation = contract.resolved(contract.api["paths"][path][method])
-            documented = {parameter["name"] for parameter in operation.get("parameters", [])}
+            documented = {each["name"] for each in operation.get("parameters", []) if each["in"] != "header"}
             body = operation.get("requestBody", {}).get("content", {}).get("application/json")
             if body and path not in ("/v1/sweeps", "/v1/seed", "/v1/claims"):
                 documented |= set(body["schema"]["properties"]) - {"problems", "candidates"}

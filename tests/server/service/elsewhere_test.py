@@ -1,5 +1,6 @@
 """Backups, seeds and claims over HTTP. The sweep tests have the tuners that use them."""
 
+import gzip
 import os
 import sqlite3
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    HERE,
     MINE,
     PROGRAM,
     Daemon,
@@ -56,6 +58,50 @@ def test_a_seed_answers_as_the_daemon_does_and_adds_nothing_to_it(database: Path
             words = ("list", "--arch", "gfx942", "--kernels", "mine", *asked)
             assert tiletune_json(*words, "--db", seed) == tiletune_json(*words, "--server", daemon.url)
         assert daemon.send("POST", "/v1/results", seed.read_bytes()).json["added"] == 0
+
+
+def rows_of(database: Path, query: str) -> list[tuple[object, ...]]:
+    with closing(sqlite3.connect(database)) as opened:
+        return opened.execute(query).fetchall()
+
+
+def layout_of(database: Path) -> object:
+    """Its tables with their columns, its indexes and triggers, and its versions."""
+    return [
+        rows_of(database, query)
+        for query in (
+            "SELECT type, name, sql FROM sqlite_master ORDER BY name",
+            "PRAGMA user_version",
+            "PRAGMA application_id",
+        )
+    ]
+
+
+def test_a_seed_has_the_newest_schema_that_both_sides_read(database: Path, tmp_path: Path) -> None:
+    released = tmp_path / "released.db"
+    released.write_bytes(gzip.decompress((HERE / "fixtures/schema-3.db.gz").read_bytes()))
+    with serving(database, "--runner", runner("one")) as daemon:
+        daemon.sweep([f"{gemm(1)} -weight 5", gemm(2)])
+        request = {"sweep": {"problems": [gemm(1)]}}
+
+        def seed(schema: str) -> Path:
+            path = tmp_path / f"seed{schema}.db"
+            headers = {"Tiletune-Schema": schema} if schema else {}
+            path.write_bytes(daemon.send("POST", "/v1/seed", request, headers).body)
+            return path
+
+        unstated, newest = seed(""), seed("99")
+        assert layout_of(unstated) == layout_of(seed("3")) == layout_of(released)
+        assert layout_of(newest) == layout_of(database)
+        assert rows_of(newest, "SELECT weight FROM weights WHERE weight != 1") == [(5,)]
+        times = "SELECT problem, perfconfig, stamp, role, nanoseconds FROM measurements"
+        assert rows_of(unstated, times) == rows_of(newest, times) != []
+
+        assert daemon.send("POST", "/v1/results", unstated.read_bytes()).json["added"] == 0
+        assert daemon.get("/v1/measurements", **MINE, problem=gemm(1)).json["weight"] == 5
+        for schema in ("2", "newest"):
+            reply = daemon.send("POST", "/v1/seed", request, {"Tiletune-Schema": schema})
+            assert (reply.status, "Tiletune-Schema" in reply.json["detail"]) == (400, True)
 
 
 def test_claims_go_to_unclaimed_misses_first(database: Path) -> None:

@@ -6,7 +6,9 @@ import signal
 import subprocess
 from collections import Counter
 from typing import Any
+from urllib.parse import urlencode
 
+from earlier_daemon import as_earlier_release
 from harness import (
     PATIENCE_SECONDS,
     Daemon,
@@ -134,6 +136,24 @@ class Here(SweepCase):
         runner.change(withdrawn=[winner_of(1)])
         self.here(runner, *problems([1]))
         self.assertEqual(self.ask(1)["perfconfig"], winner_of(1, 1))
+
+    def test_weights_and_times_under_load_reach_a_daemon_that_can_hold_them(self) -> None:
+        runner = self.runner(quirks={winner_of(500, 1): 1.08 / 1.12}, under_load={winner_of(500): 1.32})
+        weighted = f"--problem={problem(500)} -weight 3"
+        query = urlencode({"kernels": "mine", "arch": "gfx942", "problem": problem(500)})
+
+        def stored() -> tuple[str, bool, float]:
+            reply = self.served.call(f"/v1/measurements?{query}")[1]
+            is_loaded = self.stored("nanoseconds_under_load > 0") > 0
+            return self.ask(500)["perfconfig"], is_loaded, reply["weight"]
+
+        self.ask(1)
+        with as_earlier_release(self.served) as server:
+            self.sweep(server, "--here", runner.option, weighted, "--misses=1")
+        self.assertEqual(stored(), (winner_of(500, 1), False, 1))
+        self.assertEqual(self.exact(range(1, 2)), true_winners([1]))
+        self.here(runner, weighted, "--remeasure")
+        self.assertEqual(stored(), (winner_of(500, 1), True, 3))
 
     def test_results_wait_for_a_daemon_that_restarts(self) -> None:
         runner = self.runner(seconds=0.02)

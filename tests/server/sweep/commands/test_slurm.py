@@ -14,6 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from earlier_daemon import as_earlier_release
 from harness import ROOT, TILETUNE, Runner, SweepCase, problems, true_winners, wait_until, winners_in
 
 PATH = os.environ["PATH"] + ":/usr/sbin"
@@ -229,6 +230,11 @@ class Slurm(SweepCase):
         runner.change(build="2")
         status = self.sweep("--slurm", "--stale", runner.option, daemon.option, "--", "--array=1-2")
         self.assertEqual([result["how"] for result in status["results"]], ["rechecked"] * len(SIZES))
+
+    def test_results_reach_a_daemon_of_an_earlier_release(self) -> None:
+        with as_earlier_release(self.daemon("--device=none")) as server:
+            self.assertEqual(self.start_sweep(self.runner(), server).wait(), 0)
+        self.assertEqual({size: self.best(size)["perfconfig"] for size in SIZES}, true_winners(SIZES))
 
     def test_ctrl_c_cancels_the_job_and_keeps_what_was_measured(self) -> None:
         runner = self.runner(quirks={"3 v1:7": "hang", "4 v1:7": "hang"})
