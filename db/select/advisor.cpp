@@ -46,6 +46,12 @@ class LearnedAdvisor final : public Advisor {
     return predictor ? predictor->list(type) : std::vector<std::string>();
   }
 
+  std::optional<std::vector<std::string>> untimed(Store& store, const Series& series, DataType type,
+                                                  bool merge) const override {
+    const auto predictor = find(store, series, type, merge);
+    return predictor ? std::optional(predictor->ranker().untimed) : std::nullopt;
+  }
+
   std::optional<TableList> embedded(const Query& query, Op op, DataType type,
                                     const Problem* problem) const override {
     return tables_.answer(query, op, type, problem);

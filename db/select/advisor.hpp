@@ -24,6 +24,10 @@ class Advisor {
   virtual std::vector<std::string> list(Store& store, const Series& series, DataType type,
                                         bool merge) const = 0;
 
+  // What the last training would have liked to list, but had not seen timed on every problem.
+  virtual std::optional<std::vector<std::string>> untimed(Store& store, const Series& series, DataType type,
+                                                          bool merge) const = 0;
+
   // Answers from the embedded tables. `problem` is null for a static list. The selector uses this reply only
   // if its Match is better than the database's.
   virtual std::optional<TableList> embedded(const Query& query, Op op, DataType type,

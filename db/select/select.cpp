@@ -108,6 +108,11 @@ std::optional<ConfigList> Selector::quick_tune(Store* store, const Query& query,
   });
 }
 
+std::optional<std::vector<std::string>> Selector::untimed_entries(Store& store, const Series& series,
+                                                                  DataType type, bool merge) const {
+  return cache_->advisor().untimed(store, series, type, merge);
+}
+
 void Selector::read_ahead(Store& store, const Series& series) const {
   in_snapshot(*cache_, &store, [&](SelectorCache& cache) {
     const auto catalog = store.catalog();

@@ -98,6 +98,11 @@ class Selector {
   std::optional<ConfigList> quick_tune(Store* store, const Query& query, Op op, DataType type,
                                        size_t size = kDefaultListSize) const;
 
+  // The configs that the series' list still guesses at, or that may improve it once they are timed on every
+  // problem. Nothing if no model was trained.
+  std::optional<std::vector<std::string>> untimed_entries(Store& store, const Series& series, DataType type,
+                                                          bool merge) const;
+
   // Reads where a series' tuned problems lie, unless it has a model. Otherwise its first prediction does.
   void read_ahead(Store& store, const Series& series) const;
 

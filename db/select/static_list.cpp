@@ -127,8 +127,7 @@ class ListMaker {
     const std::string universal = rule_.spelling_of(*universal_, proposal);
     const std::vector<Problem> extremes = extreme_problems(op_, type_);
     const auto takes_any = [&](const std::string& perfconfig) {
-      return std::ranges::all_of(
-          extremes, [&](const Problem& problem) { return runs_problem(*target_, problem, perfconfig); });
+      return runs_problems(*target_, extremes, perfconfig);
     };
     if (std::ranges::any_of(perfconfigs, takes_any) || std::ranges::count(perfconfigs, universal) > 0) return;
     if (perfconfigs.size() == size) perfconfigs.pop_back();

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "base/interruption.hpp"
 #include "db/select/select.hpp"
+#include "db/train/list_choice.hpp"
 #include "kernels/space/space.hpp"
 #include "schemas/similarity.hpp"
 
@@ -14,13 +16,13 @@ namespace tiletune {
 namespace {
 
 constexpr size_t kMostCandidates = 192;
+constexpr size_t kMostContenders = 384;
 constexpr size_t kMostListedProblems = 4000;
 constexpr float kNearlyBest = 0.97F;
 
-// Minus the logarithm of an efficiency, as an integer so that sums and ties are the same on every machine.
-int32_t loss_of(double efficiency) {
-  return static_cast<int32_t>(std::lround(-std::log(std::max(efficiency, kLeastEfficiency)) * 10'000));
-}
+// A list of configs that were timed everywhere is served unless guesses promise this much more.
+constexpr double kWorthGuessing = 0.01;
+constexpr double kWorthTiming = 0.001;
 
 std::vector<bool> found_wrong(const Dataset& dataset) {
   const std::set<std::string> texts = wrong_configs_in(dataset);
@@ -32,8 +34,7 @@ std::vector<bool> found_wrong(const Dataset& dataset) {
 
 // Greedily picks configs that are nearly best on some problem. A problem's weight drops with each chosen
 // config that serves it, so unusual problems are covered before common ones get a third choice.
-std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix) {
-  const std::vector<bool> wrong = found_wrong(*matrix.dataset);
+std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix, const std::vector<bool>& wrong) {
   std::map<uint32_t, std::vector<size_t>> served;
   for (size_t row = 0; row < matrix.rows.size(); ++row) {
     float best = 0;
@@ -46,7 +47,8 @@ std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix) {
   }
   std::vector<int64_t> votes(matrix.rows.size(), int64_t{1} << 30);
   std::vector<uint32_t> chosen;
-  while (!served.empty() && chosen.size() < kMostCandidates) {
+  while (!served.empty() && chosen.size() < kMostContenders) {
+    throw_if_interrupted();
     auto best = served.begin();
     int64_t most = 0;
     for (auto each = served.begin(); each != served.end(); ++each) {
@@ -55,10 +57,79 @@ std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix) {
       if (sum > most) std::tie(best, most) = std::pair(each, sum);
     }
     chosen.push_back(best->first);
-    for (const size_t row : best->second) votes[row] /= 8;
+    for (const size_t row : best->second) votes[row] = std::max<int64_t>(1, votes[row] / 8);
     served.erase(best);
   }
   return chosen;
+}
+
+std::optional<Target> builtin_target(const Setup& setup) {
+  return setup.kernels == kBuiltinKernels ? target_for(setup.device) : std::nullopt;
+}
+
+// The problems that choose the list. Of very many, a sample is drawn in proportion to their weights.
+struct ListedProblems {
+  std::vector<const EfficiencyRow*> rows;
+  std::vector<double> weights;
+};
+
+ListedProblems listed_problems(const EfficiencyMatrix& matrix) {
+  constexpr double kLeastWeight = 1e-9;
+  const auto weight_of = [&](const EfficiencyRow& row) { return std::max(row.weight(), kLeastWeight); };
+  double total = 0;
+  for (const EfficiencyRow& row : matrix.rows) total += weight_of(row);
+  const auto draws_up_to = [&](double sum) { return std::floor(sum / total * kMostListedProblems); };
+  ListedProblems listed;
+  double before = 0;
+  for (const EfficiencyRow& row : matrix.rows) {
+    const double after = before + weight_of(row);
+    const bool samples = matrix.rows.size() > kMostListedProblems;
+    const double weight = samples ? draws_up_to(after) - draws_up_to(before) : row.weight();
+    before = after;
+    if (samples && weight == 0) continue;
+    listed.rows.push_back(&row);
+    listed.weights.push_back(weight);
+  }
+  return listed;
+}
+
+// The configs that have worked somewhere, and that were timed on every problem to which they apply.
+std::set<uint32_t> timed_everywhere(const EfficiencyMatrix& matrix, const ListedProblems& listed) {
+  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
+  std::set<uint32_t> configs;
+  for (const EfficiencyRow* row : listed.rows) {
+    for (const Efficiency& cell : row->cells) {
+      if (cell.value > 0) configs.insert(cell.config);
+    }
+  }
+  std::erase_if(configs, [&](uint32_t config) {
+    return std::ranges::any_of(listed.rows, [&](const EfficiencyRow* row) {
+      return !row->of(config) && (!target || runs_problem(*target, row->problem(), matrix.text_of(config)));
+    });
+  });
+  return configs;
+}
+
+// The best of the configs that run any problem, which need not be nearly the best anywhere.
+std::vector<uint32_t> best_universal(const EfficiencyMatrix& matrix) {
+  constexpr size_t kMost = 16;
+  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
+  if (!target) return {};
+  std::map<uint32_t, int64_t> merits;
+  for (const EfficiencyRow& row : matrix.rows) {
+    for (const Efficiency& cell : row.cells)
+      merits[cell.config] += std::lround(std::pow(cell.value, 8) * 1000);
+  }
+  std::vector<uint32_t> configs;
+  for (const auto& [config, merit] : merits) configs.push_back(config);
+  std::ranges::stable_sort(configs, std::greater(), [&](uint32_t config) { return merits[config]; });
+  const std::vector<Problem> extremes = extreme_problems(matrix.dataset->op, matrix.types.front());
+  std::vector<uint32_t> best;
+  for (const uint32_t config : configs) {
+    if (best.size() == kMost || merits[config] == 0) break;
+    if (runs_problems(*target, extremes, matrix.text_of(config))) best.push_back(config);
+  }
+  return best;
 }
 
 // Fills in the efficiency of every candidate on a problem.
@@ -71,7 +142,7 @@ class Estimator {
         names_(names),
         candidates_(candidates),
         setup_(matrix.dataset->setup),
-        target_(setup_.kernels == kBuiltinKernels ? target_for(setup_.device) : std::nullopt) {
+        target_(builtin_target(setup_)) {
     for (const uint32_t config : candidates)
       traits_.push_back(traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields, names));
     if (!forest.empty()) return;
@@ -147,24 +218,52 @@ class Estimator {
   std::vector<Coordinates> coordinates_;  // Of each row, where there is no forest.
 };
 
-// Greedily picks the column that most lowers the total loss, until none does. Returns their indices.
-std::vector<size_t> greedy_order(const std::vector<std::vector<int32_t>>& losses, size_t column_count) {
-  std::vector<int32_t> remaining(losses.size(), loss_of(0) + 1);
-  std::vector<size_t> order;
-  while (order.size() < std::min(kLongestList, column_count)) {
-    std::vector<int64_t> gains(column_count);
-    for (size_t row = 0; row < losses.size(); ++row) {
-      if (remaining[row] == 0) continue;
-      for (size_t column = 0; column < column_count; ++column)
-        gains[column] += std::max(remaining[row] - losses[row][column], 0);
-    }
-    const auto best = std::ranges::max_element(gains);
-    if (*best == 0) break;
-    order.push_back(best - gains.begin());
-    for (size_t row = 0; row < losses.size(); ++row)
-      remaining[row] = std::min(remaining[row], losses[row][order.back()]);
+ListChoice choice_among(const std::vector<uint32_t>& configs, const EfficiencyMatrix& matrix,
+                        const ListedProblems& listed, const Estimator& estimator) {
+  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
+  const std::vector<Problem> extremes =
+      target ? extreme_problems(matrix.dataset->op, matrix.types.front()) : std::vector<Problem>();
+  std::vector<Contender> contenders(configs.size());
+  for (size_t index = 0; target && index < configs.size(); ++index)
+    contenders[index].runs_any_problem = runs_problems(*target, extremes, matrix.text_of(configs[index]));
+  for (const EfficiencyRow* row : listed.rows) {
+    const std::vector<Loss> losses = estimator.losses(*row);
+    for (size_t index = 0; index < configs.size(); ++index) contenders[index].losses.push_back(losses[index]);
   }
-  return order;
+  return {std::move(contenders), listed.weights};
+}
+
+struct ChosenList {
+  std::vector<uint32_t> entries;
+  std::vector<uint32_t> untimed;
+};
+
+ChosenList choose_list(const EfficiencyMatrix& matrix, std::vector<uint32_t> configs,
+                       const std::vector<bool>& wrong, const Forest& forest, const InputNames& names) {
+  const ListedProblems listed = listed_problems(matrix);
+  const std::set<uint32_t> timed = timed_everywhere(matrix, listed);
+  std::vector<uint32_t> further = best_universal(matrix);
+  if (timed.size() <= kMostContenders) further.insert(further.end(), timed.begin(), timed.end());
+  for (const uint32_t config : further) {
+    if (!wrong[config] && std::ranges::count(configs, config) == 0) configs.push_back(config);
+  }
+
+  const ListChoice choice = choice_among(configs, matrix, listed, Estimator(matrix, forest, names, configs));
+  const auto is_untimed = [&](size_t index) { return !timed.contains(configs[index]); };
+  std::vector<size_t> allowed(configs.size());
+  std::iota(allowed.begin(), allowed.end(), 0);
+  const std::vector<size_t> guessed = choice.choose(allowed);
+  std::vector<size_t> measured = std::erase_if(allowed, is_untimed) > 0 ? choice.choose(allowed) : guessed;
+  const double promised = choice.shortfall(measured, guessed);
+
+  ChosenList list;
+  for (size_t place = 0; place < std::min(guessed.size(), kDefaultListSize); ++place) {
+    if (promised > kWorthTiming && is_untimed(guessed[place]))
+      list.untimed.push_back(configs[guessed[place]]);
+  }
+  if (promised > kWorthGuessing) measured = guessed;
+  for (const size_t index : measured) list.entries.push_back(configs[index]);
+  return list;
 }
 
 TypeGroup measured_types(const EfficiencyMatrix& matrix, uint32_t config) {
@@ -180,28 +279,25 @@ TypeGroup measured_types(const EfficiencyMatrix& matrix, uint32_t config) {
 }  // namespace
 
 Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest) {
-  const std::vector<uint32_t> candidates = choose_candidates(matrix);
-  const InputNames names = input_names_of(matrix);
-  const Estimator estimator(matrix, forest, names, candidates);
-  const size_t count = std::min(matrix.rows.size(), kMostListedProblems);
-  std::vector<std::vector<int32_t>> losses;
-  losses.reserve(count);
-  for (size_t index = 0; index < count; ++index)
-    losses.push_back(estimator.losses(matrix.rows[index * matrix.rows.size() / count]));
-
-  std::vector<size_t> order = greedy_order(losses, candidates.size());
   const Dataset& dataset = *matrix.dataset;
+  const std::vector<bool> wrong = found_wrong(dataset);
+  std::vector<uint32_t> candidates = choose_candidates(matrix, wrong);
+  const InputNames names = input_names_of(matrix);
+  ChosenList list = choose_list(matrix, candidates, wrong, forest, names);
+
   Ranker ranker{.setup = dataset.setup,
                 .op = dataset.op,
                 .types = matrix.types,
                 .fields = dataset.fields,
                 .inputs = names,
-                .list_size = order.size()};
-  for (size_t index = 0; index < candidates.size(); ++index) {
-    if (std::ranges::count(order, index) == 0) order.push_back(index);
+                .list_size = list.entries.size()};
+  for (const uint32_t config : list.untimed) ranker.untimed.push_back(matrix.text_of(config));
+  candidates.resize(std::min(candidates.size(), kMostCandidates));
+  for (const uint32_t config : candidates) {
+    if (std::ranges::count(list.entries, config) == 0) list.entries.push_back(config);
   }
-  for (const size_t index : order)
-    ranker.configs.push_back({matrix.text_of(candidates[index]), measured_types(matrix, candidates[index])});
+  for (const uint32_t config : list.entries)
+    ranker.configs.push_back({matrix.text_of(config), measured_types(matrix, config)});
   ranker.forest = std::move(forest);
   return ranker;
 }

@@ -16,7 +16,7 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostSnapshotBytes = 5'000'000;
+constexpr size_t kMostSnapshotBytes = 8'000'000;
 
 Ranker make_table(const TableSource& source, Forest forest) {
   Ranker table = make_ranker(source.matrix, std::move(forest));

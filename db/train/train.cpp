@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/parallel.hpp"
 #include "db/store/ranker_store.hpp"
 #include "db/train/boosting.hpp"
 #include "db/train/make_ranker.hpp"
@@ -26,16 +27,26 @@ void train_series(Store& store, const Series& series, const TrainOptions& option
   const Dataset dataset = load_dataset(store, series);
   std::vector<TypeGroup> groups = type_groups(dataset, true);
   if (options.also_unmerged) std::ranges::copy(type_groups(dataset, false), std::back_inserter(groups));
+  std::vector<EfficiencyMatrix> matrices;
+  for (const TypeGroup& types : groups) {
+    if (std::ranges::count(matrices, types, &EfficiencyMatrix::types) > 0) continue;
+    if (EfficiencyMatrix matrix = efficiency_matrix(dataset, types); has_enough_to_learn(matrix))
+      matrices.push_back(std::move(matrix));
+  }
+  std::vector<Ranker> rankers(matrices.size());
+  in_parallel(matrices.size(), [&](size_t index) {
+    Forest forest = train_forest(with_related_types(matrices[index]), options.is_cancelled);
+    if (!options.is_cancelled()) rankers[index] = make_ranker(matrices[index], std::move(forest));
+  });
+  if (options.is_cancelled()) return;
+
   std::map<std::string, std::string> texts;
   int format = kRankerFormat;
-  for (const TypeGroup& types : groups) {
-    const EfficiencyMatrix matrix = efficiency_matrix(dataset, types);
-    if (texts.contains(to_string(types)) || !has_enough_to_learn(matrix)) continue;
-    Forest forest = train_forest(with_related_types(matrix), options.is_cancelled);
-    if (options.is_cancelled()) return;
-    if (uses_spare_features(forest)) format = kWideRankerFormat;
-    texts[to_string(types)] = ranker_text(make_ranker(matrix, std::move(forest)));
-    result.push_back({series, to_string(types), matrix.rows.size()});
+  for (size_t index = 0; index < rankers.size(); ++index) {
+    const Ranker& ranker = rankers[index];
+    if (uses_spare_features(ranker.forest)) format = kWideRankerFormat;
+    texts[to_string(ranker.types)] = ranker_text(ranker);
+    result.push_back({series, to_string(ranker.types), matrices[index].rows.size()});
   }
   replace_rankers(store, series, size, format, texts);
 }

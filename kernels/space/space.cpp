@@ -68,6 +68,11 @@ bool runs_problem(const Target& target, const Problem& problem, std::string_view
   }
 }
 
+bool runs_problems(const Target& target, const std::vector<Problem>& problems, std::string_view perfconfig) {
+  return std::ranges::all_of(
+      problems, [&](const Problem& problem) { return runs_problem(target, problem, perfconfig); });
+}
+
 std::optional<double> estimated_cycles(const Target& target, const Problem& problem,
                                        std::string_view perfconfig) {
   if (why_declined(problem)) return std::nullopt;

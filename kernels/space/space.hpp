@@ -22,6 +22,7 @@ std::optional<std::string> why_inapplicable(const Target& target, const Problem&
 
 // Whether it can, which a malformed one cannot.
 bool runs_problem(const Target& target, const Problem& problem, std::string_view perfconfig);
+bool runs_problems(const Target& target, const std::vector<Problem>& problems, std::string_view perfconfig);
 
 // The configs worth trying, the default first. It is empty for a declined problem. A config outside the
 // space may still apply.

@@ -14,7 +14,6 @@ import argparse
 import contextlib
 import csv
 import functools
-import gc
 import statistics
 import subprocess
 import sys
@@ -26,8 +25,7 @@ from typing import Any
 import heats
 import leaders
 import torch
-from contenders import describe_device
-from heats import OURS, Outcome, Rules
+from heats import OURS, Outcome, Rules, describe_gpu, use_gpu
 from isolation import Child, Crash, Failure
 from suite import Problem, read_suite
 
@@ -46,22 +44,6 @@ class Result:
     ratio: float | None
     perfconfig: str
     match: str
-
-
-def use_gpu(number: int) -> None:
-    gc.freeze()  # Keeps PyTorch's many objects out of later collections.
-    torch.cuda.set_device(number)
-    torch.cuda.set_stream(torch.cuda.Stream())  # The default stream cannot be captured.
-    torch.backends.cuda.matmul.allow_tf32 = False
-
-
-def describe_gpu(number: int) -> tuple[str, dict[str, str]]:
-    """A heading, and the device as a query names it."""
-    gpu = torch.cuda.get_device_properties(number)
-    platform = f"HIP {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
-    arch, cus = describe_device()
-    heading = f"{gpu.name}, PyTorch {torch.__version__}, {platform}"
-    return heading, {"arch": arch, "cus": str(cus)}
 
 
 def sweep(problems: list[Problem], gpu: int, evals: int) -> bool:
@@ -118,16 +100,7 @@ class Race:
         self.failures: list[str] = []
 
     def heat(self, job: Callable[..., Outcome], problem: Problem, *arguments: Any) -> Outcome:
-        """Starts again without any other contender that crashes."""
-        crashed: dict[str, str] = {}
-        while True:
-            try:
-                outcome = self.child.run(job, problem, self.rules, *arguments, crashed)
-                break
-            except Crash as crash:
-                if crash.suspect is None or crash.suspect == OURS or crash.suspect in crashed:
-                    raise
-                crashed[crash.suspect] = str(crash)
+        outcome = heats.run_in(self.child, job, problem, self.rules, *arguments)
         for cause in dict.fromkeys(outcome.left_out.values()):
             names = ", ".join(name for name, each in outcome.left_out.items() if each == cause)
             self.notes.append(f"{problem.label}: left out {names}: {cause}")

@@ -1,26 +1,28 @@
-"""The races of one problem. They run in the child process."""
+"""The races of one problem. They run in a child process."""
 
 from __future__ import annotations
 
 import gc
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import tiletune
 import torch
 import turns
 from attention_contest import attention_contest
-from contenders import Call, Contest
+from contenders import Call, Contest, describe_device
 from gemm_contest import gemm_contest
-from isolation import Failure, cause_of, suspecting
+from isolation import Child, Crash, Failure, cause_of, suspecting
 from packed_contest import packed_contest
 from suite import Problem
 
 T = TypeVar("T")
 OURS = "tiletune"
+UNNAMED = "the library's own choice"
 SCREENING_TURNS = 3
 FINAL_ALGORITHMS = 3
+FINALIST_MARGIN = 1.08
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,34 @@ class Outcome:
     microseconds: dict[str, float]
     # Each contender that did not race, with the cause.
     left_out: dict[str, str]
+
+
+def use_gpu(number: int) -> None:
+    gc.freeze()  # Keeps PyTorch's many objects out of later collections.
+    torch.cuda.set_device(number)
+    torch.cuda.set_stream(torch.cuda.Stream())  # The default stream cannot be captured.
+    torch.backends.cuda.matmul.allow_tf32 = False
+
+
+def describe_gpu(number: int) -> tuple[str, dict[str, str]]:
+    """A heading, and the device as a query names it."""
+    gpu = torch.cuda.get_device_properties(number)
+    platform = f"HIP {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
+    arch, cus = describe_device()
+    heading = f"{gpu.name}, PyTorch {torch.__version__}, {platform}"
+    return heading, {"arch": arch, "cus": str(cus)}
+
+
+def run_in(child: Child, job: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """Starts again without any other contender that crashes."""
+    crashed: dict[str, str] = {}
+    while True:
+        try:
+            return child.run(job, *arguments, crashed)
+        except Crash as crash:
+            if crash.suspect is None or crash.suspect == OURS or crash.suspect in crashed:
+                raise
+            crashed[crash.suspect] = str(crash)
 
 
 def attempt(name: str, work: Callable[[], T]) -> T:
@@ -143,3 +173,16 @@ def against_configs(problem: Problem, rules: Rules, configs: list[str], crashed:
     heat = Heat(problem, rules, crashed)
     names = heat.admit({config: heat.contest.ours(config) for config in configs})
     return heat.race(names) if names else Outcome(heat.plan, {}, heat.left_out)
+
+
+def against_lists(problem: Problem, rules: Rules, lists: list[list[str]], crashed: dict[str, str]) -> Outcome:
+    """Races the config of `rules` with those that are nearly the best of some list, UNNAMED among them."""
+    heat = Heat(problem, rules, crashed)
+    wanted = dict.fromkeys(name for names in lists for name in names if name != rules.perfconfig)
+    admitted = heat.admit({name: heat.contest.ours(None if name == UNNAMED else name) for name in wanted})
+    times = heat.track.race(admitted, SCREENING_TURNS, 0)
+    finalists = set()
+    for names in lists:
+        own = {name: times[name] for name in names if name in times}
+        finalists |= {name for name, time in own.items() if time <= FINALIST_MARGIN * min(own.values())}
+    return heat.race(sorted(finalists))

@@ -45,6 +45,12 @@ class Problem:
         return self.is_set("packed") or self.is_paged
 
     @property
+    def is_variant(self) -> bool:
+        """Whether it has more than a plain gemm or a plain dense attention."""
+        flags = ("bias", "activation", "gated", "residual", "groups", "kv_datatype", "shared_kv")
+        return self.is_packed or self.text("scales") == "block" or any(map(self.text, flags))
+
+    @property
     def lengths(self) -> list[tuple[int, int]]:
         """The queries and keys of each packed sequence."""
         return sequences.sample_lengths(self.size("g"), self.size("seq_len_q"), self.size("seq_len_k"))

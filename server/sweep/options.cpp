@@ -22,9 +22,9 @@ constexpr size_t kMostProblems = 100'000;
 constexpr int64_t kMostShards = 1'000'000;
 constexpr double kLongestSeconds = 30 * 24 * 3600.0;
 constexpr std::array<std::string_view, 3> kSpaces{"quick", "smart", "full"};
-constexpr std::array<std::string_view, 16> kScalarFields{
-    "space", "evals", "seed",   "timeout", "wait", "retry_failed", "remeasure",  "no_merge",
-    "stale", "cross", "misses", "shard",   "arch", "kernels",      "no_sustain", "budget"};
+constexpr std::array<std::string_view, 17> kScalarFields{
+    "space", "evals",  "seed",  "timeout", "wait",    "retry_failed", "remeasure", "no_merge", "stale",
+    "cross", "misses", "shard", "arch",    "kernels", "no_sustain",   "budget",    "ranked"};
 
 void check_fields(const json& body) {
   for (const auto& [name, value] : body.items()) {
@@ -90,6 +90,7 @@ SweepOptions options_in(const json& body) {
     throw InputError(fmt::format("space: {} is not quick, smart or full", excerpt(space)));
   options.space = static_cast<Space>(named - kSpaces.begin());
   options.evals = params.integer("evals", 1, INT32_MAX);
+  options.ranked = params.integer("ranked", 1, INT32_MAX).value_or(0);
   options.seed = params.integer("seed", 0, INT64_MAX).value_or(0);
   options.timeout = params.real("timeout", 0.001, kLongestSeconds).value_or(options.timeout);
   options.wait = params.real("wait", 0, kLongestSeconds).value_or(options.wait);
@@ -152,6 +153,7 @@ std::string to_stored(const SweepOptions& options) {
   if (!options.sustain) body["no_sustain"] = true;
   if (options.budget) body["budget"] = *options.budget;
   if (options.evals) body["evals"] = *options.evals;
+  if (options.ranked > 0) body["ranked"] = options.ranked;
   if (options.misses > 0) body.update({{"misses", options.misses}, {"from_database", options.from_database}});
   return body.dump();
 }

@@ -20,6 +20,7 @@ struct SweepOptions {
   std::optional<double> budget;           // In seconds.
   Space space = Space::smart;
   std::optional<size_t> evals;
+  size_t ranked = 0;  // How many of the configs that are ranked best for a problem are tried first.
   uint64_t seed = 0;
   double timeout = 60;  // The limit for one measurement, in seconds.
   double wait = 3600;   // How long to wait for a busy device, in seconds.

@@ -117,8 +117,10 @@ int detach(Invocation& invocation, const std::string& body) {
 // Retrains the ranking model on the new measurements. Queries work without a model, so a failure here does
 // not fail the sweep.
 void refresh_model(Invocation& invocation) {
+  // A cross pass is for the list, which only a training brings up to date.
+  const char* const least_growth = invocation.has("--cross") ? "0" : "10";
   try {
-    invocation.call({.method = "POST", .path = "/v1/train", .params = {{"if_grown", "10"}}});
+    invocation.call({.method = "POST", .path = "/v1/train", .params = {{"if_grown", least_growth}}});
   } catch (const ServiceError&) {
     return;
   }
@@ -187,6 +189,7 @@ const AddCommand kSweep(
           {"--arch", "A", "Use only devices of this arch, and refuse if there is none"},
           {"--space", "S", "quick, smart (the default) or full"},
           {"--evals", "N", "Try at most this many distinct configs per problem"},
+          {"--ranked", "N", "Also try the N configs that are ranked best for each problem"},
           {"--budget", "SECONDS", "End in about this time, and spend it where weight x time is greatest"},
           {"--seed", "N", "Seed of the smart search (default 0)"},
           {"--timeout", "SECONDS", "Fail a config whose measurement takes longer (default 60)"},
@@ -195,7 +198,7 @@ const AddCommand kSweep(
           {"--remeasure", "", "Measure again whatever is stored"},
           {"--no-sustain", "", "Do not race the leaders of long GPU kernels again under load"},
           {"--stale", "", "Recheck the leaders of an earlier build, and search only where they fall short"},
-          {"--cross", "", "Also time each problem's leaders on the other problems"},
+          {"--cross", "", "Also time the list's entries and each problem's leaders on all problems"},
           {"--misses", "N", "Tune the N problems most often asked for without an exact answer"},
           {"--here", "", "Measure on this machine, for the daemon that --server names"},
           {"--detach", "", "Print the sweep's ID, and leave it running"},

@@ -7,6 +7,29 @@
 #include "schemas/similarity.hpp"
 
 namespace tiletune {
+namespace {
+
+// A first prediction must be quick, so not all of a large space is scored.
+constexpr size_t kMostLeaders = 192;
+constexpr size_t kMostEstimatedLeaders = 256;
+constexpr size_t kMostFurtherCandidates = 32;
+
+// Where one family's configs lead in the order of their estimates, the next family's first ones follow.
+std::vector<std::string_view> leaders_to_score(const ProblemFeatures& features) {
+  constexpr size_t kFewestInAll = 80;
+  constexpr size_t kFewestOthers = 16;
+  const std::span<const std::string> space = features.leaders();
+  const auto others = std::ranges::partition_point(space, [&](const std::string& perfconfig) {
+    return features.estimated_slowness(perfconfig).has_value();
+  });
+  const size_t estimated = std::min<size_t>(others - space.begin(), kMostEstimatedLeaders);
+  const size_t most = estimated == 0 ? kMostLeaders : std::max(kFewestInAll, estimated + kFewestOthers);
+  std::vector<std::string_view> leaders(space.begin(), space.begin() + estimated);
+  leaders.insert(leaders.end(), others, others + std::min<size_t>(space.end() - others, most - estimated));
+  return leaders;
+}
+
+}  // namespace
 
 const RankerWinner* Ranker::winner_of(const Problem& problem) const {
   const std::string text = to_string(on_arch(problem, setup.device.arch));
@@ -52,26 +75,22 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
   if (ranker_.forest.empty()) return rank_by_near_shapes(problem);
   const DataType type = input_type(problem);
   const ProblemFeatures features(ranker_.setup, problem, ranker_.inputs);
-  std::vector<const std::string*> candidates;
+  std::vector<std::string> candidates;
   std::vector<Features> rows;
-  // A first prediction must be quick, and the winner is almost always among the estimate's first 96 configs.
-  const size_t most_leaders = features.is_estimated() ? 96 : 192;
-  const size_t most_rows = features.is_estimated() ? 128 : SIZE_MAX;
-  const bool keeps_to_space = features.is_estimated() || features.has_whole_space();
-  const std::span<const std::string> space = features.leaders();
-  const auto scored = space.first(std::min(space.size(), most_leaders));
-  for (const std::string& leader : scored) {
-    candidates.push_back(&leader);
-    rows.push_back(features.with(leader, traits(leader)));
+  const std::vector<std::string_view> leaders = leaders_to_score(features);
+  for (const std::string_view leader : leaders) {
+    const std::string& text = candidates.emplace_back(leader);
+    rows.push_back(features.with(text, traits(text)));
   }
+  const size_t most_rows = features.is_estimated() ? rows.size() + kMostFurtherCandidates : SIZE_MAX;
+  // The model was barely trained on configs outside such a problem's space.
+  const bool keeps_to_space = features.is_estimated() || features.has_whole_space();
   for (size_t index = 0; index < ranker_.configs.size() && rows.size() < most_rows; ++index) {
     const RankerConfig& config = ranker_.configs[index];
-    const auto place = std::ranges::find(space, config.text);
-    // Skip configs that were scored above. If `keeps_to_space`, also skip those outside the problem's space,
-    // since the model was barely trained on such pairs.
-    const bool is_skipped = place == space.end() ? keeps_to_space : place < scored.end();
-    if (is_skipped || !is_offered(config, type)) continue;
-    candidates.push_back(&config.text);
+    if (std::ranges::count(leaders, config.text) > 0 || !is_offered(config, type) ||
+        (keeps_to_space && std::ranges::count(features.leaders(), config.text) == 0))
+      continue;
+    candidates.push_back(config.text);
     rows.push_back(features.with(config.text, traits_.empty() ? traits(config.text) : traits_[index]));
   }
   const std::vector<int32_t> scores = scores_of(ranker_.forest, rows);
@@ -80,7 +99,7 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
   std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return scores[index]; });
   std::vector<std::string> ranked;
   ranked.reserve(order.size());
-  for (const size_t index : order) ranked.push_back(*candidates[index]);
+  for (const size_t index : order) ranked.push_back(std::move(candidates[index]));
   return ranked;
 }
 

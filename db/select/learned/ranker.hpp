@@ -44,6 +44,8 @@ struct Ranker {
   // The first `list_size` are the static list; the rest are further candidates.
   std::vector<RankerConfig> configs;
   size_t list_size = 0;
+  // Configs that the model would list, but that have not been timed on every problem.
+  std::vector<std::string> untimed;
   std::vector<RankerWinner> winners;  // Sorted by problem.
   std::vector<std::string> wrong;     // The configs that gave a wrong result on some problem.
   Forest forest;                      // Empty if there was too little data to train on.

@@ -71,6 +71,8 @@ bool read_body_line(const std::vector<std::string_view>& cells, Ranker& ranker) 
     std::from_chars(cells[3].data(), cells[3].data() + cells[3].size(), winner.nanoseconds);
   } else if (cells[0] == "wrong" && cells.size() == 2) {
     ranker.wrong.emplace_back(cells[1]);
+  } else if (cells[0] == "untimed" && cells.size() == 2) {
+    ranker.untimed.emplace_back(cells[1]);
   } else {
     return false;
   }
@@ -110,6 +112,7 @@ std::string ranker_text(const Ranker& ranker) {
     fmt::format_to(out, "{}\t{}\t{}\n", index < ranker.list_size ? "list" : "candidate", config.text,
                    to_string(config.measured_types));
   }
+  for (const std::string& perfconfig : ranker.untimed) fmt::format_to(out, "untimed\t{}\n", perfconfig);
   for (const RankerWinner& winner : ranker.winners) {
     fmt::format_to(out, "winner\t{}\t{}\t{:.7g}\n", winner.problem, winner.perfconfig, winner.nanoseconds);
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/space/space.hpp"
+
 namespace tiletune::sweep {
 namespace {
 
@@ -36,8 +38,11 @@ std::vector<SweepTask> Planner::tasks() {
       task.problem = problem;
       task.is_cross_pass = is_cross_pass;
       // Fix the list now. Otherwise the first problem's winner would become the list for all the others.
-      if (!is_cross_pass && options_.space == Space::quick)
+      if (is_cross_pass) {
+        task.quick_list = untimed_entries(parse_problem(problem)).value_or(std::vector<std::string>());
+      } else if (options_.space == Space::quick) {
         task.quick_list = quick_list(parse_problem(problem));
+      }
       if (options_.is_weighted()) task.outcome.baseline = baseline(problem);
     }
   }
@@ -60,22 +65,42 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
       job.space.push_back(job.served);
   }
   job.witnesses = [this, problem = job.problem] { return witnesses(problem); };
-  if (task.is_cross_pass) {
-    job.suggested = leaders(job.problem);
-    return job;
-  }
-  if (const auto twin = merge_twin(job.problem); twin && options_.merge) {
-    job.twin = store_.results(info_.setup(op), *twin);
-  }
-  if (options_.stale) recall_earlier_builds(job);
   job.suggested = task.quick_list;
-  if (options_.space == Space::smart) {
-    Query within_space = query(op);
-    if (info_.kernels != kBuiltinKernels) within_space.candidates = job.space;
-    const auto ranked = selector_.ranked(&store_, within_space, job.problem, kSuggestions);
-    if (ranked && ranked->from.match != Match::by_default) job.suggested = ranked->perfconfigs;
+  if (task.is_cross_pass) {
+    if (options_.space != Space::quick || !untimed_entries(job.problem)) job.leaders = leaders(job.problem);
+  } else {
+    if (const auto twin = merge_twin(job.problem); twin && options_.merge)
+      job.twin = store_.results(info_.setup(op), *twin);
+    if (options_.stale) recall_earlier_builds(job);
+    suggest_ranked(job);
   }
+  widen_space(job);
   return job;
+}
+
+void Planner::suggest_ranked(Job& job) {
+  const size_t count = std::max(options_.ranked, options_.space == Space::smart ? kSuggestions : 0);
+  if (count == 0) return;
+  Query within_space = query(op_of(job.problem));
+  if (info_.kernels != kBuiltinKernels) within_space.candidates = job.space;
+  const auto ranked = selector_.ranked(&store_, within_space, job.problem, count);
+  if (ranked && (ranked->from.match != Match::by_default || options_.ranked > 0))
+    job.suggested.insert(job.suggested.begin(), ranked->perfconfigs.begin(), ranked->perfconfigs.end());
+}
+
+// A built-in space holds only what suits its problem best, but any config that applies may be served. So the
+// suggested ones are timed too, and one that has won stays.
+void Planner::widen_space(Job& job) const {
+  const auto target = info_.kernels == kBuiltinKernels ? target_for(info_.device) : std::nullopt;
+  if (!target) return;
+  std::vector<std::string> wanted = job.suggested;
+  for (const ProblemResults* results : {&job.stored, &job.twin, &job.earlier}) {
+    if (results->published) wanted.push_back(results->configs.front().perfconfig);
+  }
+  for (std::string& config : wanted) {
+    if (std::ranges::count(job.space, config) == 0 && runs_problem(*target, job.problem, config))
+      job.space.push_back(std::move(config));
+  }
 }
 
 // Fixed before the sweep begins, as its first winners change the predictions for the other problems.
@@ -174,6 +199,16 @@ const std::vector<std::string>& Planner::quick_list(const Problem& problem) {
         selector_.quick_tune(&store_, query(op_of(problem)), op_of(problem), input_type(problem));
     if (list && list->from.match < Match::fallback) entry->second = list->perfconfigs;
   }
+  return entry->second;
+}
+
+const std::optional<std::vector<std::string>>& Planner::untimed_entries(const Problem& problem) {
+  const Op op = op_of(problem);
+  const auto [entry, is_new] = untimed_entries_.try_emplace({op, input_type(problem)});
+  const auto catalog = store_.catalog();
+  const Series* series = catalog->find(info_.setup(op), op, OriginKind::sweep);
+  if (is_new && series != nullptr)
+    entry->second = selector_.untimed_entries(store_, *series, input_type(problem), options_.merge);
   return entry->second;
 }
 

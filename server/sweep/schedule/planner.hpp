@@ -23,12 +23,15 @@ class Planner {
 
  private:
   Baseline baseline(const std::string& text);
+  void suggest_ranked(Job& job);
+  void widen_space(Job& job) const;
   Query query(const Op& op) const;
   std::vector<Series> other_builds(Op op);
   void recall_earlier_builds(Job& job);
   std::vector<WatchedRunner::Case> witnesses(const Problem& left_out);
   std::vector<std::string> stored_problems();
   const std::vector<std::string>& quick_list(const Problem& problem);
+  const std::optional<std::vector<std::string>>& untimed_entries(const Problem& problem);
   const std::vector<std::string>& leaders(const Problem& problem);
 
   using ListKey = std::pair<Op, DataType>;
@@ -39,6 +42,7 @@ class Planner {
   const DeviceRunner& device_runner_;
   const RunnerInfo& info_;
   std::map<ListKey, std::vector<std::string>> quick_lists_;
+  std::map<ListKey, std::optional<std::vector<std::string>>> untimed_entries_;
   std::map<ListKey, std::vector<std::string>> leaders_;
   std::map<int64_t, std::vector<Winner>> fastest_winners_;  // By series.
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "kernels/space/perfconfig.hpp"
@@ -111,6 +112,14 @@ class Tuner {
     return found == positions_.end() ? std::nullopt : std::optional(found->second);
   }
 
+  Configs positions(const std::vector<std::string>& texts) const {
+    Configs configs;
+    for (const std::string& text : texts) {
+      if (const auto config = position(text)) append_new(configs, *config);
+    }
+    return configs;
+  }
+
   void recall_stored() {
     bool is_settled = job_.stored.published;
     for (const ConfigResult& result : job_.stored.configs) {
@@ -123,6 +132,7 @@ class Tuner {
       if (is_overridden) continue;
       const ProblemTimings::Entry entry{true, result.status, result.nanoseconds, result.reason};
       timings_.recall(*config, entry);
+      recalled_.insert(*config);
       // A time that is newer than the winner's comes from a sweep that was cut short.
       if (entry.nanoseconds && result.latest_stamp > job_.stored.configs.front().latest_stamp)
         is_settled = false;
@@ -142,23 +152,23 @@ class Tuner {
 
   // The configs chosen up front, as opposed to those that the surrogate model proposes.
   Configs listed() const {
-    Configs configs;
-    if (!job_.is_cross_pass) configs.push_back(0);
-    bool has_suggestion = false;
-    for (const std::string& text : job_.suggested) {
-      if (const auto config = position(text)) {
-        append_new(configs, *config);
-        has_suggestion = true;
+    const Configs suggested = positions(job_.suggested);
+    Configs configs = job_.is_cross_pass ? suggested : Configs{0};
+    if (job_.is_cross_pass) {
+      Configs leaders = positions(job_.leaders);
+      if (options_.space != Space::full && !options_.evals)
+        leaders.resize(std::min(leaders.size(), kCrossConfigs));
+      for (const size_t config : leaders) append_new(configs, config);
+    } else {
+      for (const size_t config : suggested) append_new(configs, config);
+      const bool is_quick = options_.space == Space::quick;
+      if (is_quick ? suggested.empty() : !is_guided()) {
+        configs.resize(is_quick ? std::min(kQuickConfigs, job_.space.size()) : job_.space.size());
+        std::iota(configs.begin(), configs.end(), 0);
       }
+      lead_with_served(configs);
     }
-    const bool is_quick = options_.space == Space::quick;
-    if (!job_.is_cross_pass && (is_quick ? !has_suggestion : !is_guided())) {
-      configs.resize(is_quick ? std::min(kQuickConfigs, job_.space.size()) : job_.space.size());
-      std::iota(configs.begin(), configs.end(), 0);
-    }
-    if (!job_.is_cross_pass) lead_with_served(configs);
-    const bool is_bounded = job_.is_cross_pass && options_.space != Space::full;
-    configs.resize(std::min(configs.size(), options_.evals.value_or(is_bounded ? kCrossConfigs : SIZE_MAX)));
+    configs.resize(std::min(configs.size(), options_.evals.value_or(SIZE_MAX)));
     return configs;
   }
 
@@ -320,9 +330,17 @@ class Tuner {
     }
   }
 
+  // The stored winner has beaten the other stored configs, so it need only meet the new ones.
+  void leave_out_beaten(Configs& finalists) const {
+    if (!settled_winner_ || std::ranges::count(finalists, *settled_winner_) == 0) return;
+    std::erase_if(finalists,
+                  [&](size_t config) { return config != settled_winner_ && recalled_.contains(config); });
+  }
+
   // A finalist may fail in the race, and then the next ones get their turn.
   std::optional<size_t> decide() {
     for (Configs finalists; !(finalists = screening_.finalists()).empty();) {
+      leave_out_beaten(finalists);
       const double expected = *timings_.entries()[finalists.front()].nanoseconds;
       const std::optional<size_t> winner = finals_.hold_race(finalists, expected);
       const bool lost_one = std::ranges::any_of(
@@ -413,6 +431,7 @@ class Tuner {
   Screening screening_{timings_, yardstick_, values_in(job_)};
   Finals finals_{timings_, yardstick_};
   std::unordered_map<std::string_view, size_t> positions_;
+  std::set<size_t> recalled_;             // The configs whose results were stored before.
   std::optional<size_t> settled_winner_;  // The stored answer, unless something has put it in doubt.
 };
 

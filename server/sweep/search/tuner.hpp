@@ -24,10 +24,10 @@ struct Job {
   ProblemResults earlier;  // From an earlier build, for --stale.
   // The winner's time in the newest earlier build that had a full search, rather than just a recheck.
   std::optional<double> searched_nanoseconds;
-  // Configs to try first: for `quick` the quick-tune list, for `smart` what did well on similar problems, and
-  // for the cross pass the other problems' best configs.
+  // Configs to try first: those that are ranked best, and the entries of the quick-tune list.
   std::vector<std::string> suggested;
-  std::string served;  // In a weighted sweep, the config to compare the winner with.
+  std::vector<std::string> leaders;  // For the cross pass, the other problems' best configs.
+  std::string served;                // In a weighted sweep, the config to compare the winner with.
   TimeLimit limit;
   bool is_survey = false;  // Only `served` is timed, and the task stays pending unless it needs no search.
   bool is_cross_pass = false;

@@ -34,7 +34,7 @@ class Script:
 
 
 def size_of(problem: str) -> int:
-    return int(problem.split(" -m ")[1].split()[0])
+    return int(problem.replace(" -seq_len_q ", " -m ").split(" -m ")[1].split()[0])
 
 
 def place_of(size: int, config: int, configs: int) -> int:
