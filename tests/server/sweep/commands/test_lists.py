@@ -103,12 +103,19 @@ class MeasureTables(SweepCase):
         done = self.measure("1", runner.option)
         self.assertIn("the lists rest on measurements alone", done.stdout, done.stderr)
         results, weights = read_snapshot((self.folder / "new.snapshot").read_text())
-        self.assertEqual(len(results), 20)
+        self.assertEqual(len(results), 17)
         self.assertGreater(len(set(weights.values())), 2)
 
         runner.change(configs=4)
         self.assertEqual(self.measure("1", runner.option).returncode, 0)
         self.assertEqual(runner.asks(), [])
+
+        runner.change(configs=4, build="2")
+        self.assertEqual(self.measure("1", runner.option).returncode, 0)
+        self.assertEqual(
+            {ask["problem"].replace("e4m3fnuz", "fp8") for ask in runner.asks()},
+            {each.replace("e4m3fnuz", "fp8") for each in results},
+        )
 
     def test_a_refused_option_is_named(self):
         done = self.measure("1", "--evils=3")
