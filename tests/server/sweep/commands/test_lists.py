@@ -31,7 +31,8 @@ class Lists(SweepCase):
 
     def test_cross_passes_end_with_a_list_that_was_timed_on_every_problem(self):
         runner = self.runner()
-        self.sweep(runner.option, *problems(range(1, 21)), "--evals=5")
+        self.sweep(runner.option, *problems(range(1, 15)), "--space=full", "--evals=3")
+        self.sweep(runner.option, *problems(range(15, 21)), "--space=full")
         listed = set(self.json(*LIST)["perfconfigs"])
         self.assertFalse(all(listed <= timed for timed in self.results().values()))
 
