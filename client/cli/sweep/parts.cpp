@@ -58,6 +58,7 @@ void fetch_seed(Invocation& invocation, SweepOptions options, const json& device
   // A seed does not depend on these, and a daemon of an earlier release refuses them.
   options.weights.clear();
   options.budget.reset();
+  options.ranked = 0;
   const json body{{"sweep", json::parse(to_stored(options))}, {"devices", devices}};
   invocation.download({.method = "POST",
                        .path = "/v1/seed",

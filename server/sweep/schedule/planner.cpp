@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "kernels/space/space.hpp"
 
@@ -89,16 +90,20 @@ void Planner::suggest_ranked(Job& job) {
 }
 
 // A built-in space holds only what suits its problem best, but any config that applies may be served. So the
-// suggested ones are timed too, and one that has won stays.
+// suggested ones are timed too, and those that have a time stay.
 void Planner::widen_space(Job& job) const {
   const auto target = info_.kernels == kBuiltinKernels ? target_for(info_.device) : std::nullopt;
   if (!target) return;
   std::vector<std::string> wanted = job.suggested;
-  for (const ProblemResults* results : {&job.stored, &job.twin, &job.earlier}) {
+  for (const ConfigResult& result : job.stored.configs) {
+    if (result.status == Status::ok) wanted.push_back(result.perfconfig);
+  }
+  for (const ProblemResults* results : {&job.twin, &job.earlier}) {
     if (results->published) wanted.push_back(results->configs.front().perfconfig);
   }
+  std::unordered_set<std::string> seen(job.space.begin(), job.space.end());
   for (std::string& config : wanted) {
-    if (std::ranges::count(job.space, config) == 0 && runs_problem(*target, job.problem, config))
+    if (seen.insert(config).second && runs_problem(*target, job.problem, config))
       job.space.push_back(std::move(config));
   }
 }
