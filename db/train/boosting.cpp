@@ -16,16 +16,18 @@
 namespace tiletune {
 namespace {
 
-constexpr int kTreeCount = 300;
+constexpr size_t kFewestTrees = 300;
+constexpr size_t kMostTrees = 900;
+constexpr size_t kExamplesPerTree = 80;
 constexpr size_t kMostProblems = 2000;
-constexpr size_t kMostExamples = 60'000;
+constexpr size_t kMostExamples = 120'000;
 constexpr std::pair<const char*, const char*> kParameters[] = {
     {"objective", "reg:squarederror"},
     {"tree_method", "hist"},
     {"max_depth", "6"},
-    {"eta", "0.08"},
-    {"min_child_weight", "5"},
-    {"colsample_bynode", "0.5"},
+    {"eta", "0.06"},
+    {"min_child_weight", "3"},
+    {"colsample_bynode", "0.25"},
     {"max_bin", "128"},
     {"base_score", "0"},
     {"seed", "1"},
@@ -37,13 +39,27 @@ static_assert(Tree::kDepth == 6);
 struct Examples {
   std::vector<Features> features;
   std::vector<float> labels;
-  std::vector<float> weights;
+  std::vector<size_t> problem_ends;
 };
+
+// Relative to the fastest time, since a tie goes to the config that comes first in the space.
+std::vector<Efficiency> speeds_of(const EfficiencyRow& row) {
+  const std::vector<MeasuredConfig>& results = row.measured->results;
+  const std::vector<double> speeds = speeds_over_winner(results);
+  const double fastest = std::ranges::max(speeds);
+  std::vector<Efficiency> cells = row.cells;
+  for (size_t place = 0; place < results.size(); ++place) {
+    const auto cell = std::ranges::lower_bound(cells, results[place].config, {}, &Efficiency::config);
+    if (results[place].status == Status::ok && speeds[place] > 0)
+      cell->value = static_cast<float>(speeds[place] / fastest);
+  }
+  return cells;
+}
 
 // Samples at most `most` results. Half are the fastest configs, which matter most; the rest are evenly
 // spaced.
 std::vector<Efficiency> sample_of(const EfficiencyRow& row, size_t most) {
-  std::vector<Efficiency> cells = row.cells;
+  std::vector<Efficiency> cells = speeds_of(row);
   if (cells.size() <= most) return cells;
   std::ranges::stable_sort(cells, std::greater(), &Efficiency::value);
   const size_t fastest = most / 2;
@@ -77,12 +93,50 @@ Examples examples_of(const EfficiencyMatrix& matrix) {
         known->second = traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields, names);
       const Features example = features.with(matrix.text_of(config), known->second);
       examples.features.push_back(example);
-      examples.labels.push_back(efficiency * efficiency);
-      // Weight fast configs more: exactly how slow a slow config is hardly matters.
-      examples.weights.push_back(1 + 4 * examples.labels.back());
+      examples.labels.push_back(efficiency * efficiency * efficiency);
     }
+    examples.problem_ends.push_back(examples.labels.size());
   }
   return examples;
+}
+
+struct Lesson {
+  std::vector<float> labels;
+  std::vector<float> weights;
+};
+
+// What the next tree is to learn. Only the order within a problem matters, so most of the error that all of a
+// problem's configs share is forgiven. Configs count more if they are fast, or if the trees so far think so.
+Lesson next_lesson(const Examples& examples, const float* predictions) {
+  constexpr double kForgiven = 0.9;
+  constexpr double kNearTheTop = 0.07;
+  Lesson lesson{examples.labels, examples.labels};
+  std::vector<double> shared_errors;
+  double all_errors = 0;
+  double all_weights = 0;
+  size_t first = 0;
+  for (const size_t end : examples.problem_ends) {
+    const float top = first < end ? *std::max_element(predictions + first, predictions + end) : 0;
+    double errors = 0;
+    double weights = 0;
+    for (; first < end; ++first) {
+      const double label = examples.labels[first];
+      const double gap = (top - predictions[first]) / (2 * kNearTheTop);
+      lesson.weights[first] =
+          static_cast<float>(0.1 + label * label / 2 + 1 / ((1 + gap) * (1 + gap) * (1 + gap * gap / 2)));
+      errors += lesson.weights[first] * (predictions[first] - label);
+      weights += lesson.weights[first];
+    }
+    shared_errors.push_back(weights > 0 ? errors / weights : 0);
+    all_errors += errors;
+    all_weights += weights;
+  }
+  first = 0;
+  for (size_t problem = 0; problem < shared_errors.size(); ++problem) {
+    const auto forgiven = static_cast<float>(kForgiven * (shared_errors[problem] - all_errors / all_weights));
+    for (; first < examples.problem_ends[problem]; ++first) lesson.labels[first] += forgiven;
+  }
+  return lesson;
 }
 
 double number_after(std::string_view line, std::string_view label) {
@@ -146,16 +200,24 @@ Forest boost(const Examples& examples, const std::function<bool()>& is_cancelled
   DMatrixHandle data = nullptr;
   check(TILETUNE_FUNCTION(xgboost, XGDMatrixCreateFromMat_omp)(cells.data(), count, columns, NAN, &data, 1));
   const Handle data_owner(data, TILETUNE_FUNCTION(xgboost, XGDMatrixFree));
-  check(TILETUNE_FUNCTION(xgboost, XGDMatrixSetFloatInfo)(data, "label", examples.labels.data(), count));
-  check(TILETUNE_FUNCTION(xgboost, XGDMatrixSetFloatInfo)(data, "weight", examples.weights.data(), count));
+  const auto teach = [&](const Lesson& lesson) {
+    check(TILETUNE_FUNCTION(xgboost, XGDMatrixSetFloatInfo)(data, "label", lesson.labels.data(), count));
+    check(TILETUNE_FUNCTION(xgboost, XGDMatrixSetFloatInfo)(data, "weight", lesson.weights.data(), count));
+  };
+  teach(next_lesson(examples, examples.labels.data()));
   BoosterHandle booster = nullptr;
   check(TILETUNE_FUNCTION(xgboost, XGBoosterCreate)(&data, 1, &booster));
   const Handle booster_owner(booster, TILETUNE_FUNCTION(xgboost, XGBoosterFree));
   for (const auto& [name, value] : kParameters)
     check(TILETUNE_FUNCTION(xgboost, XGBoosterSetParam)(booster, name, value));
-  for (int round = 0; round < kTreeCount && !is_cancelled(); ++round) {
+  const auto rounds = static_cast<int>(std::clamp(count / kExamplesPerTree, kFewestTrees, kMostTrees));
+  for (int round = 0; round < rounds && !is_cancelled(); ++round) {
     throw_if_interrupted();
     check(TILETUNE_FUNCTION(xgboost, XGBoosterUpdateOneIter)(booster, round, data));
+    bst_ulong predicted = 0;
+    const float* predictions = nullptr;
+    check(TILETUNE_FUNCTION(xgboost, XGBoosterPredict)(booster, data, 0, 0, 0, &predicted, &predictions));
+    teach(next_lesson(examples, predictions));
   }
 
   bst_ulong tree_count = 0;

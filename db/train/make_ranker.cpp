@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/interruption.hpp"
 #include "db/select/select.hpp"
+#include "db/train/guesses.hpp"
 #include "db/train/list_choice.hpp"
 #include "kernels/space/space.hpp"
-#include "schemas/similarity.hpp"
 
 namespace tiletune {
 namespace {
@@ -22,7 +22,11 @@ constexpr float kNearlyBest = 0.97F;
 
 // A list of configs that were timed everywhere is served unless guesses promise this much more.
 constexpr double kWorthGuessing = 0.01;
-constexpr double kWorthTiming = 0.001;
+constexpr double kWorthTiming = 0.002;
+// A guess counts for less than a measurement, or the list would be made of lucky guesses. A config that is
+// only to be timed needs less caution.
+constexpr double kTrustToList = 0.95;
+constexpr double kTrustToTime = 0.99;
 
 std::vector<bool> found_wrong(const Dataset& dataset) {
   const std::set<std::string> texts = wrong_configs_in(dataset);
@@ -61,10 +65,6 @@ std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix, const st
     served.erase(best);
   }
   return chosen;
-}
-
-std::optional<Target> builtin_target(const Setup& setup) {
-  return setup.kernels == kBuiltinKernels ? target_for(setup.device) : std::nullopt;
 }
 
 // The problems that choose the list. Of very many, a sample is drawn in proportion to their weights.
@@ -110,125 +110,39 @@ std::set<uint32_t> timed_everywhere(const EfficiencyMatrix& matrix, const Listed
   return configs;
 }
 
-// The best of the configs that run any problem, which need not be nearly the best anywhere.
-std::vector<uint32_t> best_universal(const EfficiencyMatrix& matrix) {
-  constexpr size_t kMost = 16;
-  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
-  if (!target) return {};
+// The configs that are good on many problems, which need not be nearly the best on any. Some of them run any
+// problem.
+std::vector<uint32_t> all_rounders(const EfficiencyMatrix& matrix,
+                                   const std::function<bool(uint32_t)>& runs_any) {
+  constexpr size_t kMost = 192;
+  constexpr int kUniversal = 16;
   std::map<uint32_t, int64_t> merits;
   for (const EfficiencyRow& row : matrix.rows) {
-    for (const Efficiency& cell : row.cells)
-      merits[cell.config] += std::lround(std::pow(cell.value, 8) * 1000);
+    for (const Efficiency& cell : row.cells) {
+      if (cell.value > 0) merits[cell.config] += std::lround(std::pow(cell.value, 8) * 1000);
+    }
   }
   std::vector<uint32_t> configs;
+  configs.reserve(merits.size());
   for (const auto& [config, merit] : merits) configs.push_back(config);
   std::ranges::stable_sort(configs, std::greater(), [&](uint32_t config) { return merits[config]; });
-  const std::vector<Problem> extremes = extreme_problems(matrix.dataset->op, matrix.types.front());
   std::vector<uint32_t> best;
+  int universal = 0;
   for (const uint32_t config : configs) {
-    if (best.size() == kMost || merits[config] == 0) break;
-    if (runs_problems(*target, extremes, matrix.text_of(config))) best.push_back(config);
+    if ((universal < kUniversal && runs_any(config) && ++universal > 0) || best.size() < kMost)
+      best.push_back(config);
   }
   return best;
 }
 
-// Fills in the efficiency of every candidate on a problem.
-class Estimator {
- public:
-  Estimator(const EfficiencyMatrix& matrix, const Forest& forest, const InputNames& names,
-            const std::vector<uint32_t>& candidates)
-      : matrix_(matrix),
-        forest_(forest),
-        names_(names),
-        candidates_(candidates),
-        setup_(matrix.dataset->setup),
-        target_(builtin_target(setup_)) {
-    for (const uint32_t config : candidates)
-      traits_.push_back(traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields, names));
-    if (!forest.empty()) return;
-    for (const EfficiencyRow& row : matrix.rows) coordinates_.push_back(coordinates_of(row.problem()));
-  }
+// For each listed problem, a cell for each contender.
+using Cells = std::vector<std::vector<Guesser::Cell>>;
 
-  std::vector<int32_t> losses(const EfficiencyRow& row) const {
-    throw_if_interrupted();
-    // A guess counts for less than a measurement, or the list would be made of lucky guesses.
-    constexpr double kGuessDiscount = 0.95;
-    std::vector<int32_t> losses(candidates_.size(), loss_of(0));
-    std::vector<size_t> unknown;
-    for (size_t index = 0; index < candidates_.size(); ++index) {
-      if (const auto measured = row.of(candidates_[index])) {
-        losses[index] = loss_of(*measured);
-      } else if (!target_ ||
-                 !why_inapplicable(*target_, row.problem(), matrix_.text_of(candidates_[index]))) {
-        unknown.push_back(index);
-      }
-    }
-    if (unknown.empty()) return losses;
-    const std::vector<double> guesses =
-        forest_.empty() ? as_on_near_shapes(row, unknown) : predicted(row, unknown);
-    for (size_t index = 0; index < unknown.size(); ++index)
-      losses[unknown[index]] = loss_of(kGuessDiscount * guesses[index]);
-    return losses;
-  }
-
- private:
-  std::vector<double> predicted(const EfficiencyRow& row, const std::vector<size_t>& unknown) const {
-    const ProblemFeatures features(setup_, row.problem(), names_);
-    std::vector<Features> examples;
-    examples.reserve(unknown.size());
-    for (const size_t index : unknown)
-      examples.push_back(features.with(matrix_.text_of(candidates_[index]), traits_[index]));
-    std::vector<double> guesses;
-    const std::vector<int32_t> scores = scores_of(forest_, examples);
-    for (size_t index = 0; index < unknown.size(); ++index) {
-      // The trees never saw configs far slower than a space's, so cap guesses by the family's estimate.
-      constexpr double kEstimateError = 1.1;
-      const double slowness =
-          features.estimated_slowness(matrix_.text_of(candidates_[unknown[index]])).value_or(1);
-      guesses.push_back(
-          std::min(std::sqrt(std::clamp(scores[index] / kScoreUnit, 0.0, 1.0)), kEstimateError / slowness));
-    }
-    return guesses;
-  }
-
-  std::vector<double> as_on_near_shapes(const EfficiencyRow& row, const std::vector<size_t>& unknown) const {
-    std::vector<std::pair<double, const EfficiencyRow*>> nearest;
-    const DistanceFrom distance(row.problem());
-    nearest.reserve(matrix_.rows.size());
-    for (size_t index = 0; index < matrix_.rows.size(); ++index)
-      nearest.emplace_back(distance.to(coordinates_[index]), &matrix_.rows[index]);
-    std::ranges::sort(nearest);
-    std::vector<double> guesses;
-    for (const size_t index : unknown) {
-      const uint32_t config = candidates_[index];
-      guesses.push_back(*std::ranges::find_if(nearest, [&](const auto& each) {
-                           return each.second->of(config).has_value();
-                         })->second->of(config));
-    }
-    return guesses;
-  }
-
-  const EfficiencyMatrix& matrix_;
-  const Forest& forest_;
-  const InputNames& names_;
-  const std::vector<uint32_t>& candidates_;
-  const Setup& setup_;
-  std::optional<Target> target_;
-  std::vector<ConfigTraits> traits_;
-  std::vector<Coordinates> coordinates_;  // Of each row, where there is no forest.
-};
-
-ListChoice choice_among(const std::vector<uint32_t>& configs, const EfficiencyMatrix& matrix,
-                        const ListedProblems& listed, const Estimator& estimator) {
-  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
-  const std::vector<Problem> extremes =
-      target ? extreme_problems(matrix.dataset->op, matrix.types.front()) : std::vector<Problem>();
-  std::vector<Contender> contenders(configs.size());
-  for (size_t index = 0; target && index < configs.size(); ++index)
-    contenders[index].runs_any_problem = runs_problems(*target, extremes, matrix.text_of(configs[index]));
-  for (const EfficiencyRow* row : listed.rows) {
-    const std::vector<Loss> losses = estimator.losses(*row);
-    for (size_t index = 0; index < configs.size(); ++index) contenders[index].losses.push_back(losses[index]);
+ListChoice choice_among(std::vector<Contender> contenders, const Cells& cells, const ListedProblems& listed,
+                        double trust) {
+  for (const auto& row : cells) {
+    for (size_t index = 0; index < row.size(); ++index)
+      contenders[index].losses.push_back(loss_of(row[index].efficiency * (row[index].is_guess ? trust : 1)));
   }
   return {std::move(contenders), listed.weights};
 }
@@ -236,33 +150,55 @@ ListChoice choice_among(const std::vector<uint32_t>& configs, const EfficiencyMa
 struct ChosenList {
   std::vector<uint32_t> entries;
   std::vector<uint32_t> untimed;
+  std::set<uint32_t> timed;
 };
 
 ChosenList choose_list(const EfficiencyMatrix& matrix, std::vector<uint32_t> configs,
                        const std::vector<bool>& wrong, const Forest& forest, const InputNames& names) {
+  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
+  const std::vector<Problem> extremes =
+      target ? extreme_problems(matrix.dataset->op, matrix.types.front()) : std::vector<Problem>();
+  const auto runs_any = [&](uint32_t config) {
+    return target && runs_problems(*target, extremes, matrix.text_of(config));
+  };
   const ListedProblems listed = listed_problems(matrix);
-  const std::set<uint32_t> timed = timed_everywhere(matrix, listed);
-  std::vector<uint32_t> further = best_universal(matrix);
-  if (timed.size() <= kMostContenders) further.insert(further.end(), timed.begin(), timed.end());
+  ChosenList list{.timed = timed_everywhere(matrix, listed)};
+  std::vector<uint32_t> further = all_rounders(matrix, runs_any);
+  if (list.timed.size() <= kMostContenders)
+    further.insert(further.end(), list.timed.begin(), list.timed.end());
   for (const uint32_t config : further) {
     if (!wrong[config] && std::ranges::count(configs, config) == 0) configs.push_back(config);
   }
 
-  const ListChoice choice = choice_among(configs, matrix, listed, Estimator(matrix, forest, names, configs));
-  const auto is_untimed = [&](size_t index) { return !timed.contains(configs[index]); };
-  std::vector<size_t> allowed(configs.size());
-  std::iota(allowed.begin(), allowed.end(), 0);
-  const std::vector<size_t> guessed = choice.choose(allowed);
-  std::vector<size_t> measured = std::erase_if(allowed, is_untimed) > 0 ? choice.choose(allowed) : guessed;
-  const double promised = choice.shortfall(measured, guessed);
-
-  ChosenList list;
-  for (size_t place = 0; place < std::min(guessed.size(), kDefaultListSize); ++place) {
-    if (promised > kWorthTiming && is_untimed(guessed[place]))
-      list.untimed.push_back(configs[guessed[place]]);
+  std::vector<Contender> contenders;
+  std::vector<size_t> all;
+  std::vector<size_t> timed;
+  for (const uint32_t config : configs) {
+    if (list.timed.contains(config)) timed.push_back(all.size());
+    all.push_back(all.size());
+    contenders.push_back({.runs_any_problem = runs_any(config)});
   }
-  if (promised > kWorthGuessing) measured = guessed;
-  for (const size_t index : measured) list.entries.push_back(configs[index]);
+  const Guesser guesser(matrix, forest, names, configs);
+  Cells cells;
+  for (const EfficiencyRow* row : listed.rows) cells.push_back(guesser.cells_of(*row));
+
+  const ListChoice wary = choice_among(contenders, cells, listed, kTrustToList);
+  std::vector<size_t> served = wary.choose(timed);
+  if (timed.size() < all.size()) {
+    const ListChoice hopeful = choice_among(contenders, cells, listed, kTrustToTime);
+    const auto time_entries_of = [&](const std::vector<size_t>& entries) {
+      for (const size_t index : std::span(entries).first(std::min(entries.size(), kDefaultListSize))) {
+        if (!list.timed.contains(configs[index]) && std::ranges::count(list.untimed, configs[index]) == 0)
+          list.untimed.push_back(configs[index]);
+      }
+    };
+    if (const auto hoped = hopeful.choose(all); hopeful.shortfall(served, hoped) > kWorthTiming)
+      time_entries_of(hoped);
+    if (const auto guessed = wary.choose(all); wary.shortfall(served, guessed) > kWorthGuessing)
+      served = guessed;
+    time_entries_of(served);
+  }
+  for (const size_t index : served) list.entries.push_back(configs[index]);
   return list;
 }
 
@@ -297,7 +233,8 @@ Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest) {
     if (std::ranges::count(list.entries, config) == 0) list.entries.push_back(config);
   }
   for (const uint32_t config : list.entries)
-    ranker.configs.push_back({matrix.text_of(config), measured_types(matrix, config)});
+    ranker.configs.push_back({matrix.text_of(config), measured_types(matrix, config),
+                              ranker.configs.size() < ranker.list_size && list.timed.contains(config)});
   ranker.forest = std::move(forest);
   return ranker;
 }

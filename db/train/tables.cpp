@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/parallel.hpp"
 #include "db/formats/io/content_hash.hpp"
 #include "db/formats/io/input.hpp"
 #include "db/select/learned/embedded_tables.hpp"
@@ -139,9 +140,15 @@ TablePlan plan_tables(const std::filesystem::path& folder, const std::optional<s
         old_source != old_sources.end() ? &old_source->second.matrix : nullptr, matrix, tolerance));
     plan.changes.back().name = name;
   };
+  std::vector<Ranker> tables(sources.size());
+  in_parallel(sources.size(), [&](size_t index) {
+    const TableSource& source = std::next(sources.begin(), index)->second;
+    tables[index] =
+        make_table(source, source.has_model ? train_forest(with_related_types(source.matrix)) : Forest());
+  });
+  auto made = tables.begin();
   for (const auto& [name, source] : sources) {
-    const Predictor table(
-        make_table(source, source.has_model ? train_forest(with_related_types(source.matrix)) : Forest()));
+    const Predictor table(std::move(*made++));
     if (const auto reason = why_unbuildable(table.ranker(), source.matrix))
       throw std::runtime_error(fmt::format("{}: {}", name, *reason));
     plan.writes[name] = ranker_text(table.ranker());

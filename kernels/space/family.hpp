@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/space/target.hpp"
+#include "kernels/space/time_clues.hpp"
 #include "schemas/perfconfig.hpp"
 
 // A kernel family is one way to compute one operation. It is a struct with a `Config`, a `space` and a
@@ -61,6 +62,7 @@ struct FamilySpace {
   bool (*gives_way)(const ProblemType&) = nullptr;
   // Clock cycles, roughly, for a config that applies. Null in a family without a model of time.
   double (*estimate)(const Target&, const ProblemType&, const Config&) = nullptr;
+  TimeClues (*clues)(const Target&, const ProblemType&, const Config&) = nullptr;
 };
 
 // A config as the values of its family's fields.
@@ -83,6 +85,7 @@ struct KernelFamily {
   std::optional<FieldValues> (*universal)(const Target&, DataType) = nullptr;
   bool (*gives_way)(const Problem&) = nullptr;
   std::optional<double> (*estimate)(const Target&, const Problem&, const FieldValues&) = nullptr;
+  TimeClues (*clues)(const Target&, const Problem&, const FieldValues&) = nullptr;
 };
 
 template <class Family>
@@ -136,7 +139,12 @@ KernelFamily erase_types() {
                      const FieldValues& values) -> std::optional<double> {
         if (Family::space.estimate == nullptr) return std::nullopt;
         return Family::space.estimate(target, problem.as<Details>(), config_from_values<Family>(values));
-      }};
+      },
+      .clues =
+          [](const Target& target, const Problem& problem, const FieldValues& values) {
+            if (Family::space.clues == nullptr) return TimeClues();
+            return Family::space.clues(target, problem.as<Details>(), config_from_values<Family>(values));
+          }};
   for (const auto& field : Family::space.fields) family.fields.push_back(field.facts);
   return family;
 }

@@ -82,6 +82,14 @@ std::optional<double> estimated_cycles(const Target& target, const Problem& prob
   return config.family->estimate(target, resolved, config.values);
 }
 
+TimeClues time_clues(const Target& target, const Problem& problem, std::string_view perfconfig) {
+  if (why_declined(problem)) return {};
+  const Problem resolved = on_arch(problem, target.arch);
+  const BuiltinConfig config = parse_builtin_config(perfconfig, op_of(problem));
+  if (why_not_runnable(target, resolved, config)) return {};
+  return config.family->clues(target, resolved, config.values);
+}
+
 std::vector<std::string> leading_configs(const Target& target, const Problem& problem, size_t most) {
   return configs_of(target, problem, Families::leading, most);
 }

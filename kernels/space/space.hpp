@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/space/target.hpp"
+#include "kernels/space/time_clues.hpp"
 #include "schemas/problem.hpp"
 
 namespace tiletune {
@@ -35,6 +36,9 @@ std::vector<std::string> leading_configs(const Target& target, const Problem& pr
 // A rough time, where the config applies and its family has a model of time. Throws as `why_inapplicable`.
 std::optional<double> estimated_cycles(const Target& target, const Problem& problem,
                                        std::string_view perfconfig);
+
+// All 0 unless the config applies and its family has clues. Throws as `why_inapplicable`.
+TimeClues time_clues(const Target& target, const Problem& problem, std::string_view perfconfig);
 
 // The choice without measurements, made from the problem's shape.
 std::optional<std::string> default_config(const Target& target, const Problem& problem);

@@ -102,7 +102,7 @@ class Gemms:
             Kind(28, self.samples([*decoder_layers(), *latent_layers()])),
             Kind(12, self.samples(encoder_layers())),
             Kind(6, self.samples(self.round_shapes())),
-            Kind(12, self.samples(self.awkward_shapes())),
+            Kind(16, self.samples(self.awkward_shapes())),
         ]
         if self.dtype in ("fp8", "i8"):
             return kinds
@@ -110,7 +110,7 @@ class Gemms:
             *kinds,
             Kind(3, self.samples(attention_products())),
             Kind(7, self.samples([*encoder_layers(), *self.round_shapes()], layout="NN")),
-            Kind(3, self.samples(self.awkward_shapes(), layout="NN")),
+            Kind(5, self.samples(self.awkward_shapes(), layout="NN")),
             Kind(4, self.samples([*encoder_layers(), *self.round_shapes()], layout="TN")),
         ]
 

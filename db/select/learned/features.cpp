@@ -59,7 +59,9 @@ class NamedValues {
 
 ConfigTraits builtin_traits(const std::string& perfconfig, Op op) {
   const BuiltinConfig config = parse_builtin_config(perfconfig, op);
-  ConfigTraits traits{.values = values_in_version(config, 1), .later_values = values_beyond_v1(config)};
+  ConfigTraits traits{.values = values_in_version(config, 1),
+                      .later_values = values_beyond_v1(config),
+                      .family = config.family->number};
   for (size_t index = 0; index < config.values.size(); ++index) {
     const double value = config.values[index];
     if (value == 0) continue;
@@ -126,7 +128,7 @@ void read_by_name(const std::vector<ConfigField>& fields, const InputNames& name
 void place_codes(const std::vector<uint16_t>& codes, Features& features) {
   size_t place = kValuesAt;
   for (const uint16_t code : codes) {
-    if (place == kFeatureCount) return;
+    if (place == kCluesAt) return;
     features[place++] = code;
     if (place == kElementSizeAt) place = kLaterValuesAt;
   }
@@ -206,6 +208,27 @@ ProblemFeatures::ProblemFeatures(const Setup& setup, const Problem& problem, con
   if (!target_ || setup.kernels != kBuiltinKernels) return;
   leaders_ = leading_configs(*target_, problem, kLeaderCount);
   if (!leaders_.empty()) least_cycles_ = estimated_cycles(*target_, problem, leaders_.front());
+  // A space lists one family after another.
+  const auto family_of = [&](const std::string& text) {
+    return parse_builtin_config(text, op_of(problem)).family->number;
+  };
+  for (auto first = leaders_.begin(); first != leaders_.end();) {
+    const int family = family_of(*first);
+    first_times_[family] = time_clues(*target_, problem, *first).times.front();
+    first = std::partition_point(first, leaders_.end(),
+                                 [&](const std::string& text) { return family_of(text) == family; });
+  }
+}
+
+void ProblemFeatures::place_clues(const std::string& perfconfig, const ConfigTraits& config,
+                                  Features& features) const {
+  const auto first = first_times_.find(config.family);
+  if (!target_ || first == first_times_.end() || first->second == 0) return;
+  const TimeClues clues = time_clues(*target_, problem_, perfconfig);
+  static_assert(kCluesAt + sizeof(TimeClues) / sizeof(double) == kFeatureCount);
+  const auto after_times = std::ranges::transform(clues.times, features.begin() + kCluesAt,
+                                                  [&](double time) { return coded(time / first->second); });
+  std::ranges::transform(clues.counts, after_times.out, coded);
 }
 
 std::optional<double> ProblemFeatures::estimated_slowness(const std::string& perfconfig) const {
@@ -264,8 +287,9 @@ Features ProblemFeatures::with(const std::string& perfconfig, const ConfigTraits
   std::ranges::transform(derived, features.begin(), coded);
   features[kElementSizeAt] = coded(is_fp8_ ? 1.5 : element_bytes_);
   place_values(config.values, kValuesAt, kElementSizeAt, features);
-  place_values(config.later_values, kLaterValuesAt, kFeatureCount, features);
+  place_values(config.later_values, kLaterValuesAt, kCluesAt, features);
   place_codes(config.codes, features);
+  place_clues(perfconfig, config, features);
   if (const auto slowness = estimated_slowness(perfconfig)) {
     features[kSlownessAt] = coded(*slowness - 0.9);  // The offset gives ratios near 1 finer steps.
     features[kLeastCyclesAt] = coded(least_cycles_.value_or(0));

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,15 +19,18 @@ namespace tiletune {
 // in a way that preserves order.
 //
 // Stored models refer to features by index, so changing one needs a new kRankerFormat. Every model has the
-// first 64. The rest are reserved for future attributes and fields, and are 0 until used.
+// first 64. The next 32 are for further attributes and fields, and are 0 until used. The rest are a built-in
+// family's TimeClues.
 inline constexpr size_t kUsualFeatureCount = 64;
-inline constexpr size_t kFeatureCount = 96;
+inline constexpr size_t kCluesAt = 96;
+inline constexpr size_t kFeatureCount = 128;
 using Features = std::array<uint16_t, kFeatureCount>;
 
 // A config's fields, interpreted as tile size, split count, pipeline stages and so on.
 struct ConfigTraits {
   std::vector<int64_t> values;
   std::vector<int64_t> later_values;  // Values of the built-in fields that perfconfig v1 cannot express.
+  int family = 0;                     // Of a built-in config.
   Tile tile;
   double parts = 1;
   double stages = 1;
@@ -67,6 +71,8 @@ class ProblemFeatures {
   Features with(const std::string& perfconfig, const ConfigTraits& config) const;
 
  private:
+  void place_clues(const std::string& perfconfig, const ConfigTraits& config, Features& features) const;
+
   Work work_;
   double element_bytes_ = 1;
   bool is_fp8_ = false;
@@ -78,6 +84,7 @@ class ProblemFeatures {
   std::optional<Target> target_;
   std::vector<std::string> leaders_;
   std::optional<double> least_cycles_;
+  std::map<int, double> first_times_;  // By family, the time clue of its first config in the space.
 };
 
 }  // namespace tiletune

@@ -26,7 +26,7 @@ struct Tree {
   std::array<int16_t, kLeafCount> leaves{};
 };
 
-// Boosted trees. The sum of their leaves, divided by kScoreUnit, predicts a config's squared efficiency.
+// Boosted trees. The sum of their leaves, divided by kScoreUnit, predicts the cube of a config's efficiency.
 using Forest = std::vector<Tree>;
 inline constexpr double kScoreUnit = 32767;
 

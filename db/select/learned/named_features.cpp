@@ -27,7 +27,7 @@ class FeatureList {
 
  private:
   void add_code(uint16_t code) {
-    if (count_ < features_.size()) features_[count_++] = code;
+    if (count_ < kCluesAt) features_[count_++] = code;
   }
 
   Features features_{};

@@ -12,7 +12,7 @@ namespace {
 // A first prediction must be quick, so not all of a large space is scored.
 constexpr size_t kMostLeaders = 192;
 constexpr size_t kMostEstimatedLeaders = 256;
-constexpr size_t kMostFurtherCandidates = 32;
+constexpr size_t kMostFurtherCandidates = 80;
 
 // Where one family's configs lead in the order of their estimates, the next family's first ones follow.
 std::vector<std::string_view> leaders_to_score(const ProblemFeatures& features) {
@@ -83,12 +83,13 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
     rows.push_back(features.with(text, traits(text)));
   }
   const size_t most_rows = features.is_estimated() ? rows.size() + kMostFurtherCandidates : SIZE_MAX;
-  // The model was barely trained on configs outside such a problem's space.
+  // Outside such a problem's space, the model knows only the configs that were timed on every problem.
   const bool keeps_to_space = features.is_estimated() || features.has_whole_space();
   for (size_t index = 0; index < ranker_.configs.size() && rows.size() < most_rows; ++index) {
     const RankerConfig& config = ranker_.configs[index];
     if (std::ranges::count(leaders, config.text) > 0 || !is_offered(config, type) ||
-        (keeps_to_space && std::ranges::count(features.leaders(), config.text) == 0))
+        (keeps_to_space && !config.is_timed_everywhere &&
+         std::ranges::count(features.leaders(), config.text) == 0))
       continue;
     candidates.push_back(config.text);
     rows.push_back(features.with(config.text, traits_.empty() ? traits(config.text) : traits_[index]));

@@ -23,6 +23,7 @@ TypeGroup parse_type_group(std::string_view text);
 struct RankerConfig {
   std::string text;
   TypeGroup measured_types;
+  bool is_timed_everywhere = false;  // Known only of the list's entries.
 };
 
 struct RankerWinner {

@@ -125,6 +125,7 @@ const FamilySpace<AttentionProblem, HopperAttentionConfig> HopperAttentionFamily
     .revision = [](const Target&) { return 3; },
     .why_not = hopper_space::why_not,
     .candidates = hopper_space::attention_candidates,
-    .estimate = hopper_space::estimate_cycles};
+    .estimate = hopper_space::estimate_cycles,
+    .clues = hopper_space::attention_clues};
 
 }  // namespace tiletune

@@ -33,4 +33,7 @@ int64_t last_round_units(const Target& target, const HopperAttentionConfig& conf
 double estimate_cycles(const Target& target, const AttentionProblem& problem,
                        const HopperAttentionConfig& config);
 
+TimeClues attention_clues(const Target& target, const AttentionProblem& problem,
+                          const HopperAttentionConfig& config);
+
 }  // namespace tiletune::hopper_space

@@ -185,6 +185,19 @@ bool has_room_for_products(const Target& target, const AttentionProblem& problem
 
 }  // namespace
 
+TimeClues attention_clues(const Target& target, const AttentionProblem& problem,
+                          const PortableAttentionConfig& config) {
+  const AttentionResources needs = attention_resources(target, problem, config);
+  const double blocks = blocks_of(problem, config);
+  const double rounds = blocks / target.cus;
+  const double resident = std::max(1, target.shared_bytes / std::max(1, needs.shared_bytes));
+  const double steps = keys_seen(problem, config) / config.block_k;
+  return {{estimated_time(target, problem, config)},
+          clue_counts(blocks, 0, rounds, rounds / std::ceil(rounds),
+                      rounds / resident / std::ceil(rounds / resident), resident, needs.registers, steps,
+                      steps / config.split_kv)};
+}
+
 std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
                                                           const AttentionProblem& problem) {
   // Every pair of instructions keeps its best tilings, as the estimate cannot tell the pairs apart.

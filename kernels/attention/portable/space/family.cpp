@@ -271,6 +271,7 @@ const FamilySpace<AttentionProblem, PortableAttentionConfig> PortableAttentionFa
         },
     .why_not = portable::why_not,
     .candidates = portable::attention_candidates,
-    .universal = portable::universal};
+    .universal = portable::universal,
+    .clues = portable::attention_clues};
 
 }  // namespace tiletune

@@ -67,5 +67,7 @@ std::optional<std::string> why_not(const Target& target, const AttentionProblem&
                                    const PortableAttentionConfig& config);
 std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
                                                           const AttentionProblem& problem);
+TimeClues attention_clues(const Target& target, const AttentionProblem& problem,
+                          const PortableAttentionConfig& config);
 
 }  // namespace tiletune::portable

@@ -62,6 +62,37 @@ class Estimate {
            activate_tile() + reduce();
   }
 
+  TimeClues clues(const Target& target) const {
+    constexpr double kSmBytesPerCycle = 40;
+    const double slabs = waves_ * steps_ * tile_.slabs;
+    const double slab_bytes = (loaded_rows() + loaded_columns()) * kHopperRowBytes;
+    const double bytes_in_flight = slab_bytes * tile_.slabs * config_.stages;
+    const auto blocks = static_cast<double>(tile_.items * tile_.cluster_blocks);
+
+    // The units that one wave covers. Their shape decides how much the blocks share in L2.
+    const auto row_units = static_cast<double>(tile_.row_units);
+    const auto column_units = static_cast<double>(tile_.column_units);
+    const double units =
+        busy_sms_ / tile_.cluster_blocks / (config_.schedule == kClusterSplitSchedule ? 1 : config_.split_k);
+    const double group = std::min<double>(config_.group_m, row_units);
+    const double wave_columns = std::min(column_units, std::ceil(units / group));
+    const double wave_rows = std::min(row_units, std::max(group, std::ceil(units / wave_columns)));
+    const double wave_bytes = (wave_rows * tile_.cluster_rows * loaded_rows() +
+                               wave_columns * tile_.cluster_columns * loaded_columns()) *
+                              kHopperRowBytes * static_cast<double>(tile_.k_steps * tile_.slabs);
+    return {{cycles(), start(), waves_ * multiply_tile(), slabs * multiply_slab(), slabs * load_slab(),
+             slabs * slab_bytes / kSmBytesPerCycle, waves_ * store_tile(), reduce(),
+             input_bytes_ / costs_.memory_bytes_per_cycle},
+            clue_counts(blocks, tile_.cluster_blocks, waves_,
+                        blocks / (waves_ * usable_sms(target, tile_.cluster_blocks)), tile_.rows,
+                        tile_.columns, tile_.instruction_columns, tile_.rows_per_consumer * tile_.columns,
+                        warpgroups_, tile_.shared_bytes(config_.stages), bytes_in_flight,
+                        bytes_in_flight * busy_sms_ * blocks_at_once_, input_bytes_, repacks_, asked_bytes_,
+                        config_.prefetch_steps / steps_, 1.0 * config_.prefetch_steps / config_.stages,
+                        row_units, column_units, config_.group_m / static_cast<double>(tile_.m_units),
+                        wave_rows, wave_columns, waves_ * wave_bytes / input_bytes_)};
+  }
+
  private:
   double start() const {
     const double late = costs_.late_start_cycles + costs_.late_prefetch_slab_cycles *
@@ -74,28 +105,37 @@ class Estimate {
            (starts_early_ ? 0 : late) + (repacks_ ? repack : 0) + excess_prefetch;
   }
 
-  double multiply_tile() const {
+  double multiply_slab() const {
     // A narrow instruction is bound by reading its operands from shared memory.
     const double instruction = std::max(tile_.instruction_columns / 2.0,
                                         costs_.narrow_wgmma_cycles + tile_.instruction_columns / 4.0);
     // Promotion leaves the tensor cores idle, unless another warpgroup or a second set of sums can use them.
     const double promotion =
         promotes(problem_) ? 1 + costs_.promotion_fraction / (warpgroups_ * tile_.partials) : 1;
-    const double products =
-        tile_.rows / 16.0 * instruction * tile_.columns / tile_.instruction_columns * promotion;
+    return tile_.rows / 16.0 * instruction * tile_.columns / tile_.instruction_columns * promotion;
+  }
 
-    const bool swapped = config_.swap_ab != 0;
-    const auto rows = static_cast<double>(std::min<int64_t>(tile_.rows, swapped ? problem_.n : problem_.m));
-    const auto columns =
-        static_cast<double>(std::min<int64_t>(tile_.loaded_columns, swapped ? problem_.m : problem_.n));
-    const double loads = (rows / tile_.cluster_columns + columns / tile_.cluster_rows) * kHopperRowBytes *
-                         busy_sms_ / costs_.l2_bytes_per_cycle;
+  double loaded_rows() const {
+    return static_cast<double>(std::min<int64_t>(tile_.rows, config_.swap_ab != 0 ? problem_.n : problem_.m));
+  }
+
+  double loaded_columns() const {
+    return static_cast<double>(
+        std::min<int64_t>(tile_.loaded_columns, config_.swap_ab != 0 ? problem_.m : problem_.n));
+  }
+
+  double load_slab() const {
+    return (loaded_rows() / tile_.cluster_columns + loaded_columns() / tile_.cluster_rows) * kHopperRowBytes *
+           busy_sms_ / costs_.l2_bytes_per_cycle;
+  }
+
+  double multiply_tile() const {
     const double slabs_in_flight = (config_.stages - 1) * tile_.slabs * blocks_at_once_;
     const double latency = costs_.load_latency_cycles *
                            (1 - costs_.prefetch_latency_fraction * prefetched_bytes_ / input_bytes_) /
                            slabs_in_flight;
-    return steps_ *
-           (tile_.slabs * overlapped(products, loads, latency) + costs_.stage_wait_cycles / warpgroups_);
+    return steps_ * (tile_.slabs * overlapped(multiply_slab(), load_slab(), latency) +
+                     costs_.stage_wait_cycles / warpgroups_);
   }
 
   double store_tile() const {
@@ -145,6 +185,10 @@ class Estimate {
 double estimate_cycles(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config,
                        const GemmCosts& costs) {
   return Estimate(target, problem, config, costs).cycles();
+}
+
+TimeClues gemm_clues(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config) {
+  return Estimate(target, problem, config, kShippedGemmCosts).clues(target);
 }
 
 }  // namespace tiletune::hopper_space

@@ -84,4 +84,6 @@ inline constexpr GemmCosts kShippedGemmCosts{
 double estimate_cycles(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config,
                        const GemmCosts& costs = kShippedGemmCosts);
 
+TimeClues gemm_clues(const Target& target, const GemmProblem& problem, const HopperGemmConfig& config);
+
 }  // namespace tiletune::hopper_space

@@ -175,6 +175,7 @@ const FamilySpace<GemmProblem, HopperGemmConfig> HopperGemmFamily::space{
     .estimate =
         [](const Target& target, const GemmProblem& problem, const HopperGemmConfig& config) {
           return hopper_space::estimate_cycles(target, problem, config);
-        }};
+        },
+    .clues = hopper_space::gemm_clues};
 
 }  // namespace tiletune

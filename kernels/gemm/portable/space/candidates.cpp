@@ -208,6 +208,14 @@ size_t tilings_to_keep(const Target& target, const GemmProblem& problem) {
 
 }  // namespace
 
+TimeClues gemm_clues(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config) {
+  const GemmResources needs = gemm_resources(target, problem, config);
+  const int64_t blocks = tiles_of(problem, config) * config.split_k;
+  return {{estimated_time(target, problem, config)},
+          clue_counts(blocks, 0, ceil_div(blocks, target.cus), 0, needs.threads, needs.registers,
+                      needs.shared_bytes, copy_registers(problem, needs.instruction))};
+}
+
 std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem) {
   auto ranked = ranked_tilings(target, problem);
   ranked.resize(std::min(ranked.size(), tilings_to_keep(target, problem)));

@@ -173,6 +173,7 @@ const FamilySpace<GemmProblem, PortableGemmConfig> PortableGemmFamily::space{
         },
     .why_not = portable::why_not,
     .candidates = portable::gemm_candidates,
-    .universal = portable::universal};
+    .universal = portable::universal,
+    .clues = portable::gemm_clues};
 
 }  // namespace tiletune
