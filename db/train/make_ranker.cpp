@@ -16,7 +16,7 @@ namespace tiletune {
 namespace {
 
 constexpr size_t kMostCandidates = 192;
-constexpr size_t kMostContenders = 384;
+constexpr size_t kMostTimedContenders = 384;
 constexpr size_t kMostListedProblems = 4000;
 constexpr float kNearlyBest = 0.97F;
 
@@ -27,6 +27,11 @@ constexpr double kWorthTiming = 0.002;
 // only to be timed needs less caution.
 constexpr double kTrustToList = 0.95;
 constexpr double kTrustToTime = 0.99;
+
+// Each is guessed on every problem, which takes most of the time.
+size_t most_contenders(const EfficiencyMatrix& matrix) {
+  return std::clamp<size_t>(1'500'000 / std::max<size_t>(1, matrix.rows.size()), kMostCandidates, 2048);
+}
 
 std::vector<bool> found_wrong(const Dataset& dataset) {
   const std::set<std::string> texts = wrong_configs_in(dataset);
@@ -51,7 +56,7 @@ std::vector<uint32_t> choose_candidates(const EfficiencyMatrix& matrix, const st
   }
   std::vector<int64_t> votes(matrix.rows.size(), int64_t{1} << 30);
   std::vector<uint32_t> chosen;
-  while (!served.empty() && chosen.size() < kMostContenders) {
+  while (!served.empty() && chosen.size() < most_contenders(matrix)) {
     throw_if_interrupted();
     auto best = served.begin();
     int64_t most = 0;
@@ -164,7 +169,7 @@ ChosenList choose_list(const EfficiencyMatrix& matrix, std::vector<uint32_t> con
   const ListedProblems listed = listed_problems(matrix);
   ChosenList list{.timed = timed_everywhere(matrix, listed)};
   std::vector<uint32_t> further = all_rounders(matrix, runs_any);
-  if (list.timed.size() <= kMostContenders)
+  if (list.timed.size() <= kMostTimedContenders)
     further.insert(further.end(), list.timed.begin(), list.timed.end());
   for (const uint32_t config : further) {
     if (!wrong[config] && std::ranges::count(configs, config) == 0) configs.push_back(config);

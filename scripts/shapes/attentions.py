@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .networks import DECODERS, ENCODERS, LATENT_HEADS, TEXT_TOKENS, Model
-from .samples import Kind, Sample
+from .samples import VARIANT_WEIGHT, Kind, Sample
 
 # Batches, and the lengths of their sequences.
 PROMPTS = ((1, 512), (8, 512), (1, 2048), (4, 1024), (2, 2048), (1, 4096), (2, 4096), (1, 6144), (1, 10240))
@@ -69,7 +69,7 @@ class Attentions:
 
     def kind(self, share: int, steps: Iterable[Step], *forms: str) -> Kind:
         samples = [self.sample(step, form) for step in steps for form in forms or ("",)]
-        return Kind(share, samples, is_variant=bool(forms))
+        return Kind(share, samples, VARIANT_WEIGHT if forms else 1)
 
     def kinds(self) -> list[Kind]:
         # Each head size has kernels of its own to compile, so the rarer forms keep to the usual sizes.

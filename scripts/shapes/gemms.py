@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .networks import DECODERS, ENCODERS, LATENT_LAYERS, MIXTURES, TEXT_TOKENS
-from .samples import Kind, Sample
+from .samples import AWKWARD_WEIGHT, VARIANT_WEIGHT, Kind, Sample
 
 TOKENS = (1, 4, 8, 16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192)
 DRAWS = 200
@@ -95,14 +95,14 @@ class Gemms:
         ]
 
     def variant(self, share: int, shapes: Iterable[Shape], form: str = "", out: str = "") -> Kind:
-        return Kind(share, self.samples(shapes, form, out), is_variant=True)
+        return Kind(share, self.samples(shapes, form, out), VARIANT_WEIGHT)
 
     def plain_kinds(self) -> list[Kind]:
         kinds = [
             Kind(28, self.samples([*decoder_layers(), *latent_layers()])),
             Kind(12, self.samples(encoder_layers())),
             Kind(6, self.samples(self.round_shapes())),
-            Kind(16, self.samples(self.awkward_shapes())),
+            Kind(16, self.samples(self.awkward_shapes()), AWKWARD_WEIGHT),
         ]
         if self.dtype in ("fp8", "i8"):
             return kinds
@@ -110,7 +110,7 @@ class Gemms:
             *kinds,
             Kind(3, self.samples(attention_products())),
             Kind(7, self.samples([*encoder_layers(), *self.round_shapes()], layout="NN")),
-            Kind(5, self.samples(self.awkward_shapes(), layout="NN")),
+            Kind(5, self.samples(self.awkward_shapes(), layout="NN"), AWKWARD_WEIGHT),
             Kind(4, self.samples([*encoder_layers(), *self.round_shapes()], layout="TN")),
         ]
 

@@ -17,6 +17,8 @@ MOST_MICROSECONDS = 1500
 MOST_WEIGHT = 8
 # Variants are mostly launched through the library, which ranks configs for each problem and needs no list.
 VARIANT_WEIGHT = 1 / 16
+# Awkward shapes are rare in models. Many are drawn, because the ranking has most to learn from them.
+AWKWARD_WEIGHT = 1 / 4
 
 
 class Sample(NamedTuple):
@@ -32,13 +34,13 @@ class Sample(NamedTuple):
 class Kind(NamedTuple):
     share: int  # Of the list, relative to the other kinds.
     samples: Iterable[Sample]
-    is_variant: bool = False
+    weight: float = 1
 
 
 def weight_of(sample: Sample, kind: Kind) -> float:
     """It doubles when the time grows fourfold, so neither many tiny problems nor a few huge ones decide."""
     doublings = round(math.log(sample.microseconds / LAUNCH_MICROSECONDS, 4))
-    return min(1 << doublings, MOST_WEIGHT) * (VARIANT_WEIGHT if kind.is_variant else 1)
+    return min(1 << doublings, MOST_WEIGHT) * kind.weight
 
 
 def is_kept(sample: Sample, chance: random.Random) -> bool:

@@ -163,6 +163,8 @@ const AddCommand kTrain({
     .examples = {"tiletune train", "tiletune train --kernels rocmlir --no-merge"},
     .groups = kServiceOptions | kJsonOption,
     .options = {{"--kernels", "SET", "only this kernel set"},
+                {"--if-grown", "PERCENT",
+                 "only where the measurements have grown by this much; 0 is any change"},
                 {"--no-merge", "", "also train f16 and bf16 apart, for queries with --no-merge"}},
     .run = run_train,
 });
