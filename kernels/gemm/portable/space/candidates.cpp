@@ -211,9 +211,19 @@ size_t tilings_to_keep(const Target& target, const GemmProblem& problem) {
 TimeClues gemm_clues(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config) {
   const GemmResources needs = gemm_resources(target, problem, config);
   const int64_t blocks = tiles_of(problem, config) * config.split_k;
-  return {{estimated_time(target, problem, config)},
-          clue_counts(blocks, 0, ceil_div(blocks, target.cus), 0, needs.threads, needs.registers,
-                      needs.shared_bytes, copy_registers(problem, needs.instruction))};
+  const int64_t rounds = ceil_div(blocks, target.cus);
+  const int64_t steps = ceil_div(ceil_div(problem.k, config.block_k), config.split_k);
+  // Where rows are not aligned, a thread loads one element at a time, and that decides the time.
+  const auto loads =
+      static_cast<double>(steps * (config.block_m + config.block_n) * config.block_k) / needs.threads;
+  const auto lines = static_cast<double>(std::min<int64_t>(config.block_m, problem.m) +
+                                         std::min<int64_t>(config.block_n, problem.n));
+  const double elements = lines * static_cast<double>(ceil_div(problem.k, config.split_k));
+  const double time = estimated_time(target, problem, config);
+  return {{time},
+          clue_counts(blocks, 0, rounds, 0, needs.threads, needs.registers, needs.shared_bytes,
+                      copy_registers(problem, needs.instruction), time, loads, elements / needs.threads,
+                      static_cast<double>(rounds) * elements)};
 }
 
 std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem) {
