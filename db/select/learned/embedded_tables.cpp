@@ -29,6 +29,13 @@ std::optional<std::pair<std::string, Match>> known_winner(const Ranker& ranker, 
   return std::pair(winner->perfconfig, Match::merged);
 }
 
+// Such a model knows better what suits a variant than the plain form's winner does.
+bool has_learned_variants(const Ranker& ranker) {
+  return !ranker.forest.empty() && std::ranges::any_of(ranker.winners, [](const RankerWinner& winner) {
+    return plain_form_of(parse_problem(winner.problem)).has_value();
+  });
+}
+
 }  // namespace
 
 bool is_other_revision(const Setup& setup, Op op) {
@@ -102,7 +109,8 @@ std::optional<TableList> EmbeddedTables::answer(const Query& query, Op op, DataT
       list.from.match = winner->second;
     } else if (const auto plain = plain_form_of(*problem)) {
       // The plain form's winner goes first, if it is among the variant's own candidates.
-      if (const auto lent = known_winner(predictor.ranker(), *plain, query.merge))
+      const auto lent = known_winner(predictor.ranker(), *plain, query.merge);
+      if (lent && !has_learned_variants(predictor.ranker()))
         std::ranges::stable_partition(list.perfconfigs,
                                       [&](const auto& each) { return each == lent->first; });
     }
