@@ -26,8 +26,6 @@ constexpr std::pair<const char*, const char*> kParameters[] = {
     {"tree_method", "hist"},
     {"max_depth", "6"},
     {"eta", "0.06"},
-    {"min_child_weight", "3"},
-    {"colsample_bynode", "0.25"},
     {"max_bin", "128"},
     {"base_score", "0"},
     {"seed", "1"},
@@ -210,6 +208,11 @@ Forest boost(const Examples& examples, const std::function<bool()>& is_cancelled
   const Handle booster_owner(booster, TILETUNE_FUNCTION(xgboost, XGBoosterFree));
   for (const auto& [name, value] : kParameters)
     check(TILETUNE_FUNCTION(xgboost, XGBoosterSetParam)(booster, name, value));
+  // Many clues say the same, so a split needs to see few of them.
+  const bool has_clues = columns > kCluesAt;
+  check(
+      TILETUNE_FUNCTION(xgboost, XGBoosterSetParam)(booster, "colsample_bynode", has_clues ? "0.25" : "0.5"));
+  check(TILETUNE_FUNCTION(xgboost, XGBoosterSetParam)(booster, "min_child_weight", has_clues ? "3" : "1.5"));
   const auto rounds = static_cast<int>(std::clamp(count / kExamplesPerTree, kFewestTrees, kMostTrees));
   for (int round = 0; round < rounds && !is_cancelled(); ++round) {
     throw_if_interrupted();

@@ -134,8 +134,9 @@ std::vector<uint32_t> all_rounders(const EfficiencyMatrix& matrix,
   std::vector<uint32_t> best;
   int universal = 0;
   for (const uint32_t config : configs) {
-    if ((universal < kUniversal && runs_any(config) && ++universal > 0) || best.size() < kMost)
-      best.push_back(config);
+    const bool is_wanted_universal = universal < kUniversal && runs_any(config);
+    universal += int{is_wanted_universal};
+    if (is_wanted_universal || best.size() < kMost) best.push_back(config);
   }
   return best;
 }

@@ -44,7 +44,7 @@ void train_series(Store& store, const Series& series, const TrainOptions& option
   int format = kRankerFormat;
   for (size_t index = 0; index < rankers.size(); ++index) {
     const Ranker& ranker = rankers[index];
-    if (uses_spare_features(ranker.forest)) format = kWideRankerFormat;
+    if (uses_features_from(ranker.forest, kUsualFeatureCount)) format = kWideRankerFormat;
     texts[to_string(ranker.types)] = ranker_text(ranker);
     result.push_back({series, to_string(ranker.types), matrices[index].rows.size()});
   }

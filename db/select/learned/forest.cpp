@@ -25,9 +25,9 @@ void append_hex(std::string& text, unsigned value, int digits) {
 
 }  // namespace
 
-bool uses_spare_features(const Forest& forest) {
-  return std::ranges::any_of(forest, [](const Tree& tree) {
-    return std::ranges::max(tree.splits, {}, &Tree::Split::feature).feature >= kUsualFeatureCount;
+bool uses_features_from(const Forest& forest, size_t first) {
+  return std::ranges::any_of(forest, [&](const Tree& tree) {
+    return std::ranges::max(tree.splits, {}, &Tree::Split::feature).feature >= first;
   });
 }
 

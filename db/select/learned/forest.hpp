@@ -30,7 +30,7 @@ struct Tree {
 using Forest = std::vector<Tree>;
 inline constexpr double kScoreUnit = 32767;
 
-bool uses_spare_features(const Forest& forest);
+bool uses_features_from(const Forest& forest, size_t first);
 
 std::vector<int32_t> scores_of(const Forest& forest, std::span<const Features> rows);
 

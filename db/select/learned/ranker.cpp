@@ -13,12 +13,17 @@ namespace {
 constexpr size_t kMostLeaders = 192;
 constexpr size_t kMostEstimatedLeaders = 256;
 constexpr size_t kMostFurtherCandidates = 80;
+// A model without the families' clues seldom finds a better config further down an estimated space.
+constexpr size_t kLeadersWithoutClues = 96;
+constexpr size_t kMostRowsWithoutClues = 128;
 
 // Where one family's configs lead in the order of their estimates, the next family's first ones follow.
-std::vector<std::string_view> leaders_to_score(const ProblemFeatures& features) {
+std::vector<std::string_view> leaders_to_score(const ProblemFeatures& features, bool has_clues) {
   constexpr size_t kFewestInAll = 80;
   constexpr size_t kFewestOthers = 16;
   const std::span<const std::string> space = features.leaders();
+  if (features.is_estimated() && !has_clues)
+    return {space.begin(), space.begin() + std::min(space.size(), kLeadersWithoutClues)};
   const auto others = std::ranges::partition_point(space, [&](const std::string& perfconfig) {
     return features.estimated_slowness(perfconfig).has_value();
   });
@@ -37,7 +42,8 @@ const RankerWinner* Ranker::winner_of(const Problem& problem) const {
   return found != winners.end() && found->problem == text ? &*found : nullptr;
 }
 
-Predictor::Predictor(Ranker ranker) : ranker_(std::move(ranker)) {
+Predictor::Predictor(Ranker ranker)
+    : ranker_(std::move(ranker)), has_clues_(uses_features_from(ranker_.forest, kCluesAt)) {
   const auto is_unknown = [&](const RankerConfig& config) {
     return is_from_later_release(config.text, ranker_.setup.kernels, ranker_.op);
   };
@@ -77,12 +83,14 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
   const ProblemFeatures features(ranker_.setup, problem, ranker_.inputs);
   std::vector<std::string> candidates;
   std::vector<Features> rows;
-  const std::vector<std::string_view> leaders = leaders_to_score(features);
+  const std::vector<std::string_view> leaders = leaders_to_score(features, has_clues_);
   for (const std::string_view leader : leaders) {
     const std::string& text = candidates.emplace_back(leader);
     rows.push_back(features.with(text, traits(text)));
   }
-  const size_t most_rows = features.is_estimated() ? rows.size() + kMostFurtherCandidates : SIZE_MAX;
+  const size_t most_rows = !features.is_estimated() ? SIZE_MAX
+                           : has_clues_             ? rows.size() + kMostFurtherCandidates
+                                                    : kMostRowsWithoutClues;
   // Outside such a problem's space, the model knows only the configs that were timed on every problem.
   const bool keeps_to_space = features.is_estimated() || features.has_whole_space();
   for (size_t index = 0; index < ranker_.configs.size() && rows.size() < most_rows; ++index) {

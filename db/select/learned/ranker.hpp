@@ -80,6 +80,7 @@ class Predictor {
   std::vector<std::string> rank_by_near_shapes(const Problem& problem) const;
 
   Ranker ranker_;
+  bool has_clues_;
   std::vector<ConfigTraits> traits_;
 };
 

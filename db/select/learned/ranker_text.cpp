@@ -62,15 +62,17 @@ void read_header_line(const std::vector<std::string_view>& cells, Ranker& ranker
 bool read_body_line(const std::vector<std::string_view>& cells, Ranker& ranker) {
   if (cells[0] == "tree" && cells.size() == 2) {
     ranker.forest.push_back(parse_tree(cells[1]));
-  } else if ((cells[0] == "list" || cells[0] == "timed" || cells[0] == "candidate") && cells.size() == 3) {
-    ranker.configs.push_back({std::string(cells[1]), parse_type_group(cells[2]), cells[0] == "timed"});
-    if (cells[0] != "candidate") ranker.list_size = ranker.configs.size();
+  } else if ((cells[0] == "list" || cells[0] == "candidate") && cells.size() == 3) {
+    ranker.configs.push_back({std::string(cells[1]), parse_type_group(cells[2])});
+    if (cells[0] == "list") ranker.list_size = ranker.configs.size();
   } else if (cells[0] == "winner" && cells.size() == 4) {
     RankerWinner& winner =
         ranker.winners.emplace_back(RankerWinner{std::string(cells[1]), std::string(cells[2])});
     std::from_chars(cells[3].data(), cells[3].data() + cells[3].size(), winner.nanoseconds);
   } else if (cells[0] == "wrong" && cells.size() == 2) {
     ranker.wrong.emplace_back(cells[1]);
+  } else if (cells[0] == "timed" && cells.size() == 2) {
+    for (RankerConfig& config : ranker.configs) config.is_timed_everywhere |= config.text == cells[1];
   } else if (cells[0] == "untimed" && cells.size() == 2) {
     ranker.untimed.emplace_back(cells[1]);
   } else {
@@ -109,11 +111,11 @@ std::string ranker_text(const Ranker& ranker) {
   for (const auto& [kind, names] : kNameLines) text += line_of_names(kind, ranker.inputs.*names);
   for (size_t index = 0; index < ranker.configs.size(); ++index) {
     const RankerConfig& config = ranker.configs[index];
-    fmt::format_to(out, "{}\t{}\t{}\n",
-                   config.is_timed_everywhere ? "timed"
-                   : index < ranker.list_size ? "list"
-                                              : "candidate",
-                   config.text, to_string(config.measured_types));
+    fmt::format_to(out, "{}\t{}\t{}\n", index < ranker.list_size ? "list" : "candidate", config.text,
+                   to_string(config.measured_types));
+  }
+  for (const RankerConfig& config : ranker.configs) {
+    if (config.is_timed_everywhere) fmt::format_to(out, "timed\t{}\n", config.text);
   }
   for (const std::string& perfconfig : ranker.untimed) fmt::format_to(out, "untimed\t{}\n", perfconfig);
   for (const RankerWinner& winner : ranker.winners) {

@@ -238,7 +238,7 @@ class OnPackedSequences(RaceTest):
     def setUp(self):
         super().setUp()
         self.start(mock.patch.dict(os.environ, TILETUNE_DB=str(self.folder / "tuning.db")))
-        for owner in (contenders, against_vendor):
+        for owner in (contenders, against_vendor.heats):
             self.patch((owner, "describe_device", lambda: ("cpu", 0)))
         flash = self.gpu.charging(packed_contest.Inputs.in_float32, PYTORCH_TIME)
         self.patch((packed_contest.Inputs, "flash_attention", flash))
