@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "base/parallel.hpp"
 #include "db/select/select.hpp"
 #include "db/train/boosting.hpp"
 #include "db/train/make_ranker.hpp"
@@ -107,22 +108,25 @@ CrossValidation cross_validate(const EfficiencyMatrix& matrix, size_t most_folds
   size_t next = 0;
   for (auto& [layer, fold] : fold_of) fold = next++ % folds;
 
-  Scores scores(*matrix.dataset, stored);
-  for (size_t fold = 0; fold < folds; ++fold) {
+  std::vector<Ranker> rankers(folds);
+  std::vector<std::vector<const EfficiencyRow*>> held_out(folds);
+  in_parallel(folds, [&](size_t fold) {
     EfficiencyMatrix training{.dataset = matrix.dataset, .types = matrix.types};
-    std::vector<const EfficiencyRow*> held_out;
     for (const EfficiencyRow& row : matrix.rows) {
-      fold_of[layer_key(row.problem())] == fold ? held_out.push_back(&row) : training.rows.push_back(row);
+      fold_of.at(layer_key(row.problem())) == fold ? held_out[fold].push_back(&row)
+                                                   : training.rows.push_back(row);
     }
     EfficiencyMatrix teaching = with_related_types(training);
     std::erase_if(teaching.rows, [&](const EfficiencyRow& row) {
       const auto found = fold_of.find(layer_key(row.problem()));
       return found != fold_of.end() && found->second == fold;
     });
-    Ranker ranker = make_ranker(training, train_forest(teaching));
-    add_winners(training, ranker);
-    scores.judge(Predictor(std::move(ranker)), held_out);
-  }
+    rankers[fold] = make_ranker(training, train_forest(teaching));
+    add_winners(training, rankers[fold]);
+  });
+  Scores scores(*matrix.dataset, stored);
+  for (size_t fold = 0; fold < folds; ++fold)
+    scores.judge(Predictor(std::move(rankers[fold])), held_out[fold]);
   return scores.result(folds);
 }
 
