@@ -107,6 +107,7 @@ struct Lesson {
 // problem's configs share is forgiven. Configs count more if they are fast, or if the trees so far think so.
 Lesson next_lesson(const Examples& examples, const float* predictions) {
   constexpr double kForgiven = 0.9;
+  constexpr size_t kFewestToForgive = 50;  // With fewer problems, that loses more than it gains.
   constexpr double kNearTheTop = 0.07;
   Lesson lesson{examples.labels, examples.labels};
   std::vector<double> shared_errors;
@@ -129,6 +130,7 @@ Lesson next_lesson(const Examples& examples, const float* predictions) {
     all_errors += errors;
     all_weights += weights;
   }
+  if (shared_errors.size() < kFewestToForgive) return lesson;
   first = 0;
   for (size_t problem = 0; problem < shared_errors.size(); ++problem) {
     const auto forgiven = static_cast<float>(kForgiven * (shared_errors[problem] - all_errors / all_weights));
