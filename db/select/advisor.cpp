@@ -49,7 +49,12 @@ class LearnedAdvisor final : public Advisor {
   std::optional<std::vector<std::string>> untimed(Store& store, const Series& series, DataType type,
                                                   bool merge) const override {
     const auto predictor = find(store, series, type, merge);
-    return predictor ? std::optional(predictor->ranker().untimed) : std::nullopt;
+    if (!predictor) return std::nullopt;
+    // An earlier release's ranker says of no entry whether it was timed.
+    const Ranker& ranker = predictor->ranker();
+    if (ranker.untimed.empty() && std::ranges::none_of(ranker.configs, &RankerConfig::is_timed_everywhere))
+      return std::nullopt;
+    return ranker.untimed;
   }
 
   std::optional<TableList> embedded(const Query& query, Op op, DataType type,

@@ -99,7 +99,7 @@ class Selector {
                                        size_t size = kDefaultListSize) const;
 
   // The configs that the series' list still guesses at, or that may improve it once they are timed on every
-  // problem. Nothing if no model was trained.
+  // problem. Nothing if no training has looked for them.
   std::optional<std::vector<std::string>> untimed_entries(Store& store, const Series& series, DataType type,
                                                           bool merge) const;
 

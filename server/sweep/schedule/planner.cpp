@@ -39,10 +39,11 @@ std::vector<SweepTask> Planner::tasks() {
       task.problem = problem;
       task.is_cross_pass = is_cross_pass;
       // Fix the list now. Otherwise the first problem's winner would become the list for all the others.
-      if (is_cross_pass) {
-        task.quick_list = untimed_entries(parse_problem(problem)).value_or(std::vector<std::string>());
-      } else if (options_.space == Space::quick) {
+      if (is_cross_pass || options_.space == Space::quick)
         task.quick_list = quick_list(parse_problem(problem));
+      if (is_cross_pass) {
+        if (const auto& untimed = untimed_entries(parse_problem(problem)))
+          task.quick_list.insert(task.quick_list.begin(), untimed->begin(), untimed->end());
       }
       if (options_.is_weighted()) task.outcome.baseline = baseline(problem);
     }
@@ -67,6 +68,7 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
   }
   job.witnesses = [this, problem = job.problem] { return witnesses(problem); };
   job.suggested = task.quick_list;
+  job.has_list = !task.quick_list.empty();
   if (task.is_cross_pass) {
     if (options_.space != Space::quick || !untimed_entries(job.problem)) job.leaders = leaders(job.problem);
   } else {

@@ -161,10 +161,12 @@ class Tuner {
       for (const size_t config : leaders) append_new(configs, config);
     } else {
       for (const size_t config : suggested) append_new(configs, config);
-      const bool is_quick = options_.space == Space::quick;
-      if (is_quick ? suggested.empty() : !is_guided()) {
-        configs.resize(is_quick ? std::min(kQuickConfigs, job_.space.size()) : job_.space.size());
+      if (options_.space != Space::quick && !is_guided()) {
+        configs.resize(job_.space.size());
         std::iota(configs.begin(), configs.end(), 0);
+      } else if (options_.space == Space::quick && (suggested.empty() || !job_.has_list)) {
+        for (size_t config = 0; config < std::min(kQuickConfigs, job_.space.size()); ++config)
+          append_new(configs, config);
       }
       lead_with_served(configs);
     }

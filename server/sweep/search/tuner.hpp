@@ -26,6 +26,7 @@ struct Job {
   std::optional<double> searched_nanoseconds;
   // Configs to try first: those that are ranked best, and the entries of the quick-tune list.
   std::vector<std::string> suggested;
+  bool has_list = true;
   std::vector<std::string> leaders;  // For the cross pass, the other problems' best configs.
   std::string served;                // In a weighted sweep, the config to compare the winner with.
   TimeLimit limit;

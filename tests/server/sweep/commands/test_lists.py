@@ -42,6 +42,19 @@ class Lists(SweepCase):
         listed = set(self.json(*LIST)["perfconfigs"])
         self.assertTrue(all(listed <= timed for timed in self.results().values()))
 
+    def test_a_cross_pass_times_the_list_on_a_problem_that_no_training_has_seen(self):
+        runner = self.runner()
+        self.sweep(runner.option, *problems(range(1, 21)), "--space=full")
+        self.sweep(runner.option, *problems([21]), "--space=full", "--evals=3")
+        self.sweep(runner.option, "--cross", "--space=quick")
+        self.assertLessEqual(set(self.json(*LIST)["perfconfigs"]), self.results()[problem(21)])
+
+    def test_ranked_takes_nothing_from_a_sweep_without_a_list(self):
+        sweep = "--device=cpu", "--space=quick", *problems([64])
+        tried = self.sweep(*sweep, "--db=plain.db")["results"][0]["tried"]
+        self.assertGreater(tried, 2)
+        self.assertEqual(self.sweep(*sweep, "--ranked=2")["results"][0]["tried"], tried)
+
     def test_ranked_adds_the_configs_that_suit_the_problem(self):
         runner = self.runner()
         self.sweep(runner.option, *problems([100]), "--space=full")
@@ -95,8 +108,8 @@ class MeasureTables(SweepCase):
         )
 
     def test_it_stops_at_its_budget_and_goes_on_from_there(self):
-        runner = self.runner(configs=4, seconds=0.2)
-        done = self.measure("1", "--budget=2", runner.option)
+        runner = self.runner(configs=4, seconds=0.05)
+        done = self.measure("1", "--budget=6", runner.option)
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertIn("the budget ended the search", done.stdout)
 
@@ -117,6 +130,12 @@ class MeasureTables(SweepCase):
             {ask["problem"].replace("e4m3fnuz", "fp8") for ask in runner.asks()},
             {each.replace("e4m3fnuz", "fp8") for each in results},
         )
+
+    def test_a_budget_that_allows_no_measurement_is_named(self):
+        for budget in ("0.001", "1"):
+            done = self.measure("1", f"--budget={budget}", self.runner(seconds=30).option)
+            self.assertEqual(done.returncode, 1)
+            self.assertIn("nothing was measured", done.stderr)
 
     def test_a_refused_option_is_named(self):
         done = self.measure("1", "--evils=3")
