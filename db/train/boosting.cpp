@@ -107,9 +107,14 @@ struct Lesson {
 // problem's configs share is forgiven. Configs count more if they are fast, or if the trees so far think so.
 Lesson next_lesson(const Examples& examples, const float* predictions) {
   constexpr double kForgiven = 0.9;
-  constexpr size_t kFewestToForgive = 50;  // With fewer problems, that loses more than it gains.
   constexpr double kNearTheTop = 0.07;
+  constexpr size_t kFewProblems = 50;
   Lesson lesson{examples.labels, examples.labels};
+  // From few problems the trees learn better when only speed counts.
+  if (examples.problem_ends.size() < kFewProblems) {
+    for (float& weight : lesson.weights) weight = 1 + 4 * weight;
+    return lesson;
+  }
   std::vector<double> shared_errors;
   double all_errors = 0;
   double all_weights = 0;
@@ -130,7 +135,6 @@ Lesson next_lesson(const Examples& examples, const float* predictions) {
     all_errors += errors;
     all_weights += weights;
   }
-  if (shared_errors.size() < kFewestToForgive) return lesson;
   first = 0;
   for (size_t problem = 0; problem < shared_errors.size(); ++problem) {
     const auto forgiven = static_cast<float>(kForgiven * (shared_errors[problem] - all_errors / all_weights));
