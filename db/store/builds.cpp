@@ -92,6 +92,7 @@ void prune_series(Store& store, const Series& series, const ProblemIds& needed, 
       continue;
     }
     db.run("DELETE FROM retests " + prunable, series.id, problem, drops_all);
+    db.run("DELETE FROM race_notes " + prunable, series.id, problem, drops_all);
     dropped += db.run("DELETE FROM measurements " + prunable, series.id, problem, drops_all);
     rows::refresh_winner(db, series.id, series.kind, problem);
   }

@@ -42,7 +42,8 @@ std::vector<Row> read_rows(sql::Connection& db, int64_t series, int64_t problem)
                                                          = (m.series, m.problem, m.perfconfig, m.origin, m.stamp))),
                            (SELECT text FROM perfconfigs WHERE id = m.perfconfig),
                            nanoseconds_under_load, replaces_earlier_times
-                         FROM measurements m WHERE series = ? AND problem = ? ORDER BY perfconfig)",
+                         FROM measurements m LEFT JOIN race_notes USING (series, problem, perfconfig, origin, stamp)
+                         WHERE series = ? AND problem = ? ORDER BY perfconfig)",
                       series, problem);
   while (row.next()) {
     rows.push_back({row.integer(0), row.integer(1), row.integer(2), static_cast<Status>(row.integer(3)),
@@ -255,8 +256,9 @@ void uphold_verdict(sql::Connection& db, int64_t series, int64_t problem, int64_
   const ProblemResults results = combine(db, series, OriginKind::sweep, problem);
   if (!results.published || !is_winner_behind(results)) return;
   db.run(
-      "UPDATE measurements SET replaces_earlier_times = 1 WHERE (series, problem, stamp, role) = (?, ?, ?, "
-      "?)",
+      R"(INSERT INTO race_notes SELECT series, problem, perfconfig, origin, stamp, NULL, 1 FROM measurements
+            WHERE (series, problem, stamp, role) = (?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET replaces_earlier_times = 1)",
       series, problem, stamp, Role::winner);
 }
 

@@ -61,6 +61,7 @@ int64_t delete_rows(sql::Connection& db, int64_t series, const std::set<int64_t>
   }
   for (const int64_t origin : origins) {
     db.run("DELETE FROM retests WHERE series = ? AND ? IN (origin, passed_by)", series, origin);
+    db.run("DELETE FROM race_notes WHERE series = ? AND origin = ?", series, origin);
     db.run("DELETE FROM problem_spaces WHERE series = ? AND origin = ?", series, origin);
   }
   const auto kind = static_cast<OriginKind>(*db.integer("SELECT kind FROM series WHERE id = ?", series));

@@ -73,15 +73,18 @@ class MeasurementWriter::State {
     const auto spelling = keeps_spelling(row.perfconfig_spelling, setup.kernels)
                               ? texts_.intern(row.perfconfig_spelling)
                               : std::nullopt;
-    const int64_t added =
-        db_.run("INSERT OR IGNORE INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                place.series, problem, perfconfig, place.origin, stamp, row.status, row.role, row.samples,
-                finite_or_null(is_timed ? row.nanoseconds : std::nullopt), finite_or_null(row.spread),
-                finite_or_null(row.error), texts_.intern(row.reason), texts_.intern(row.problem_spelling),
-                spelling, finite_or_null(row.nanoseconds_under_load), row.replaces_earlier_times);
+    const int64_t added = db_.run(
+        "INSERT OR IGNORE INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", place.series,
+        problem, perfconfig, place.origin, stamp, row.status, row.role, row.samples,
+        finite_or_null(is_timed ? row.nanoseconds : std::nullopt), finite_or_null(row.spread),
+        finite_or_null(row.error), texts_.intern(row.reason), texts_.intern(row.problem_spelling), spelling);
     ++(added > 0 ? counts_.added : counts_.known);
     place.added += added;
     if (added == 0) return;
+    if (row.nanoseconds_under_load || row.replaces_earlier_times) {
+      db_.run("REPLACE INTO race_notes VALUES (?, ?, ?, ?, ?, ?, ?)", place.series, problem, perfconfig,
+              place.origin, stamp, finite_or_null(row.nanoseconds_under_load), row.replaces_earlier_times);
+    }
     if (is_swept_here && row.status == Status::ok) pass_retest(place, problem, perfconfig);
     if (is_swept_here && row.role == Role::winner) rows::uphold_verdict(db_, place.series, problem, stamp);
     if (spelling && spelled_.emplace(place.series, perfconfig, *spelling).second) {

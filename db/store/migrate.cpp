@@ -169,8 +169,7 @@ void downgrade(sql::Connection& db, int64_t schema) {
         DROP TABLE weights;
         ALTER TABLE series DROP COLUMN weights_version;
         ALTER TABLE trainings DROP COLUMN weights_version;
-        ALTER TABLE measurements DROP COLUMN nanoseconds_under_load;
-        ALTER TABLE measurements DROP COLUMN replaces_earlier_times;
+        DROP TABLE race_notes;
         PRAGMA user_version = 3)");
   }
   transaction.commit();

@@ -326,7 +326,8 @@ void Store::for_each_measurement(const Series& series,
                error, (SELECT text FROM texts WHERE id = reason), (SELECT text FROM texts WHERE id = problem_spelling),
                (SELECT text FROM texts WHERE id = perfconfig_spelling), m.perfconfig, m.origin,
                nanoseconds_under_load, replaces_earlier_times
-        FROM measurements m JOIN perfconfigs c ON c.id = m.perfconfig JOIN origins o ON o.id = m.origin
+        FROM measurements m LEFT JOIN race_notes USING (series, problem, perfconfig, origin, stamp)
+        JOIN perfconfigs c ON c.id = m.perfconfig JOIN origins o ON o.id = m.origin
         WHERE series = ? AND problem = ? ORDER BY 1, 2, 3, 4, 5, 6)",
                                  series.id, id);
     const auto superseded = rows::superseded_rows(connection_, series.id, id);

@@ -12,6 +12,14 @@ CREATE TABLE weights (
 ALTER TABLE series ADD COLUMN weights_version INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE trainings ADD COLUMN weights_version INTEGER NOT NULL DEFAULT 0;
 
--- Both are described in schemas/measurement.hpp.
-ALTER TABLE measurements ADD COLUMN nanoseconds_under_load REAL;
-ALTER TABLE measurements ADD COLUMN replaces_earlier_times INTEGER NOT NULL DEFAULT 0;
+-- What a race added to a few measurements, under their key. Both are described in schemas/measurement.hpp.
+CREATE TABLE race_notes (
+  series INTEGER NOT NULL,
+  problem INTEGER NOT NULL,
+  perfconfig INTEGER NOT NULL,
+  origin INTEGER NOT NULL,
+  stamp INTEGER NOT NULL,
+  nanoseconds_under_load REAL,
+  replaces_earlier_times INTEGER NOT NULL,
+  PRIMARY KEY (series, problem, perfconfig, origin, stamp)
+) WITHOUT ROWID;
