@@ -144,7 +144,7 @@ class Here(SweepCase):
 
         def stored() -> tuple[str, bool, float]:
             reply = self.served.call(f"/v1/measurements?{query}")[1]
-            is_loaded = self.stored("nanoseconds_under_load > 0") > 0
+            is_loaded = self.stored("stamp IN (SELECT stamp FROM race_notes)") > 0
             return self.ask(500)["perfconfig"], is_loaded, reply["weight"]
 
         self.ask(1)
