@@ -122,7 +122,7 @@ class Ranking {
 
   // A built-in config may run a variant and yet suit it badly, as when scales need its registers.
   bool is_worth_trying(const std::string& perfconfig) {
-    const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
+    const auto target = builtin_target(query_.kernels, query_.device);
     if (!target) return true;
     if (!space_) space_ = config_space(*target, problem_);
     return std::ranges::find(*space_, perfconfig) != space_->end();
@@ -139,7 +139,7 @@ class Ranking {
     const auto shapes = cache_.shapes(*store_, series, input_type(problem_), query_.merge);
     // On a GPU, a distant shape's tile can be ten times too slow. The built-in default is a safer guess.
     constexpr double kFarthestOnGpu = 4;
-    const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
+    const auto target = builtin_target(query_.kernels, query_.device);
     const double farthest = target && target->vendor != Vendor::cpu ? kFarthestOnGpu : HUGE_VAL;
     std::vector<const Shape*> neighbours =
         shapes->nearest(attributes_of(problem_), most_neighbours, farthest);
@@ -217,7 +217,7 @@ class Ranking {
   }
 
   void add_defaults() {
-    const auto target = query_.kernels == kBuiltinKernels ? target_for(query_.device) : std::nullopt;
+    const auto target = builtin_target(query_.kernels, query_.device);
     if (!target) return;
     const Proposal proposal{.from = {.device = query_.device}};
     if (const auto first = default_config(*target, problem_)) offer(*first, proposal);

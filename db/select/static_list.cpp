@@ -20,7 +20,7 @@ class ListMaker {
         op_(op),
         type_(type),
         age_(age),
-        target_(query.kernels == kBuiltinKernels ? target_for(query.device) : std::nullopt),
+        target_(builtin_target(query.kernels, query.device)),
         universal_(target_ ? universal_config(*target_, op, type) : std::nullopt),
         embedded_(cache.advisor().embedded(query, op, type, nullptr).value_or(TableList())),
         rule_(cache.evidence(), store, query, op, type) {}

@@ -36,7 +36,7 @@ class Scores {
       : dataset_(dataset),
         stored_(stored),
         index_(dataset),
-        target_(dataset.setup.kernels == kBuiltinKernels ? target_for(dataset.setup.device) : std::nullopt) {}
+        target_(builtin_target(dataset.setup.kernels, dataset.setup.device)) {}
 
   void judge(const Predictor& predictor, const std::vector<const EfficiencyRow*>& rows) {
     std::map<DataType, ListJudge> judges;

@@ -29,7 +29,7 @@ float best_known(const Outcomes& outcomes) {
 
 ListJudge::ListJudge(const Dataset& dataset, std::span<const std::string> list, const StoredSeries* stored)
     : list_(list.begin(), list.end()),
-      target_(dataset.setup.kernels == kBuiltinKernels ? target_for(dataset.setup.device) : std::nullopt),
+      target_(builtin_target(dataset.setup.kernels, dataset.setup.device)),
       // A built-in config may apply outside the space, and only sweeps store spaces.
       stored_(stored != nullptr && !target_ && stored->series.kind == OriginKind::sweep ? stored : nullptr) {
   const ConfigIndex index(dataset);

@@ -8,17 +8,13 @@
 
 namespace tiletune {
 
-std::optional<Target> builtin_target(const Setup& setup) {
-  return setup.kernels == kBuiltinKernels ? target_for(setup.device) : std::nullopt;
-}
-
 Guesser::Guesser(const EfficiencyMatrix& matrix, const Forest& forest, const InputNames& names,
                  const std::vector<uint32_t>& candidates)
     : matrix_(matrix),
       forest_(forest),
       names_(names),
       candidates_(candidates),
-      target_(builtin_target(matrix.dataset->setup)) {
+      target_(builtin_target(matrix.dataset->setup.kernels, matrix.dataset->setup.device)) {
   for (const uint32_t config : candidates)
     traits_.push_back(traits_of(matrix.text_of(config), matrix.context(), matrix.dataset->fields, names));
   if (!forest.empty()) return;

@@ -36,7 +36,4 @@ class Guesser {
   std::vector<Coordinates> coordinates_;  // Of each row, where there is no forest.
 };
 
-// The device that the setup's built-in kernels run on. Nothing for other kernels.
-std::optional<Target> builtin_target(const Setup& setup);
-
 }  // namespace tiletune

@@ -100,7 +100,8 @@ ListedProblems listed_problems(const EfficiencyMatrix& matrix) {
 
 // The configs that have worked somewhere, and that were timed on every problem to which they apply.
 std::set<uint32_t> timed_everywhere(const EfficiencyMatrix& matrix, const ListedProblems& listed) {
-  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
+  const std::optional<Target> target =
+      builtin_target(matrix.dataset->setup.kernels, matrix.dataset->setup.device);
   std::set<uint32_t> configs;
   for (const EfficiencyRow* row : listed.rows) {
     for (const Efficiency& cell : row->cells) {
@@ -161,7 +162,8 @@ struct ChosenList {
 
 ChosenList choose_list(const EfficiencyMatrix& matrix, std::vector<uint32_t> configs,
                        const std::vector<bool>& wrong, const Forest& forest, const InputNames& names) {
-  const std::optional<Target> target = builtin_target(matrix.dataset->setup);
+  const std::optional<Target> target =
+      builtin_target(matrix.dataset->setup.kernels, matrix.dataset->setup.device);
   const std::vector<Problem> extremes =
       target ? extreme_problems(matrix.dataset->op, matrix.types.front()) : std::vector<Problem>();
   const auto runs_any = [&](uint32_t config) {

@@ -59,7 +59,7 @@ EfficiencySummary twin_winner_efficiency(const Dataset& dataset, const TypeGroup
 
 EfficiencySummary default_efficiency(const EfficiencyMatrix& matrix) {
   const Setup& setup = matrix.dataset->setup;
-  const auto target = setup.kernels == kBuiltinKernels ? target_for(setup.device) : std::nullopt;
+  const auto target = builtin_target(setup.kernels, setup.device);
   if (!target) return {};
   const ConfigIndex index(*matrix.dataset);
   EfficiencyTally tally;

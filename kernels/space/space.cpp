@@ -45,6 +45,10 @@ std::vector<std::string> configs_of(const Target& target, const Problem& problem
 
 }  // namespace
 
+std::optional<Target> builtin_target(std::string_view kernels, const DeviceKey& device) {
+  return kernels == kBuiltinKernels ? target_for(device) : std::nullopt;
+}
+
 std::optional<std::string> why_declined(const Problem& problem) {
   if (!fusion_of(problem).carried_flags.empty()) return "the built-in kernels know no carried (-x-) flag";
   if (fusion_of(problem) != Fusion()) return "the built-in kernels have none of rocMLIR's fusions";

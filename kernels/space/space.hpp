@@ -14,6 +14,9 @@ namespace tiletune {
 // Which built-in perfconfigs run where. These are pure functions, and they resolve `fp8` and `bf8`
 // themselves.
 
+// The device's target if `kernels` is the built-in set. Only then do the rules below hold.
+std::optional<Target> builtin_target(std::string_view kernels, const DeviceKey& device);
+
 // The reason why no built-in kernel takes the problem, if none does.
 std::optional<std::string> why_declined(const Problem& problem);
 

@@ -94,7 +94,7 @@ void Planner::suggest_ranked(Job& job) {
 // A built-in space holds only what suits its problem best, but any config that applies may be served. So the
 // suggested ones are timed too, and those that have a time stay.
 void Planner::widen_space(Job& job) const {
-  const auto target = info_.kernels == kBuiltinKernels ? target_for(info_.device) : std::nullopt;
+  const auto target = builtin_target(info_.kernels, info_.device);
   if (!target) return;
   std::vector<std::string> wanted = job.suggested;
   for (const ConfigResult& result : job.stored.configs) {
