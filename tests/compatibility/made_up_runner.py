@@ -1,7 +1,8 @@
 """A runner whose times are made up. They are test data, and no measurement of any device.
 
-Usage: runner.py SETUP BUILD [--hang]. SETUP is a key of setups.json, which gives the description and the
-spaces. Build "two" breaks or slows some winners of build "one". With --hang, -m 13 never ends.
+Usage: runner.py SETUP BUILD [--hang] [--drifted]. SETUP is a key of setups.json, which gives the description
+and the spaces. Build "two" breaks or slows some winners of build "one". With --hang, -m 13 never ends.
+With --drifted, the device has become slower, and the configs finish in the opposite order.
 A setup that sustains has kernels that are long enough to race under load, where they finish in another order.
 """
 
@@ -40,6 +41,8 @@ def measure(setup: dict[str, Any], build: str, problem: str, perfconfig: str) ->
         if taken == min(nanoseconds(setup, problem, each) for each in working) and m == 16:
             return {"status": "wrong", "reason": "made-up regression"}
         taken += taken // 4
+    if "--drifted" in sys.argv:
+        taken = 100_000 - taken
     return {"status": "ok", "nanoseconds": [taken] * 5, "error": 0.001}
 
 

@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 import command_questions
+import learning_questions
 import named_questions
 import python_questions
+import retuned_questions
 import route_questions
 import stored_questions
 import text_questions
@@ -59,6 +61,12 @@ def all_questions(program: Path, source: Path, release: Path) -> dict[str, list[
                 *workload_questions.weighted_sweeps(session),
                 *workload_questions.compile_cache(),
             ],
+            "promised/retuned": [
+                *retuned_questions.exchanges(),
+                *retuned_questions.files(),
+                *retuned_questions.forgetting(session),
+            ],
+            "promised/learning": [*learning_questions.curves(), *learning_questions.training()],
             "promised/torch": torch_questions.torch_calls(),
             "current/refusals": text_questions.refusals() + refused,
             "current/spaces": text_questions.spaces(),

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shlex
+import sqlite3
 import subprocess
 import sys
 import tarfile
@@ -261,10 +262,24 @@ def routes_of(document: Json) -> Json:
     return routes
 
 
+def layout_of(database: str) -> Json:
+    """What a tuner of the release needs of a seed: its schema's number, and each table's columns."""
+    columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    tables: dict[str, list[str]] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "seed.db")
+        path.write_bytes(database.encode(errors="surrogateescape"))
+        with closing(sqlite3.connect(path)) as connection:
+            for table, column in connection.execute(f"{columns} ORDER BY 1, 2"):
+                tables.setdefault(table, []).append(column)
+            return {"schema": connection.execute("PRAGMA user_version").fetchone()[0], "tables": tables}
+
+
 # These turn a reply into an object, which may gain keys, or drop what depends on the machine.
 VIEWS = {
     "nothing": lambda reply: None,
     "routes": routes_of,
+    "layout": layout_of,
     "definitions": lambda reply: dict.fromkeys(reply["$defs"]),
     "metrics": lambda reply: dict(re.findall(r"^# TYPE (\S+) (\S+)", reply, re.MULTILINE)),
     "attached": lambda reply: {**reply, "devices": [each for each in reply["devices"] if each["attached"]]},

@@ -67,6 +67,8 @@ def attention(q: int, k: int = 256, dim: int = 64, dtype: str = "f16", more: str
 
 MANY_GEMMS = [gemm(*shape) for shape in SHAPES]
 FEW_GEMMS = MANY_GEMMS[::5]
+# The first two have leaders that are near enough to race under load.
+RETUNED = [gemm(1024), gemm(64, 1024, 1024), gemm(32)]
 MANY_ATTENTIONS = [attention(q, k) for q in (1, 64, 512, 2048) for k in (77, 256, 1024, 4096)]
 GEMM_VARIANTS = [
     gemm(128, more="-bias true -activation gelu -residual true"),
@@ -261,6 +263,23 @@ def fill_weighted_database(session: Session) -> None:
     interrupt_sweep(session, "weighted.db", f"{gemm(4096)} -weight 2.5")
 
 
+def fill_retuned_database(session: Session) -> None:
+    """It has overridden weights, times under load, and times that replace earlier ones."""
+    here = ("--db", "retuned.db")
+
+    def sweep(runner: str, problems: list[str], *more: str) -> None:
+        words = ["sweep", "-", *here, "--runner", f"$runner {runner}", "--space", "full", *more]
+        output_of(session, *words, stdin="\n".join(problems))
+
+    first, second, third = RETUNED
+    sweep("loaded one", [f"{first} -weight 8", f"{second} -weight 0", third])
+    sweep("mine one", [first])
+    sweep("mine one --drifted", [first], "--remeasure")
+    sweep("loaded one", [f"{first} -weight 0.25", f"{third} -weight 3"])  # This measures nothing.
+    exported = output_of(session, "export", *here, "--kernels", "mine", "--format", "snapshot")
+    (session.folder / "retuned.snapshot").write_text(exported)
+
+
 def replace_host(database: Path) -> None:
     """This is the only edit to what the release wrote."""
     with closing(sqlite3.connect(database, isolation_level=None)) as connection:
@@ -288,8 +307,9 @@ def write_archive(program: Path, source: Path, archive: Path) -> None:
         interrupt_sweep(session, "interrupted.db", gemm(4096))
         fill_weighted_database(session)
         fill_named_database(session)
-        names += ["named.tsv", "named.snapshot"]
-        for database in ("stored.db", "interrupted.db", "weighted.db", "named.db", "triton.db"):
+        fill_retuned_database(session)
+        names += ["named.tsv", "named.snapshot", "retuned.snapshot"]
+        for database in ("stored.db", "interrupted.db", "weighted.db", "named.db", "retuned.db", "triton.db"):
             replace_host(folder / database)
             names.append(database)
         for kernels, formats in EXPORTS.items():

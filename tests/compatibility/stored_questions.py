@@ -140,11 +140,14 @@ def files() -> list[Json]:
     for kernels, formats in EXPORTS.items():
         for form in (each for each in formats if each != "rocmlir-inc"):
             copy = f"from-{kernels}-{form}.db"
+            # These two hold the unknown flag of retuned_file(), and are refused without --carry.
+            carry = "--carry newmode" if kernels == "rocmlir" and form in ("tsv", "migraphx") else ""
+            imported = command(f"import {kernels}.{form} --db {copy} --no-train --json {carry}")
             questions += [
                 export("stored.db", kernels, form),
-                command(f"import {kernels}.{form} --db {copy} --no-train --json"),
+                imported,
                 export(copy, kernels, form),
-                command(f"import {kernels}.{form} --db {copy} --no-train --json"),
+                imported,
             ]
     for options in ("--op attention", "--op conv", "--arch gfx90a", "--max-version 2", "--build made-up"):
         questions += [export("stored.db", "rocmlir", form, options) for form in ("tsv", "debug", "migraphx")]
