@@ -10,6 +10,7 @@
 #include "client/lib/daemon_source.hpp"
 #include "client/lib/fork_gate.hpp"
 #include "db/store/store.hpp"
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/space.hpp"
 
 namespace tiletune {
@@ -90,15 +91,20 @@ Choice first_answer(const Places& places, const Query& query, const Problem& pro
 }
 
 Choice look_up_among(const DeviceInfo& device, const Problem& problem, const ConfigFilter& filter) {
+  // An import may have made an automatic config the winner.
+  const auto plain = [&](const std::string& perfconfig) {
+    return settled_perfconfig(device.target, problem, perfconfig);
+  };
   const ConfigFilter usable = [&](const std::string& perfconfig) {
     try {
-      return !why_inapplicable(device.target, problem, perfconfig) && filter(perfconfig);
+      return !why_inapplicable(device.target, problem, perfconfig) && filter(plain(perfconfig));
     } catch (const InputError&) {
       return false;  // A newer release wrote it.
     }
   };
   const Places places = places_from_environment();
   Choice choice = first_answer(places, {.device = device.key(), .accepts = usable}, problem);
+  choice.perfconfig = plain(choice.perfconfig);
   if (!choice.perfconfig.empty()) return choice;
   const auto universal = universal_config(device.target, op_of(problem), input_type(problem));
   if (!universal)

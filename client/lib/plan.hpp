@@ -6,6 +6,7 @@
 #include "client/lib/lookup.hpp"
 #include "client/lib/shared_device.hpp"
 #include "client/lib/stand_in.hpp"
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/perfconfig.hpp"
 
 // A problem with its strides and device, and the config to use when its pointers are aligned.
@@ -57,10 +58,7 @@ class PlanOf : public tiletune_plan {
   // Makes the plan ready to launch. For `large_problem`, see StandIn::Request.
   void start(const Layout& aligned, const char* given_perfconfig, const ProblemType& large_problem) {
     aligned_ = aligned;
-    choice =
-        given_perfconfig != nullptr
-            ? Choice{canonical_perfconfig(given_perfconfig, {.op = problem_.op()}), std::string(kGivenMatch)}
-            : best_for(aligned_);
+    choice = given_perfconfig != nullptr ? given(given_perfconfig) : best_for(aligned_);
     if (given_perfconfig != nullptr || !choose_stand_in(large_problem)) own_launcher(aligned_);
   }
 
@@ -73,6 +71,11 @@ class PlanOf : public tiletune_plan {
   const Layout& aligned() const { return aligned_; }
 
  private:
+  Choice given(const char* perfconfig) const {
+    const std::string text = canonical_perfconfig(perfconfig, {.op = problem_.op()});
+    return {settled_perfconfig(device.device().info().target, problem_, text), std::string(kGivenMatch)};
+  }
+
   Choice best_for(const Layout& layout) const { return look_up(device.device().info(), problem_, layout); }
 
   bool choose_stand_in(const ProblemType& large_problem) {

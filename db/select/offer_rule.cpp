@@ -5,6 +5,7 @@
 #include "db/select/learned/ranker.hpp"
 #include "db/select/wrong_configs.hpp"
 #include "db/store/spellings.hpp"
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 
@@ -28,11 +29,26 @@ OfferRule::OfferRule(EvidenceCache& cache, Store* store, const Query& query, Op 
       context_{query.kernels, query.device.arch, op, type},
       catalog_(store != nullptr ? store->catalog() : nullptr) {
   if (catalog_) own_ = own_sources(*store, *catalog_, query, op);
-  if (!query.candidates) return;
-  for (const std::string& spelling : *query.candidates) {
+  read_candidates();
+}
+
+// For one problem, an automatic candidate stands for the config that it settles to.
+void OfferRule::read_candidates() {
+  if (!query_.candidates) return;
+  const auto target = problem_ ? builtin_target(query_.kernels, query_.device) : std::nullopt;
+  candidates_.clear();
+  for (const std::string& spelling : *query_.candidates) {
     const auto config = parse_if_readable(spelling, context_);
-    candidates_.emplace(config ? config->text : spelling, spelling);
+    const std::string& text = config ? config->text : spelling;
+    candidates_.emplace(target ? settled_perfconfig(*target, *problem_, text) : text, spelling);
   }
+}
+
+// An automatic entry of a list may settle to a config that was wrong.
+bool OfferRule::may_be_one_of(const std::string& perfconfig, const auto& wrong) const {
+  return !problem_ && query_.kernels == kBuiltinKernels &&
+         std::ranges::any_of(
+             wrong, [&](const std::string& plain) { return may_settle_to(perfconfig, plain, context_.op); });
 }
 
 void OfferRule::ask_about(const Problem& problem) {
@@ -45,6 +61,7 @@ void OfferRule::ask_about(const Problem& problem) {
   spaces_.clear();
   surroundings_.clear();
   has_inapplicable_.clear();
+  if (query_.kernels == kBuiltinKernels) read_candidates();
 }
 
 bool OfferRule::allows(const std::string& perfconfig, const Proposal& proposal) {
@@ -98,8 +115,9 @@ bool OfferRule::is_discredited(const std::string& perfconfig, const Proposal& pr
         problem_ && proposal.from.match == Match::exact ? table->winner_of(*problem_) : nullptr;
     if (winner == nullptr || winner->perfconfig != perfconfig) return true;
   }
+  if (proposal.table != nullptr && may_be_one_of(perfconfig, proposal.table->wrong)) return true;
   return std::ranges::any_of(devices_of(proposal), [&](const SourceList* device) {
-    return wrong_on(*device).contains(perfconfig) ||
+    return wrong_on(*device).contains(perfconfig) || may_be_one_of(perfconfig, wrong_on(*device)) ||
            (problem_ && has_failed(perfconfig, *device, *problem_, nullptr)) ||
            (proposal.measured != nullptr && is_source_of(*device, proposal.series) &&
             has_failed(perfconfig, *device, *proposal.measured, proposal.series));

@@ -72,6 +72,8 @@ class OfferRule {
     std::map<std::string_view, Status> statuses;
   };
 
+  void read_candidates();
+  bool may_be_one_of(const std::string& perfconfig, const auto& wrong) const;
   bool is_verified(const Proposal& proposal) const;
   Devices devices_of(const Proposal& proposal);
   const std::set<std::string>& wrong_on(const SourceList& device);

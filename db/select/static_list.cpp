@@ -5,6 +5,7 @@
 #include <set>
 
 #include "db/select/offer_rule.hpp"
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
 
@@ -39,11 +40,21 @@ class ListMaker {
   Proposal by_default() const { return {.from = {.device = query_.device}}; }
 
   // The list takes its provenance from its first entry.
-  void add(const std::string& perfconfig, const Proposal& proposal) {
+  void add(std::string perfconfig, const Proposal& proposal) {
+    if (query_.without_automatic_splits && !stop_splitting(perfconfig)) return;
     if (listed_.contains(perfconfig) || !rule_.allows(perfconfig, proposal)) return;
     listed_.insert(perfconfig);
     if (list_.perfconfigs.empty()) list_ = {.from = proposal.from, .applies = rule_.applies(proposal)};
     list_.perfconfigs.push_back(rule_.spelling_of(perfconfig, proposal));
+  }
+
+  // Returns false for a config that cannot do without its split.
+  bool stop_splitting(std::string& perfconfig) const {
+    if (!target_ || !is_automatic(perfconfig, op_)) return true;
+    perfconfig = without_automatic_split(perfconfig, op_);
+    return std::ranges::any_of(typical_problems(op_, type_), [&](const Problem& problem) {
+      return runs_problem(*target_, problem, perfconfig);
+    });
   }
 
   void from_source(const Source& source, bool is_fallback) {
@@ -76,7 +87,9 @@ class ListMaker {
              !rule_.allows(perfconfig, proposal);
     });
     for (const std::string& perfconfig : ranked) {
-      if (table->working().contains(perfconfig)) add(perfconfig, proposal);
+      // Times are stored under the configs that an automatic one settles to.
+      if (table->working().contains(perfconfig) || (target_ && is_automatic(perfconfig, op_)))
+        add(perfconfig, proposal);
     }
   }
 

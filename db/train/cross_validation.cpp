@@ -84,7 +84,7 @@ class Scores {
     const auto first = std::ranges::find_if(ranking, [&](const std::string& perfconfig) {
       return !target_ || !why_inapplicable(*target_, row.problem(), perfconfig);
     });
-    return first != ranking.end() && best_of(row, index_.find({&*first, 1}));
+    return first != ranking.end() && index_.efficiency_on(row, *first);
   }
 
   const Dataset& dataset_;

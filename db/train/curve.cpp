@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/interruption.hpp"
 #include "kernels/space/space.hpp"
@@ -29,22 +30,26 @@ float best_known(const Outcomes& outcomes) {
 
 ListJudge::ListJudge(const Dataset& dataset, std::span<const std::string> list, const StoredSeries* stored)
     : list_(list.begin(), list.end()),
+      index_(dataset),
       target_(builtin_target(dataset.setup.kernels, dataset.setup.device)),
       // A built-in config may apply outside the space, and only sweeps store spaces.
-      stored_(stored != nullptr && !target_ && stored->series.kind == OriginKind::sweep ? stored : nullptr) {
-  const ConfigIndex index(dataset);
-  for (const std::string& perfconfig : list) {
-    const std::vector<uint32_t> found = index.find({&perfconfig, 1});
-    configs_.push_back(found.empty() ? std::nullopt : std::optional(found.front()));
-  }
+      stored_(stored != nullptr && !target_ && stored->series.kind == OriginKind::sweep ? stored : nullptr) {}
+
+// Only the configs that the entries can stand for need telling apart.
+uint32_t ListJudge::index_for(const std::string& perfconfig) {
+  return target_ ? index_.add(perfconfig) : index_.index_of(perfconfig).value_or(UINT32_MAX);
+}
+
+Outcomes ListJudge::measured(const EfficiencyRow& row) const {
+  throw_if_interrupted();
+  Outcomes outcomes;
+  outcomes.reserve(list_.size());
+  for (const std::string& entry : list_) outcomes.push_back(index_.efficiency_on(row, entry));
+  return outcomes;
 }
 
 Outcomes ListJudge::outcomes(const EfficiencyRow& row) {
-  throw_if_interrupted();
-  Outcomes outcomes;
-  outcomes.reserve(configs_.size());
-  for (const std::optional<uint32_t>& config : configs_)
-    outcomes.push_back(config ? row.of(*config) : std::nullopt);
+  Outcomes outcomes = measured(row);
   const std::vector<bool>* is_outside = nullptr;
   for (size_t entry = 0; entry < outcomes.size(); ++entry) {
     if (outcomes[entry]) continue;
@@ -95,17 +100,11 @@ EfficiencySummary Curve::at(size_t length) const {
 }
 
 Curve stored_curve(const StoredSeries& stored, const TypeGroup& types, std::span<const std::string> list) {
-  // Only the list's configs need telling apart, so all others share the index after theirs.
   Dataset dataset{.setup = stored.series.setup, .op = stored.series.op};
-  std::unordered_map<std::string, uint32_t> indices;
-  for (const std::string& perfconfig : list) {
-    if (indices.emplace(perfconfig, dataset.configs.size()).second) dataset.configs.push_back({perfconfig});
-  }
-  const auto index_of = [&](const std::string& perfconfig) {
-    const auto found = indices.find(perfconfig);
-    return found != indices.end() ? found->second : static_cast<uint32_t>(indices.size());
-  };
+  for (const std::string& perfconfig : std::set(list.begin(), list.end()))
+    dataset.configs.push_back({perfconfig});
   ListJudge judge(dataset, list, &stored);
+  const auto index_of = [&](const std::string& perfconfig) { return judge.index_for(perfconfig); };
   Curve curve(list.size());
   const sql::Snapshot one_state(stored.store.connection());
   for (const DataType type : types) {

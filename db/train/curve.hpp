@@ -56,14 +56,19 @@ class ListJudge {
   ListJudge(const Dataset& dataset, std::span<const std::string> list, const StoredSeries* stored = nullptr);
 
   Outcomes outcomes(const EfficiencyRow& row);
+  // The same, but an entry that does not apply is missing too.
+  Outcomes measured(const EfficiencyRow& row) const;
+
+  // For rows that are not the dataset's: the index that their cells must give the config.
+  uint32_t index_for(const std::string& perfconfig);
 
  private:
   const std::vector<bool>& outside_space(const Problem& problem);
 
   std::vector<std::string> list_;
-  std::vector<std::optional<uint32_t>> configs_;  // Each entry's index in the dataset.
-  std::optional<Target> target_;                  // For the built-in kernels.
-  const StoredSeries* stored_;                    // For all others.
+  ConfigIndex index_;
+  std::optional<Target> target_;  // For the built-in kernels.
+  const StoredSeries* stored_;    // For all others.
   std::map<SpaceIds, std::vector<bool>> outside_spaces_;
 };
 

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "db/select/sources.hpp"
+#include "kernels/space/automatic.hpp"
+#include "kernels/space/space.hpp"
 
 namespace tiletune {
 
@@ -86,7 +88,8 @@ std::vector<TypeGroup> type_groups(const Dataset& dataset, bool merge) {
   return groups;
 }
 
-ConfigIndex::ConfigIndex(const Dataset& dataset) {
+ConfigIndex::ConfigIndex(const Dataset& dataset)
+    : target_(builtin_target(dataset.setup.kernels, dataset.setup.device)) {
   for (uint32_t index = 0; index < dataset.configs.size(); ++index)
     indices_.emplace(dataset.configs[index].text, index);
 }
@@ -94,16 +97,28 @@ ConfigIndex::ConfigIndex(const Dataset& dataset) {
 std::vector<uint32_t> ConfigIndex::find(std::span<const std::string> perfconfigs) const {
   std::vector<uint32_t> configs;
   for (const std::string& perfconfig : perfconfigs) {
-    if (const auto found = indices_.find(perfconfig); found != indices_.end())
-      configs.push_back(found->second);
+    if (const auto index = index_of(perfconfig)) configs.push_back(*index);
   }
   return configs;
 }
 
-std::optional<float> best_of(const EfficiencyRow& row, std::span<const uint32_t> configs) {
-  std::optional<float> best;
-  for (const uint32_t config : configs) best = std::max(best, row.of(config));
-  return best;
+std::optional<uint32_t> ConfigIndex::index_of(const std::string& perfconfig) const {
+  const auto found = indices_.find(perfconfig);
+  return found != indices_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+uint32_t ConfigIndex::add(const std::string& perfconfig) {
+  return indices_.try_emplace(perfconfig, indices_.size()).first->second;
+}
+
+std::optional<float> ConfigIndex::efficiency_on(const EfficiencyRow& row,
+                                                const std::string& perfconfig) const {
+  const auto stored_under = [&](const std::string& text) {
+    const auto config = index_of(text);
+    return config ? row.of(*config) : std::nullopt;
+  };
+  const std::optional<float> own = stored_under(perfconfig);
+  return own || !target_ ? own : stored_under(settled_perfconfig(*target_, row.problem(), perfconfig));
 }
 
 }  // namespace tiletune

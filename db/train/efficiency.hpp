@@ -7,6 +7,7 @@
 
 #include "db/formats/dataset.hpp"
 #include "db/select/learned/ranker.hpp"
+#include "kernels/space/target.hpp"
 
 namespace tiletune {
 
@@ -52,20 +53,25 @@ InputNames input_names_of(const EfficiencyMatrix& matrix);
 // The input types that have winners, with f16 and bf16 in one group if `merge`.
 std::vector<TypeGroup> type_groups(const Dataset& dataset, bool merge);
 
-// Finds a dataset's configs by their canonical spelling. It refers to the dataset.
+// Finds a dataset's configs by their canonical spelling.
 class ConfigIndex {
  public:
   explicit ConfigIndex(const Dataset& dataset);
 
   // The perfconfigs' indices, in order, skipping those that the dataset lacks.
   std::vector<uint32_t> find(std::span<const std::string> perfconfigs) const;
+  std::optional<uint32_t> index_of(const std::string& perfconfig) const;
+  // Gives it the next index, unless it has one.
+  uint32_t add(const std::string& perfconfig);
+
+  // The config's efficiency, if it was measured on the row. An automatic config has that of the one it
+  // settles to, unless an import gave it a time of its own.
+  std::optional<float> efficiency_on(const EfficiencyRow& row, const std::string& perfconfig) const;
 
  private:
-  std::unordered_map<std::string_view, uint32_t> indices_;
+  std::unordered_map<std::string, uint32_t> indices_;
+  std::optional<Target> target_;  // For the built-in kernels.
 };
-
-// The highest efficiency among those of `configs` that were measured on the row, if any were.
-std::optional<float> best_of(const EfficiencyRow& row, std::span<const uint32_t> configs);
 
 // A floor on efficiency, so that one problem without a working config does not make a geometric mean 0.
 inline constexpr double kLeastEfficiency = 0.01;

@@ -106,18 +106,18 @@ void compare_lists(const EfficiencyMatrix& matrix, std::span<const std::string> 
                    std::span<const std::string> after, double tolerance, ListChange& change) {
   std::vector<std::string> dropped(before.begin(), before.end());
   std::erase_if(dropped, [&](const std::string& entry) { return std::ranges::count(after, entry) > 0; });
-  const std::vector<uint32_t> old_configs = ConfigIndex(*matrix.dataset).find(before);
+  ListJudge old_judge(*matrix.dataset, before);
   ListJudge dropped_judge(*matrix.dataset, dropped);
   ListJudge new_judge(*matrix.dataset, after);
   const auto untimed = [](const Outcomes& outcomes) -> size_t {
     return std::ranges::count(outcomes, std::optional<float>());
   };
   for (const EfficiencyRow& row : matrix.rows) {
-    const std::optional<float> old_best = best_of(row, old_configs);
+    const Outcomes old_times = old_judge.measured(row);
     const Outcomes outcomes = new_judge.outcomes(row);
-    change.is_old_list_measured |= old_best.has_value();
+    change.is_old_list_measured |= untimed(old_times) < old_times.size();
     compare_on(row.problem(),
-               {.old_best = old_best.value_or(0),
+               {.old_best = best_known(old_times),
                 .new_best = best_known(outcomes),
                 .dropped_untimed = untimed(dropped_judge.outcomes(row)),
                 .new_untimed = untimed(outcomes),

@@ -17,22 +17,23 @@ class Guesser {
     bool is_guess = false;
   };
 
-  Guesser(const EfficiencyMatrix& matrix, const Forest& forest, const InputNames& names,
-          const std::vector<uint32_t>& candidates);
+  Guesser(const EfficiencyMatrix& matrix, const Forest& forest, const InputNames& names);
 
-  // One for each candidate.
-  std::vector<Cell> cells_of(const EfficiencyRow& row) const;
+  // One for each candidate. Without a forest, each must have a result of its own on some problem.
+  std::vector<Cell> cells_of(const EfficiencyRow& row, std::span<const std::string> candidates);
 
  private:
-  std::vector<double> predicted(const EfficiencyRow& row, const std::vector<size_t>& unknown) const;
-  std::vector<double> as_on_near_shapes(const EfficiencyRow& row, const std::vector<size_t>& unknown) const;
+  std::vector<double> predicted(const EfficiencyRow& row, const std::vector<std::string>& unknown);
+  std::vector<double> as_on_near_shapes(const EfficiencyRow& row,
+                                        const std::vector<std::string>& unknown) const;
+  const ConfigTraits& traits(const std::string& perfconfig);
 
   const EfficiencyMatrix& matrix_;
   const Forest& forest_;
   const InputNames& names_;
-  const std::vector<uint32_t>& candidates_;
+  ConfigIndex index_;
   std::optional<Target> target_;
-  std::vector<ConfigTraits> traits_;
+  std::unordered_map<std::string, ConfigTraits> traits_;
   std::vector<Coordinates> coordinates_;  // Of each row, where there is no forest.
 };
 

@@ -42,6 +42,7 @@ std::vector<size_t> ListChoice::choose(std::span<const size_t> allowed) const {
     const size_t first = list.size();
     extend(list, length, allowed);
     exchange(list, first, allowed);
+    if (first == 0) merge_universal(list, allowed);
     reorder(list, first);
   }
   extend(list, kLongestList, allowed);
@@ -49,12 +50,9 @@ std::vector<size_t> ListChoice::choose(std::span<const size_t> allowed) const {
 }
 
 double ListChoice::shortfall(std::span<const size_t> list, std::span<const size_t> other) const {
-  const auto total = [&](std::span<const size_t> entries) {
-    return std::inner_product(weights_.begin(), weights_.end(), losses_of(entries).begin(), int64_t{0});
-  };
   int64_t most = 0;
   for (const size_t length : kUsualLengths)
-    most = std::max(most, total(front(list, length)) - total(front(other, length)));
+    most = std::max(most, total_loss(front(list, length)) - total_loss(front(other, length)));
   const int64_t all = std::max<int64_t>(1, std::reduce(weights_.begin(), weights_.end()));
   return static_cast<double>(most) / static_cast<double>(all) / kLossUnit;
 }
@@ -67,6 +65,10 @@ std::vector<Loss> ListChoice::losses_of(std::span<const size_t> list) const {
     for (size_t row = 0; row < reached.size(); ++row) reached[row] = std::min(reached[row], own[row]);
   }
   return reached;
+}
+
+int64_t ListChoice::total_loss(std::span<const size_t> list) const {
+  return std::inner_product(weights_.begin(), weights_.end(), losses_of(list).begin(), int64_t{0});
 }
 
 int64_t ListChoice::gain_of(size_t contender, const std::vector<Loss>& reached) const {
@@ -113,6 +115,23 @@ void ListChoice::exchange(std::vector<size_t>& list, size_t first, std::span<con
       list[place] = pick.contender;
       has_changed = true;
     }
+  }
+}
+
+// The entry that runs any problem may also do another entry's job, which frees a place. No exchange of one
+// entry finds that.
+void ListChoice::merge_universal(std::vector<size_t>& list, std::span<const size_t> allowed) const {
+  const auto runs_any = [&](size_t index) { return contenders_[index].runs_any_problem; };
+  std::vector<size_t> universal;
+  std::ranges::copy_if(allowed, std::back_inserter(universal), runs_any);
+  if (universal.empty()) return;
+  for (const size_t replaced : std::vector(list)) {
+    std::vector<size_t> trial = list;
+    std::erase_if(trial, [&](size_t entry) { return entry == replaced || runs_any(entry); });
+    extend(trial, trial.size() + 1, universal);
+    extend(trial, kUsualLengths.front(), allowed);
+    exchange(trial, 0, allowed);
+    if (total_loss(trial) < total_loss(list)) list = trial;
   }
 }
 

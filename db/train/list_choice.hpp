@@ -37,10 +37,12 @@ class ListChoice {
   };
 
   std::vector<Loss> losses_of(std::span<const size_t> list) const;
+  int64_t total_loss(std::span<const size_t> list) const;
   int64_t gain_of(size_t contender, const std::vector<Loss>& reached) const;
   Pick best_addition(std::span<const size_t> list, std::span<const size_t> allowed) const;
   void extend(std::vector<size_t>& list, size_t size, std::span<const size_t> allowed) const;
   void exchange(std::vector<size_t>& list, size_t first, std::span<const size_t> allowed) const;
+  void merge_universal(std::vector<size_t>& list, std::span<const size_t> allowed) const;
   void reorder(std::vector<size_t>& list, size_t first) const;
 
   std::vector<Contender> contenders_;

@@ -65,8 +65,7 @@ EfficiencySummary default_efficiency(const EfficiencyMatrix& matrix) {
   EfficiencyTally tally;
   for (const EfficiencyRow& row : matrix.rows) {
     const auto config = default_config(*target, row.problem());
-    if (const auto efficiency = config ? best_of(row, index.find({&*config, 1})) : std::nullopt;
-        efficiency > 0)
+    if (const auto efficiency = config ? index.efficiency_on(row, *config) : std::nullopt; efficiency > 0)
       tally.add(*efficiency, row.weight());
   }
   return tally.summary();

@@ -45,10 +45,9 @@ std::optional<std::string> why_unbuildable(const Ranker& table, const Efficiency
   }
   const ConfigIndex index(*matrix.dataset);
   for (const RankerConfig& config : table.configs) {
-    const std::vector<uint32_t> found = index.find({&config.text, 1});
-    if (found.empty()) return config.text + " is not in the snapshot";
-    const auto best =
-        std::ranges::max_element(matrix.rows, {}, [&](const EfficiencyRow& row) { return row.of(found[0]); });
+    const auto efficiency = [&](const EfficiencyRow& row) { return index.efficiency_on(row, config.text); };
+    const auto best = std::ranges::max_element(matrix.rows, {}, efficiency);
+    if (!efficiency(*best)) return config.text + " is not in the snapshot";
     if (auto reason = why_not(best->problem(), config.text)) return reason;
   }
   return std::nullopt;

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "kernels/runtime/family_plan.hpp"
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/space.hpp"
 
@@ -18,6 +19,7 @@ class FamilyDispatch {
                                                        std::string_view perfconfig, const Layout& layout) {
     const BuiltinConfig parsed = parse_builtin_config(perfconfig, problem.op());
     if (parsed.flaw) return parsed.flaw;
+    if (is_automatic(parsed)) return "an automatic config must first be settled for the device";
     return with_plan(typename Kernels::Families(), parsed, [&](const auto& plan, const auto& config) {
       return plan.why_refused(problem, config, layout);
     });
@@ -34,7 +36,8 @@ class FamilyDispatch {
     if (const auto reason = why_inapplicable(target, on_target, perfconfig))
       throw InputError(canonical_text(parsed) + " does not apply: " + *reason);
     const auto& resolved = on_target.as<ProblemType>();
-    return with_plan(typename Kernels::Families(), parsed, [&](const auto& plan, const auto& config) {
+    const BuiltinConfig plain = settled(target, on_target, parsed);
+    return with_plan(typename Kernels::Families(), plain, [&](const auto& plan, const auto& config) {
       if (const auto reason = plan.why_refused(resolved, config, layout)) throw InputError(*reason);
       return call(plan, resolved, config, layout);
     });

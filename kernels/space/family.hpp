@@ -27,6 +27,7 @@ struct FieldFacts {
   // Set for every field that is added after the family's first release: the value under which the kernel does
   // what it did before. Strings without the field stand for this value.
   std::optional<int> if_absent;
+  bool can_be_automatic = false;  // Whether 0 leaves its value to the family's `settlings`.
 };
 
 template <class Config>
@@ -34,6 +35,11 @@ struct Field {
   int Config::* member;
   FieldFacts facts;
 };
+
+constexpr FieldFacts or_automatic(FieldFacts facts) {
+  facts.can_be_automatic = true;
+  return facts;
+}
 
 struct V1Constant {
   std::string_view name;
@@ -63,6 +69,9 @@ struct FamilySpace {
   // Clock cycles, roughly, for a config that applies. Null in a family without a model of time.
   double (*estimate)(const Target&, const ProblemType&, const Config&) = nullptr;
   TimeClues (*clues)(const Target&, const ProblemType&, const Config&) = nullptr;
+  // At least one way to fill in a config's automatic fields, the likeliest to be fast first. The first that
+  // applies is taken, and the other functions get only that. Must be safe on any field values.
+  std::vector<Config> (*settlings)(const Target&, const ProblemType&, const Config&) = nullptr;
 };
 
 // A config as the values of its family's fields.
@@ -86,6 +95,7 @@ struct KernelFamily {
   bool (*gives_way)(const Problem&) = nullptr;
   std::optional<double> (*estimate)(const Target&, const Problem&, const FieldValues&) = nullptr;
   TimeClues (*clues)(const Target&, const Problem&, const FieldValues&) = nullptr;
+  FieldValues (*settle)(const Target&, const Problem&, const FieldValues&) = nullptr;
 };
 
 template <class Family>
@@ -144,6 +154,15 @@ KernelFamily erase_types() {
           [](const Target& target, const Problem& problem, const FieldValues& values) {
             if (Family::space.clues == nullptr) return TimeClues();
             return Family::space.clues(target, problem.as<Details>(), config_from_values<Family>(values));
+          },
+      .settle =
+          [](const Target& target, const Problem& problem, const FieldValues& values) {
+            const auto& details = problem.as<Details>();
+            const auto configs = Family::space.settlings(target, details, config_from_values<Family>(values));
+            for (const auto& config : configs) {
+              if (!Family::space.why_not(target, details, config)) return values_of_config<Family>(config);
+            }
+            return values_of_config<Family>(configs.back());
           }};
   for (const auto& field : Family::space.fields) family.fields.push_back(field.facts);
   return family;

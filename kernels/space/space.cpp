@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/builtin_config.hpp"
 
 namespace tiletune {
@@ -20,6 +21,10 @@ std::optional<std::string> why_not_runnable(const Target& target, const Problem&
                        generation.empty() ? "" : fmt::format(" ({})", generation));
   }
   return config.flaw ? config.flaw : config.family->why_not(target, resolved, config.values);
+}
+
+BuiltinConfig config_for(const Target& target, const Problem& resolved, std::string_view perfconfig) {
+  return settled(target, resolved, parse_builtin_config(perfconfig, op_of(resolved)));
 }
 
 enum class Families { leading, giving_way };
@@ -60,8 +65,8 @@ std::optional<std::string> why_declined(const Problem& problem) {
 std::optional<std::string> why_inapplicable(const Target& target, const Problem& problem,
                                             std::string_view perfconfig) {
   if (auto reason = why_declined(problem)) return reason;
-  return why_not_runnable(target, on_arch(problem, target.arch),
-                          parse_builtin_config(perfconfig, op_of(problem)));
+  const Problem resolved = on_arch(problem, target.arch);
+  return why_not_runnable(target, resolved, config_for(target, resolved, perfconfig));
 }
 
 bool runs_problem(const Target& target, const Problem& problem, std::string_view perfconfig) {
@@ -81,7 +86,7 @@ std::optional<double> estimated_cycles(const Target& target, const Problem& prob
                                        std::string_view perfconfig) {
   if (why_declined(problem)) return std::nullopt;
   const Problem resolved = on_arch(problem, target.arch);
-  const BuiltinConfig config = parse_builtin_config(perfconfig, op_of(problem));
+  const BuiltinConfig config = config_for(target, resolved, perfconfig);
   if (why_not_runnable(target, resolved, config)) return std::nullopt;
   return config.family->estimate(target, resolved, config.values);
 }
@@ -89,7 +94,7 @@ std::optional<double> estimated_cycles(const Target& target, const Problem& prob
 TimeClues time_clues(const Target& target, const Problem& problem, std::string_view perfconfig) {
   if (why_declined(problem)) return {};
   const Problem resolved = on_arch(problem, target.arch);
-  const BuiltinConfig config = parse_builtin_config(perfconfig, op_of(problem));
+  const BuiltinConfig config = config_for(target, resolved, perfconfig);
   if (why_not_runnable(target, resolved, config)) return {};
   return config.family->clues(target, resolved, config.values);
 }

@@ -109,7 +109,7 @@ class AttentionOperation final : public OperationOf<AttentionProblem> {
                                "-g 32 -seq_len_q 512 -seq_len_k 512 -head_dim_qk 64 -head_dim_v 64",
                                "-g 32 -seq_len_q 1 -seq_len_k 4096 -head_dim_qk 128 -head_dim_v 128"},
              .extreme_sizes = {"-g 1 -seq_len_q 1 -seq_len_k 1 -head_dim_qk 1 -head_dim_v 1",
-                               "-g 3 -seq_len_q 70001 -seq_len_k 70001 -head_dim_qk 511 -head_dim_v 511 "
+                               "-g 300 -seq_len_q 70001 -seq_len_k 70001 -head_dim_qk 511 -head_dim_v 511 "
                                "-with-attn-bias true"},
              .rocmlir = RocmlirKernel{"attention", true}}) {}
 

@@ -12,6 +12,7 @@
 #include "db/formats/vllm/file_name.hpp"
 #include "db/store/foreign_entries.hpp"
 #include "db/train/inc_lists.hpp"
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/builtin_config.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "kernels/space/space.hpp"
@@ -275,6 +276,8 @@ Response get_explain(Service& service, const Request& request) {
   if (const auto target = target_for(query.device); target && problem && context.kernels == kBuiltinKernels) {
     const auto reason = why_inapplicable(*target, *problem, config.text);
     reply.update({{"applies", !reason}, {"reason", reason.value_or("")}});
+    if (!reason && is_automatic(config.text, context.op))
+      reply["settled"] = settled_perfconfig(*target, *problem, config.text);
   }
   return json_response(reply);
 }

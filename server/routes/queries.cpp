@@ -37,6 +37,7 @@ class CompilerLimits {
         no_splitk_(params.flag("no_splitk")) {
     if (no_splitk_ && store != nullptr)
       runner_fields_ = store->catalog()->runner_fields(context_, query.build);
+    query.without_automatic_splits = no_splitk_;
     if (max_version_ || no_splitk_)
       query.accepts = [this](const std::string& perfconfig) { return accepts(perfconfig); };
   }

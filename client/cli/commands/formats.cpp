@@ -58,6 +58,7 @@ int run_explain(Invocation& invocation) {
                            ? "It applies to the problem."
                            : printable("It does not apply: " + reply.value("reason", "")));
   }
+  if (reply.contains("settled")) fmt::print("It settles to {}\n", printable(reply.value("settled", "")));
   return 0;
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/perfconfig.hpp"
+#include "kernels/space/space.hpp"
 #include "schemas/similarity.hpp"
 
 namespace tiletune {
@@ -93,14 +95,20 @@ std::vector<std::string> Predictor::rank(const Problem& problem) const {
                                                     : kMostRowsWithoutClues;
   // Outside such a problem's space, the model knows only the configs that were timed on every problem.
   const bool keeps_to_space = features.is_estimated() || features.has_whole_space();
+  const auto target = builtin_target(ranker_.setup.kernels, ranker_.setup.device);
+  // Only the built-in kernels have leaders, or entries that settle to one config.
+  const auto is_scored = [&](const std::string& text) {
+    return target && std::ranges::count(candidates, text) > 0;
+  };
   for (size_t index = 0; index < ranker_.configs.size() && rows.size() < most_rows; ++index) {
     const RankerConfig& config = ranker_.configs[index];
-    if (std::ranges::count(leaders, config.text) > 0 || !is_offered(config, type) ||
-        (keeps_to_space && !config.is_timed_everywhere &&
-         std::ranges::count(features.leaders(), config.text) == 0))
+    const bool may_be_automatic = target && index < ranker_.list_size;
+    std::string text = may_be_automatic ? settled_perfconfig(*target, problem, config.text) : config.text;
+    if (is_scored(text) || !is_offered(config, type) ||
+        (keeps_to_space && !config.is_timed_everywhere && std::ranges::count(features.leaders(), text) == 0))
       continue;
-    candidates.push_back(config.text);
-    rows.push_back(features.with(config.text, traits_.empty() ? traits(config.text) : traits_[index]));
+    rows.push_back(features.with(text, traits_.empty() ? traits(text) : traits_[index]));
+    candidates.push_back(std::move(text));
   }
   const std::vector<int32_t> scores = scores_of(ranker_.forest, rows);
   std::vector<size_t> order(rows.size());

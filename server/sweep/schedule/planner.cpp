@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/space.hpp"
 
 namespace tiletune::sweep {
@@ -67,7 +68,7 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
       job.space.push_back(job.served);
   }
   job.witnesses = [this, problem = job.problem] { return witnesses(problem); };
-  job.suggested = task.quick_list;
+  job.suggested = settled_list(task.quick_list, job.problem);
   job.has_list = !task.quick_list.empty();
   if (task.is_cross_pass) {
     if (options_.space != Space::quick || !untimed_entries(job.problem)) job.leaders = leaders(job.problem);
@@ -79,6 +80,18 @@ Job Planner::job(const SweepTask& task, std::vector<std::string> space) {
   }
   widen_space(job);
   return job;
+}
+
+std::vector<std::string> Planner::settled_list(const std::vector<std::string>& list,
+                                               const Problem& problem) const {
+  const auto target = builtin_target(info_.kernels, info_.device);
+  if (!target) return list;
+  std::vector<std::string> configs;
+  for (const std::string& entry : list) {
+    std::string config = settled_perfconfig(*target, problem, entry);
+    if (std::ranges::count(configs, config) == 0) configs.push_back(std::move(config));
+  }
+  return configs;
 }
 
 void Planner::suggest_ranked(Job& job) {

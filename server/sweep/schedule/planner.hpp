@@ -23,6 +23,7 @@ class Planner {
 
  private:
   Baseline baseline(const std::string& text);
+  std::vector<std::string> settled_list(const std::vector<std::string>& list, const Problem& problem) const;
   void suggest_ranked(Job& job);
   void widen_space(Job& job) const;
   Query query(const Op& op) const;

@@ -26,13 +26,14 @@ std::string split_config(const Target& target) {
   throw std::logic_error("no config splits K");
 }
 
-void expect_sums_of_ones(Device& device, Stream stream, int64_t size) {
+void expect_sums_of_ones(Device& device, Stream stream, int64_t size, bool is_automatic = false) {
   const CurrentDevice current(device);
   const std::vector<float> ones(size * kDepth, 1);
   const DeviceBuffer input(device, ones.size() * sizeof(float));
   const DeviceBuffer output(device, size * size * sizeof(float));
   device.copy(input.data(), ones.data(), input.size(), stream);
-  const std::string perfconfig = split_config(device.info().target);
+  std::string perfconfig = split_config(device.info().target);
+  if (is_automatic) perfconfig = with_field(gemm_op(), perfconfig, "split_k", 0);
   GemmDesc desc;
   desc.device = device.info().id.c_str();
   desc.perfconfig = perfconfig.c_str();
@@ -44,6 +45,7 @@ void expect_sums_of_ones(Device& device, Stream stream, int64_t size) {
   args.a = args.b = input.data();
   args.d = output.data();
   const Gemm plan(desc);
+  EXPECT_GT(field_of(gemm_op(), plan.perfconfig(), "split_k"), 1);
   for (const float alpha : {1.0F, 2.0F}) {
     args.alpha = alpha;
     plan(args);
@@ -66,6 +68,7 @@ TEST(LibraryOnEmulatedGpus, EachStreamGetsScratchMemoryThatGrows) {
       expect_sums_of_ones(*device, stream, size);
       expect_sums_of_ones(*device, nullptr, size);
     }
+    expect_sums_of_ones(*device, stream, 16, true);
     device->destroy_stream(stream);
   }
 

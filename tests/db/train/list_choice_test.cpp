@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "db/train/make_ranker.hpp"
@@ -35,6 +36,16 @@ TEST(ListChoice, TheFirstFourAreTheBestAsASet) {
 
 TEST(ListChoice, OneOfTheFirstFourRunsAnyProblem) {
   EXPECT_EQ(choose(kSpecialistsAndACompromise, {4, 3, 2, 1}, {4}), (Indices{4, 0, 1, 2, 3}));
+}
+
+TEST(ListChoice, TheEntryThatRunsAnyProblemTakesOverAnothersJob) {
+  // The last two run any problem. One is a little better alone, and the other can stand in for the first.
+  const std::vector<Efficiencies> configs{{1, .5, .5, .5, .5}, {.5, 1, .5, .5, .5},  {.5, .5, 1, .5, .5},
+                                          {.5, .5, .5, 1, .5}, {.1, .1, .1, .1, .6}, {.95, .1, .1, .1, .1}};
+  Indices first = choose(configs, {4, 3, 2, 1, 1}, {4, 5});
+  first.resize(4);
+  std::ranges::sort(first);
+  EXPECT_EQ(first, (Indices{1, 2, 3, 5}));
 }
 
 TEST(ListChoice, WeightsDecideTheOrderAndNoProblemIsLeftOut) {

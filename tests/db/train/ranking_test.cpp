@@ -9,6 +9,7 @@
 #include "db/train/report.hpp"
 #include "db/train/set_cover.hpp"
 #include "db/train/train.hpp"
+#include "kernels/space/automatic.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "schemas/ops/gemm.hpp"
 #include "tests/db/train/made_up.hpp"
@@ -78,7 +79,10 @@ TEST(StaticList, AGuessDoesNotOutrunTheKernelsOwnEstimate) {
   Tree praises_all;
   praises_all.leaves.fill(kScoreUnit);
   const Ranker ranker = make_ranker(efficiency_matrix(dataset, {DataType::f16}), {praises_all});
-  EXPECT_EQ(Predictor(ranker).list(DataType::f16), (Strings{wide, narrow}));
+  const Strings list = Predictor(ranker).list(DataType::f16);
+  ASSERT_EQ(list.size(), 2);
+  EXPECT_TRUE(list[0] == wide || may_settle_to(list[0], wide, gemm_op())) << list[0];
+  EXPECT_EQ(list[1], narrow);
 }
 
 TEST(StaticList, AtomicsAreOfferedOnlyWhereMeasured) {
@@ -175,9 +179,9 @@ TEST(RealMatrix, MeetsTheTargetsOnShapesHeldOut) {
   Strings newest;
   for (const std::string& perfconfig : cover)
     newest.push_back(canonical_perfconfig(perfconfig, {.kernels = "rocmlir-triton", .op = gemm_op()}));
-  const std::vector<uint32_t> configs = ConfigIndex(dataset).find(newest);
+  ListJudge judge(dataset, newest);
   for (const EfficiencyRow& row : efficiency_matrix(dataset, {DataType::f16}).rows)
-    EXPECT_GE(best_of(row, configs), 0.93F);
+    EXPECT_GE(best_known(judge.outcomes(row)), 0.93F);
 
   const TypesReport report =
       report_series(imported.store, imported.selector, imported.series(), {}).groups.at(0);

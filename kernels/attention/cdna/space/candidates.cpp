@@ -126,4 +126,14 @@ std::vector<CdnaAttentionConfig> candidates(const Target& target, const Attentio
   return configs;
 }
 
+std::vector<CdnaAttentionConfig> settlings(const Target& target, const AttentionProblem& problem,
+                                           const CdnaAttentionConfig& config) {
+  CdnaAttentionConfig whole = config;
+  whole.split_kv = 1;
+  if (why_not(target, problem, whole)) return {whole};
+  auto configs = splits_of(target, problem, whole);
+  configs.push_back(whole);
+  return configs;
+}
+
 }  // namespace tiletune::cdna_attention

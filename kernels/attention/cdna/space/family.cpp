@@ -21,7 +21,8 @@ constexpr auto kFields = std::to_array<Field<CdnaAttentionConfig>>({
      {"stages", "steps that are held at once: in registers to decode, or else 2 in shared memory",
       FieldRole::stages}},
     {&CdnaAttentionConfig::split_kv,
-     {"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off", FieldRole::split}},
+     or_automatic({"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off, and 0 automatic",
+                   FieldRole::split})},
     {&CdnaAttentionConfig::pack_heads,
      {"pack_heads", "1 puts query heads that share keys into one tile", FieldRole::packs_batches}},
 });
@@ -153,6 +154,7 @@ const FamilySpace<AttentionProblem, CdnaAttentionConfig> CdnaAttentionFamily::sp
         },
     .revision = [](const Target&) { return 1; },
     .why_not = cdna_attention::why_not,
-    .candidates = cdna_attention::candidates};
+    .candidates = cdna_attention::candidates,
+    .settlings = cdna_attention::settlings};
 
 }  // namespace tiletune

@@ -43,5 +43,7 @@ std::optional<std::string> why_not_problem(const Target& target, const Attention
 std::optional<std::string> why_not(const Target& target, const AttentionProblem& problem,
                                    const CdnaAttentionConfig& config);
 std::vector<CdnaAttentionConfig> candidates(const Target& target, const AttentionProblem& problem);
+std::vector<CdnaAttentionConfig> settlings(const Target& target, const AttentionProblem& problem,
+                                           const CdnaAttentionConfig& config);
 
 }  // namespace tiletune::cdna_attention

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
@@ -69,12 +70,19 @@ int best_split(const Target& target, const AttentionProblem& problem, HopperAtte
   return best;
 }
 
-// Where the device schedules the work it also chooses the parts, so the keys are either split or not.
-std::vector<int> scheduled_splits(const Target& target, const AttentionProblem& problem,
-                                  const HopperAttentionTile& tile) {
-  if (problem.packed) return {must_split_keys(problem) ? 2 : 1};
-  if (problem.with_bias || tile.units > 4 * int64_t{target.cus}) return {1};
-  return {1, 2};
+// The config with each split_kv that is worth timing.
+std::vector<HopperAttentionConfig> with_splits(const Target& target, const AttentionProblem& problem,
+                                               HopperAttentionConfig config) {
+  config.split_kv = must_split_keys(problem) ? 2 : 1;
+  std::vector configs{config};
+  if (!is_scheduled_on_device(problem)) {
+    config.split_kv = best_split(target, problem, config);
+  } else if (!problem.packed && !problem.with_bias &&
+             HopperAttentionTile(problem, config).units <= 4 * int64_t{target.cus}) {
+    config.split_kv = 2;  // The device chooses the parts, so the keys are either split or not.
+  }
+  if (config.split_kv != configs.front().split_kv) configs.push_back(config);
+  return configs;
 }
 
 // The config with each choice of cluster, stages and split_kv that is worth timing.
@@ -98,23 +106,13 @@ std::vector<HopperAttentionConfig> variants_of(const Target& target, const Atten
   std::vector<HopperAttentionConfig> variants;
   for (const int cluster : {1, 2}) {
     for (const int stages : depths) {
-      config.split_kv = 1;
       config.cluster = cluster;
       config.stages = stages;
       // Fewer stages help only if a second block then fits on the SM. A cluster needs two tiles of queries.
       if ((stages < deepest && tile.blocks_per_sm(config.stages) == 1) ||
           (cluster == 2 && (tile.query_units == 1 || is_scheduled_on_device(problem))))
         continue;
-      if (is_scheduled_on_device(problem)) {
-        for (const int split_kv : scheduled_splits(target, problem, tile)) {
-          config.split_kv = split_kv;
-          variants.push_back(config);
-        }
-        continue;
-      }
-      variants.push_back(config);
-      config.split_kv = best_split(target, problem, config);
-      if (config.split_kv > 1) variants.push_back(config);
+      std::ranges::move(with_splits(target, problem, config), std::back_inserter(variants));
     }
   }
   return variants;
@@ -132,6 +130,17 @@ std::vector<HopperAttentionConfig> attention_candidates(const Target& target,
   return most_promising(
       sources, [&](const HopperAttentionConfig& config) { return estimate_cycles(target, problem, config); },
       kMostSources, slowest_kept);
+}
+
+std::vector<HopperAttentionConfig> attention_settlings(const Target& target, const AttentionProblem& problem,
+                                                       const HopperAttentionConfig& config) {
+  HopperAttentionConfig least = config;
+  least.split_kv = must_split_keys(problem) ? 2 : 1;
+  if (why_not(target, problem, least)) return {least};
+  auto configs = with_splits(target, problem, least);
+  std::ranges::stable_sort(configs, {},
+                           [&](const auto& each) { return estimate_cycles(target, problem, each); });
+  return configs;
 }
 
 }  // namespace tiletune::hopper_space

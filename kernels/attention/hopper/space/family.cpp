@@ -24,7 +24,8 @@ constexpr auto kFields = std::to_array<Field<HopperAttentionConfig>>({
       "qk_instruction"}},
     {&HopperAttentionConfig::stages, {"stages", "key steps that are in flight at once", FieldRole::stages}},
     {&HopperAttentionConfig::split_kv,
-     {"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off", FieldRole::split}},
+     or_automatic({"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off, and 0 automatic",
+                   FieldRole::split})},
     {&HopperAttentionConfig::pack_heads,
      {"pack_heads", "1 puts query heads that share keys into one tile", FieldRole::packs_batches}},
     {&HopperAttentionConfig::cluster,
@@ -126,6 +127,7 @@ const FamilySpace<AttentionProblem, HopperAttentionConfig> HopperAttentionFamily
     .why_not = hopper_space::why_not,
     .candidates = hopper_space::attention_candidates,
     .estimate = hopper_space::estimate_cycles,
-    .clues = hopper_space::attention_clues};
+    .clues = hopper_space::attention_clues,
+    .settlings = hopper_space::attention_settlings};
 
 }  // namespace tiletune

@@ -22,6 +22,8 @@ std::optional<std::string> why_not(const Target& target, const AttentionProblem&
                                    const HopperAttentionConfig& config);
 std::vector<HopperAttentionConfig> attention_candidates(const Target& target,
                                                         const AttentionProblem& problem);
+std::vector<HopperAttentionConfig> attention_settlings(const Target& target, const AttentionProblem& problem,
+                                                       const HopperAttentionConfig& config);
 
 // The GPU works through the units in rounds, as many at once as it holds. This is how many are left for a
 // last round that does not fill it. split_kv splits the keys of these units only.

@@ -21,7 +21,8 @@ constexpr auto kFields = std::to_array<Field<LatentAttentionConfig>>({
      {"block_q", "rows of a block: heads, then queries", FieldRole::tile_rows}},
     {&LatentAttentionConfig::block_k, {"block_k", "keys in one step", FieldRole::tile_depth}},
     {&LatentAttentionConfig::cluster,
-     {"cluster", "blocks that share keys by multicast", FieldRole::cluster_rows}},
+     or_automatic(
+         {"cluster", "blocks that share keys by multicast; 0 is automatic", FieldRole::cluster_rows})},
     {&LatentAttentionConfig::ping_pong,
      {"ping_pong", "1 runs half of the second product under the next softmax"}},
 });
@@ -55,6 +56,14 @@ std::vector<LatentAttentionConfig> candidates(const Target& /*target*/, const At
           {kTileRows, kStepKeys, 1, 1}};
 }
 
+std::vector<LatentAttentionConfig> settlings(const Target& /*target*/, const AttentionProblem& /*problem*/,
+                                             const LatentAttentionConfig& config) {
+  std::vector configs{config, config};
+  configs[0].cluster = 2;
+  configs[1].cluster = 1;
+  return configs;
+}
+
 }  // namespace
 }  // namespace latent_space
 
@@ -72,6 +81,7 @@ const FamilySpace<AttentionProblem, LatentAttentionConfig> LatentAttentionFamily
     .runs_on = [](const Target& target) { return target.features().has_wgmma; },
     .revision = [](const Target&) { return 2; },
     .why_not = latent_space::why_not,
-    .candidates = latent_space::candidates};
+    .candidates = latent_space::candidates,
+    .settlings = latent_space::settlings};
 
 }  // namespace tiletune

@@ -236,4 +236,15 @@ std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
   return configs;
 }
 
+std::vector<PortableAttentionConfig> attention_settlings(const Target& target,
+                                                         const AttentionProblem& problem,
+                                                         const PortableAttentionConfig& config) {
+  PortableAttentionConfig whole = config;
+  whole.split_kv = 1;
+  if (why_not(target, problem, whole)) return {whole};
+  auto configs = with_splits(target, problem, whole).configs;
+  configs.push_back(whole);
+  return configs;
+}
+
 }  // namespace tiletune::portable

@@ -29,7 +29,8 @@ constexpr auto kFields = std::to_array<Field<PortableAttentionConfig>>({
      {"pv_instruction", "matrix instruction of the second product"}},
     {&PortableAttentionConfig::stages, {"stages", "key steps that are in flight at once", FieldRole::stages}},
     {&PortableAttentionConfig::split_kv,
-     {"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off", FieldRole::split}},
+     or_automatic({"split_kv", "parts of the keys, merged by log-sum-exp; 1 is off, and 0 automatic",
+                   FieldRole::split})},
     {&PortableAttentionConfig::pack_heads,
      {"pack_heads", "1 puts query heads that share keys into one tile", FieldRole::packs_batches}},
     {&PortableAttentionConfig::waves_per_eu, {"waves_per_eu", "occupancy to compile for; 0 is no hint"}},
@@ -272,6 +273,7 @@ const FamilySpace<AttentionProblem, PortableAttentionConfig> PortableAttentionFa
     .why_not = portable::why_not,
     .candidates = portable::attention_candidates,
     .universal = portable::universal,
-    .clues = portable::attention_clues};
+    .clues = portable::attention_clues,
+    .settlings = portable::attention_settlings};
 
 }  // namespace tiletune

@@ -67,6 +67,9 @@ std::optional<std::string> why_not(const Target& target, const AttentionProblem&
                                    const PortableAttentionConfig& config);
 std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
                                                           const AttentionProblem& problem);
+std::vector<PortableAttentionConfig> attention_settlings(const Target& target,
+                                                         const AttentionProblem& problem,
+                                                         const PortableAttentionConfig& config);
 TimeClues attention_clues(const Target& target, const AttentionProblem& problem,
                           const PortableAttentionConfig& config);
 

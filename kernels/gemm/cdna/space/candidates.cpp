@@ -135,4 +135,14 @@ std::vector<CdnaGemmConfig> candidates(const Target& target, const GemmProblem& 
   return configs;
 }
 
+std::vector<CdnaGemmConfig> settlings(const Target& target, const GemmProblem& problem,
+                                      const CdnaGemmConfig& config) {
+  CdnaGemmConfig whole = config;
+  whole.split_k = 1;
+  if (why_not(target, problem, whole)) return {whole};
+  auto configs = with_splits(target, problem, whole);
+  configs.push_back(whole);
+  return configs;
+}
+
 }  // namespace tiletune::cdna_gemm

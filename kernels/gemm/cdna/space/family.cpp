@@ -20,7 +20,9 @@ constexpr auto kFields = std::to_array<Field<CdnaGemmConfig>>({
     {&CdnaGemmConfig::waves_n, {"waves_n", "waves along N", FieldRole::workers}},
     {&CdnaGemmConfig::teams, {"teams", "1: two teams of waves take turns to multiply; 0: all work in step"}},
     {&CdnaGemmConfig::stages, {"stages", "K steps that are loaded ahead", FieldRole::stages}},
-    {&CdnaGemmConfig::split_k, {"split_k", "parts of K, added in a fixed order; 1 is off", FieldRole::split}},
+    {&CdnaGemmConfig::split_k,
+     or_automatic(
+         {"split_k", "parts of K, added in a fixed order; 1 is off, and 0 automatic", FieldRole::split})},
     {&CdnaGemmConfig::group_m, {"group_m", "rows of tiles that are walked together, for cache reuse"}},
     {&CdnaGemmConfig::xcd_order, {"xcd_order", "1 keeps neighbouring tiles on one chiplet"}},
 });
@@ -137,6 +139,7 @@ const FamilySpace<GemmProblem, CdnaGemmConfig> CdnaGemmFamily::space{
     .why_not = cdna_gemm::why_not,
     .candidates = cdna_gemm::candidates,
     .gives_way = cdna_gemm::is_better_left_in_place,
-    .estimate = cdna_gemm::estimate_cycles};
+    .estimate = cdna_gemm::estimate_cycles,
+    .settlings = cdna_gemm::settlings};
 
 }  // namespace tiletune

@@ -38,5 +38,7 @@ std::optional<std::string> why_not(const Target& target, const GemmProblem& prob
                                    const CdnaGemmConfig& config);
 double estimate_cycles(const Target& target, const GemmProblem& problem, const CdnaGemmConfig& config);
 std::vector<CdnaGemmConfig> candidates(const Target& target, const GemmProblem& problem);
+std::vector<CdnaGemmConfig> settlings(const Target& target, const GemmProblem& problem,
+                                      const CdnaGemmConfig& config);
 
 }  // namespace tiletune::cdna_gemm

@@ -158,16 +158,33 @@ std::vector<int> prefetches_of(const Target& target, const GemmProblem& problem,
   return {steps_for(7e6), steps_for(16e6)};
 }
 
+// The values of cluster_m and cluster_n to try.
+std::vector<std::pair<int, int>> clusters_of(const GemmProblem& problem, const HopperGemmConfig& choice) {
+  // Two blocks along a side may reach past the output's edge. Four must divide the tiles evenly.
+  const auto fits = [&](int64_t tiles, int blocks) { return blocks == 2 ? tiles >= 2 : tiles % blocks == 0; };
+  std::vector<std::pair<int, int>> clusters{{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}};
+  std::erase_if(clusters, [&](const auto& cluster) {
+    return !fits(ceil_div(long_run(problem), choice.block_m), cluster.first) ||
+           !fits(ceil_div(problem.n, choice.block_n), cluster.second);
+  });
+  return clusters;
+}
+
+// Clusters of more than two blocks leave some SMs idle. At the power limit the busy SMs then run faster, so
+// a short timing run does not show the loss. Such clusters are therefore not offered for long problems.
+bool hides_idle_sms(const Target& target, const GemmProblem& problem, const HopperGemmTile& tile) {
+  const bool reaches_power_limit = problem.flops() * size_of(problem.a_type) > 1.2e11;
+  return tile.cluster_blocks > 2 && tile.items * tile.cluster_blocks > 3 * int64_t{target.cus} &&
+         reaches_power_limit;
+}
+
 // Adds the config with each choice of stages, prefetch_steps and group_m that is worth timing.
 void add_variants(const Target& target, const GemmProblem& problem, HopperGemmConfig config,
                   std::vector<HopperGemmConfig>& variants) {
   const HopperGemmTile tile(problem, config);
   const int64_t waves = ceil_div(tile.items * tile.cluster_blocks, target.cus);
   if (config.schedule == kPingPongSchedule && waves == 1) return;
-  // Clusters of more than two blocks leave some SMs idle. At the power limit the busy SMs then run faster, so
-  // a short timing run does not show the loss. Such clusters are therefore not offered for long problems.
-  const bool reaches_power_limit = problem.flops() * size_of(problem.a_type) > 1.2e11;
-  if (tile.cluster_blocks > 2 && waves > 3 && reaches_power_limit) return;
+  if (hides_idle_sms(target, problem, tile)) return;
   if (config.schedule == kTilePerBlockSchedule && waves > 1 && config.split_k == 1)
     config.schedule = kPersistentSchedule;
   const int64_t unit_rows = problem.is_grouped() ? tile.unit_height : tile.rows * tile.cluster_rows;
@@ -193,15 +210,7 @@ std::vector<HopperGemmConfig> variants_of(const Target& target, const GemmProble
                                           const HopperGemmConfig& choice) {
   std::vector<HopperGemmConfig> variants;
   for (const int split : splits_of(target, problem, choice)) {
-    for (const auto& [cluster_m, cluster_n] :
-         {std::pair{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}}) {
-      // Two blocks along a side may reach past the output's edge. Four must divide the tiles evenly.
-      const auto fits = [&](int64_t tiles, int blocks) {
-        return blocks == 2 ? tiles >= 2 : tiles % blocks == 0;
-      };
-      if (!fits(ceil_div(long_run(problem), choice.block_m), cluster_m) ||
-          !fits(ceil_div(problem.n, choice.block_n), cluster_n))
-        continue;
+    for (const auto& [cluster_m, cluster_n] : clusters_of(problem, choice)) {
       HopperGemmConfig config = choice;
       config.split_k = split;
       config.cluster_m = cluster_m;
@@ -231,6 +240,30 @@ std::vector<HopperGemmConfig> gemm_candidates(const Target& target, const GemmPr
   return most_promising(
       sources, [&](const HopperGemmConfig& config) { return estimate_cycles(target, problem, config); },
       kMostSources, slowest_kept);
+}
+
+std::vector<HopperGemmConfig> gemm_settlings(const Target& target, const GemmProblem& problem,
+                                             const HopperGemmConfig& config) {
+  HopperGemmConfig least = config;
+  if (config.split_k == 0) least.split_k = config.schedule == kClusterSplitSchedule ? 2 : 1;
+  least.cluster_m = std::max(config.cluster_m, 1);
+  least.cluster_n = std::max(config.cluster_n, 1);
+  if (why_not(target, problem, least)) return {least};
+  HopperGemmConfig alone = least;
+  alone.split_k = alone.cluster_m = alone.cluster_n = 1;
+  std::vector<std::pair<double, HopperGemmConfig>> ranked{{estimate_cycles(target, problem, least), least}};
+  for (const int split :
+       config.split_k == 0 ? splits_of(target, problem, alone) : std::vector{config.split_k}) {
+    for (const auto& [cluster_m, cluster_n] : clusters_of(problem, alone)) {
+      HopperGemmConfig each = least;
+      each.split_k = split;
+      if (config.cluster_m == 0) each.cluster_m = cluster_m;
+      if (config.cluster_n == 0) each.cluster_n = cluster_n;
+      if (!why_not(target, problem, each) && !hides_idle_sms(target, problem, HopperGemmTile(problem, each)))
+        ranked.emplace_back(estimate_cycles(target, problem, each), each);
+    }
+  }
+  return {std::ranges::min(ranked, {}, &decltype(ranked)::value_type::first).second};
 }
 
 }  // namespace tiletune::hopper_space

@@ -27,12 +27,15 @@ constexpr auto kFields = std::to_array<Field<HopperGemmConfig>>({
      {"prefetch_steps", "K steps that are prefetched into L2", FieldRole::other, "kpack"}},
     {&HopperGemmConfig::stages, {"stages", "K steps that are in flight at once", FieldRole::stages}},
     {&HopperGemmConfig::split_k,
-     {"split_k", "parts of K, added in a fixed order; 1 is off", FieldRole::split}},
+     or_automatic(
+         {"split_k", "parts of K, added in a fixed order; 1 is off, and 0 automatic", FieldRole::split})},
     {&HopperGemmConfig::group_m, {"group_m", "rows of tiles that are walked together, for cache reuse"}},
     {&HopperGemmConfig::cluster_m,
-     {"cluster_m", "blocks along M that share loads by multicast", FieldRole::cluster_rows}},
+     or_automatic({"cluster_m", "blocks along M that share loads by multicast; 0 is automatic",
+                   FieldRole::cluster_rows})},
     {&HopperGemmConfig::cluster_n,
-     {"cluster_n", "blocks along N that share loads by multicast", FieldRole::cluster_columns}},
+     or_automatic({"cluster_n", "blocks along N that share loads by multicast; 0 is automatic",
+                   FieldRole::cluster_columns})},
     {&HopperGemmConfig::schedule,
      {"schedule",
       "0 a block per tile, 1 persistent, 2 ping-pong, 3 K split over a cluster, 4 turns at each step"}},
@@ -176,6 +179,7 @@ const FamilySpace<GemmProblem, HopperGemmConfig> HopperGemmFamily::space{
         [](const Target& target, const GemmProblem& problem, const HopperGemmConfig& config) {
           return hopper_space::estimate_cycles(target, problem, config);
         },
-    .clues = hopper_space::gemm_clues};
+    .clues = hopper_space::gemm_clues,
+    .settlings = hopper_space::gemm_settlings};
 
 }  // namespace tiletune

@@ -17,5 +17,7 @@ bool has_wgmma_for(DataType type);
 std::optional<std::string> why_not(const Target& target, const GemmProblem& problem,
                                    const HopperGemmConfig& config);
 std::vector<HopperGemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem);
+std::vector<HopperGemmConfig> gemm_settlings(const Target& target, const GemmProblem& problem,
+                                             const HopperGemmConfig& config);
 
 }  // namespace tiletune::hopper_space

@@ -258,4 +258,14 @@ std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const Gemm
   return configs;
 }
 
+std::vector<PortableGemmConfig> gemm_settlings(const Target& target, const GemmProblem& problem,
+                                               const PortableGemmConfig& config) {
+  PortableGemmConfig whole = config;
+  whole.split_k = 1;
+  if (why_not(target, problem, whole)) return {whole};
+  auto configs = with_splits(target, problem, whole);
+  configs.push_back(whole);
+  return configs;
+}
+
 }  // namespace tiletune::portable

@@ -30,7 +30,8 @@ constexpr auto kFields = std::to_array<Field<PortableGemmConfig>>({
     {&PortableGemmConfig::kpack, {"kpack", "matrix instructions fed by one shared memory read"}},
     {&PortableGemmConfig::stages, {"stages", "K steps that are in flight at once", FieldRole::stages}},
     {&PortableGemmConfig::split_k,
-     {"split_k", "parts of K, added in a fixed order; 1 is off", FieldRole::split}},
+     or_automatic(
+         {"split_k", "parts of K, added in a fixed order; 1 is off, and 0 automatic", FieldRole::split})},
     {&PortableGemmConfig::group_m, {"group_m", "rows of tiles that are walked together, for cache reuse"}},
     {&PortableGemmConfig::xcd_order, {"xcd_order", "1 keeps neighbouring tiles on one chiplet"}},
     {&PortableGemmConfig::waves_per_eu, {"waves_per_eu", "occupancy to compile for; 0 is no hint"}},
@@ -174,6 +175,7 @@ const FamilySpace<GemmProblem, PortableGemmConfig> PortableGemmFamily::space{
     .why_not = portable::why_not,
     .candidates = portable::gemm_candidates,
     .universal = portable::universal,
-    .clues = portable::gemm_clues};
+    .clues = portable::gemm_clues,
+    .settlings = portable::gemm_settlings};
 
 }  // namespace tiletune

@@ -21,6 +21,8 @@ GemmResources gemm_resources(const Target& target, const GemmProblem& problem,
 std::optional<std::string> why_not(const Target& target, const GemmProblem& problem,
                                    const PortableGemmConfig& config);
 std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const GemmProblem& problem);
+std::vector<PortableGemmConfig> gemm_settlings(const Target& target, const GemmProblem& problem,
+                                               const PortableGemmConfig& config);
 TimeClues gemm_clues(const Target& target, const GemmProblem& problem, const PortableGemmConfig& config);
 
 }  // namespace tiletune::portable
