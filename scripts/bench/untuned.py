@@ -19,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -74,9 +75,23 @@ class Offers:
         lists = {f"ranked {size}": ranked["perfconfigs"][:size] for size in RANKED_SIZES}
         lists["library"] = [UNNAMED]
         static = f"--op={'attention' if problem.is_attention else 'gemm'}", f"--dtype={problem.text('t')}"
-        for size in LIST_SIZES:
-            lists[f"list {size}"] = self.ask("list", self.empty, *static, f"--size={size}")["perfconfigs"]
-        return lists
+        entries = {
+            size: self.ask("list", self.empty, *static, f"--size={size}")["perfconfigs"]
+            for size in LIST_SIZES
+        }
+        plain = self.settled(problem, {name for names in entries.values() for name in names})
+        return lists | {f"list {size}": [plain[name] for name in names] for size, names in entries.items()}
+
+    def settled(self, problem: Problem, names: set[str]) -> dict[str, str]:
+        """So that no config races against itself under another name."""
+
+        def plain(name: str) -> str:
+            return str(
+                self.ask("explain", self.empty, name, f"--problem={problem.line}").get("settled", name)
+            )
+
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(names, pool.map(plain, names), strict=True))
 
 
 def compile_ahead(problems: list[Problem], gpu: int, database: Path) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .networks import DECODERS, ENCODERS, LATENT_HEADS, TEXT_TOKENS, Model
+from .networks import DECODERS, ENCODERS, IMAGE_MODELS, LATENT_HEADS, TEXT_TOKENS, Model
 from .samples import VARIANT_WEIGHT, Kind, Sample
 
 # Batches, and the lengths of their sequences.
@@ -11,6 +11,9 @@ PROMPTS = ((1, 512), (8, 512), (1, 2048), (4, 1024), (2, 2048), (1, 4096), (2, 4
 PACKED_PROMPTS = ((4, 700), (8, 1000), (16, 500), (32, 256), (6, 2500))
 CACHES = ((1, 1024), (1, 4096), (1, 16384), (2, 8192), (4, 4096), (16, 4096), (32, 1024), (64, 1024))
 PAGED_CACHES = ((2, 8192), (8, 4096), (16, 8192), (32, 3000), (64, 1500), (128, 1024), (256, 700))
+# Lengths that are no multiple of a tile, and batches that do not fill the GPU evenly.
+UNEVEN_PROMPTS = ((1, 1300), (3, 900), (1, 3300), (3, 2700), (1, 7500), (12, 350))
+UNEVEN_CACHES = ((1, 6500), (1, 30000), (3, 2500), (8, 5000), (24, 1800), (48, 3000))
 LATENT_WIDTHS = 576, 512
 
 
@@ -44,6 +47,14 @@ def cross_attentions() -> Iterator[Step]:
     for name, (model, lengths) in ENCODERS.items():
         for length in lengths if name.startswith(("Stable", "SDXL")) else ():
             yield from (Step(model, batch, length, TEXT_TOKENS, False) for batch in (1, 2, 4))
+
+
+def image_steps(*head_sizes: int, of_prompt: bool = False) -> Iterator[Step]:
+    for model, lengths, prompt in IMAGE_MODELS.values():
+        if (prompt or not of_prompt) and (not head_sizes or model.head_size in head_sizes):
+            for length in lengths:
+                keys = prompt if of_prompt else length
+                yield from (Step(model, batch, length, keys, False) for batch in (1, 2, 4, 8))
 
 
 class Attentions:
@@ -81,6 +92,8 @@ class Attentions:
                 self.kind(2, prefills(usual, long_prompts, causal=False)),
                 self.kind(4, [*encodings(head_size=64), *encodings(head_size=128)]),
                 self.kind(1, cached(decoders(128), CACHES, 1, False)),
+                self.kind(4, image_steps(64, 128)),
+                self.kind(2, prefills(usual, UNEVEN_PROMPTS)),
             ]
         plain = [
             self.kind(17, prefills(decoders(), PROMPTS)),
@@ -89,8 +102,14 @@ class Attentions:
             self.kind(4, cross_attentions()),
             self.kind(12, cached(decoders(), CACHES, 1, False)),
         ]
+        uneven = [
+            self.kind(13, image_steps()),
+            self.kind(4, image_steps(of_prompt=True)),
+            self.kind(6, prefills(decoders(), UNEVEN_PROMPTS)),
+            self.kind(5, cached(decoders(), UNEVEN_CACHES, 1, False)),
+        ]
         if self.dtype not in ("f16", "bf16"):
-            return plain
+            return plain + uneven
         pages = "-page_size 16", "-page_size 64"
         chunks = [
             step for queries in (256, 1024) for step in cached(usual, ((2, 6000), (8, 3000)), queries, True)
@@ -112,4 +131,5 @@ class Attentions:
             self.kind(1, prefills(decoders(256), PACKED_PROMPTS), "-packed true -softcap true"),
             self.kind(1, cached(decoders(256), PAGED_CACHES, 1, True), f"{pages[0]} -softcap true"),
             self.kind(1, cached(decoders(64), PAGED_CACHES, 1, True), f"{pages[0]} -sinks true"),
+            *uneven,
         ]

@@ -55,6 +55,18 @@ def expert_layers(up: bool) -> Iterator[Shape]:
             yield Shape(1, tokens * model.chosen, n, k, model.experts)
 
 
+def weight_gradients() -> Iterator[Shape]:
+    """K is a number of tokens, which is seldom a multiple of a tile."""
+    return (Shape(1, n, k, m) for _, m, n, k, _ in encoder_layers() if m % 8 == 0 and m % 64 != 0)
+
+
+def adapter_gradients() -> Iterator[Shape]:
+    """Of low-rank adapters, so M is tiny."""
+    for model in DECODERS.values():
+        for rank in (8, 16, 32, 64):
+            yield from (Shape(1, rank, model.hidden, tokens) for tokens in (1000, 4096, 16384))
+
+
 class Gemms:
     def __init__(self, dtype: str, chance: random.Random) -> None:
         self.dtype, self.chance = dtype, chance
@@ -130,6 +142,9 @@ class Gemms:
                 self.variant(2, encoder_layers("up", gated=True), "-bias true -activation gelu -gated true"),
                 self.variant(7, [*expert_layers(up=True), *expert_layers(up=False)]),
                 self.variant(2, expert_layers(up=True), gated),
+                Kind(3, self.samples(weight_gradients(), layout="TN")),
+                Kind(2, self.samples(weight_gradients()), AWKWARD_WEIGHT),
+                Kind(2, self.samples(adapter_gradients(), layout="TN"), AWKWARD_WEIGHT),
             ]
         elif self.dtype == "fp8":
             further = [

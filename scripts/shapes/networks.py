@@ -63,6 +63,21 @@ ENCODERS = {
     "FLUX.1": (Model(3072, 12288, 24, 24, 128), (1536, 4608)),
 }
 
+# Transformers of images and video, for their attention. Each has its usual sequence lengths, and the length
+# of a prompt that it attends to apart from those, or 0.
+IMAGE_MODELS = {
+    "Stable Diffusion 2.1, level 1": (Model(320, 1280, 5, 5, 64), (4096, 9216), 77),
+    "Stable Diffusion 2.1, level 2": (Model(640, 2560, 10, 10, 64), (1024, 3456), 77),
+    "Stable Diffusion 3 medium": (Model(1536, 6144, 24, 24, 64), (1178, 2458, 4250), 0),
+    "Stable Diffusion 3.5 large": (Model(2432, 9728, 38, 38, 64), (1357, 4429), 0),
+    "PixArt-alpha": (Model(1152, 4608, 16, 16, 72), (1024, 4096), 120),
+    "LTX-Video": (Model(2048, 8192, 32, 32, 64), (2310, 6160), 128),
+    "Wan 2.1 1.3B": (Model(1536, 8960, 12, 12, 128), (1560, 7800), 512),
+    "DINOv2 large": (Model(1024, 4096, 16, 16, 64), (1370,), 0),
+    "SigLIP 400M": (Model(1152, 4304, 16, 16, 72), (729,), 0),
+    "Segment Anything base": (Model(768, 3072, 12, 12, 64), (4096,), 0),
+}
+
 MIXTURES = {
     "Mixtral 8x7B on 2 GPUs": Mixture(4096, 7168, 8, 2),
     "Mixtral 8x22B on 8 GPUs": Mixture(6144, 2048, 8, 2),

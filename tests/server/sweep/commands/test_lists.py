@@ -117,7 +117,7 @@ class MeasureTables(SweepCase):
         done = self.measure("1", runner.option)
         self.assertIn("the lists rest on measurements alone", done.stdout, done.stderr)
         results, weights = read_snapshot((self.folder / "new.snapshot").read_text())
-        self.assertEqual(len(results), 22)
+        self.assertEqual(len(results), 25)
         self.assertGreater(len(set(weights.values())), 2)
 
         runner.change(configs=4)
