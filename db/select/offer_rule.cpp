@@ -29,19 +29,20 @@ OfferRule::OfferRule(EvidenceCache& cache, Store* store, const Query& query, Op 
       context_{query.kernels, query.device.arch, op, type},
       catalog_(store != nullptr ? store->catalog() : nullptr) {
   if (catalog_) own_ = own_sources(*store, *catalog_, query, op);
-  read_candidates();
 }
 
-// For one problem, an automatic candidate stands for the config that it settles to.
-void OfferRule::read_candidates() {
-  if (!query_.candidates) return;
-  const auto target = problem_ ? builtin_target(query_.kernels, query_.device) : std::nullopt;
-  candidates_.clear();
+// For one problem, an automatic candidate stands for the config that it settles to on the device that was
+// measured, since that is the one which that device's times and model judge.
+const OfferRule::Spellings& OfferRule::candidates_on(const DeviceKey& device) {
+  const auto target = problem_ ? builtin_target(query_.kernels, device) : std::nullopt;
+  const auto [entry, is_new] = candidates_.try_emplace(target ? device : DeviceKey());
+  if (!is_new || !query_.candidates) return entry->second;
   for (const std::string& spelling : *query_.candidates) {
     const auto config = parse_if_readable(spelling, context_);
     const std::string& text = config ? config->text : spelling;
-    candidates_.emplace(target ? settled_perfconfig(*target, *problem_, text) : text, spelling);
+    entry->second.emplace(target ? settled_perfconfig(*target, *problem_, text) : text, spelling);
   }
+  return entry->second;
 }
 
 // An automatic entry of a list may settle to a config that was wrong.
@@ -61,11 +62,13 @@ void OfferRule::ask_about(const Problem& problem) {
   spaces_.clear();
   surroundings_.clear();
   has_inapplicable_.clear();
-  if (query_.kernels == kBuiltinKernels) read_candidates();
+  if (query_.kernels == kBuiltinKernels) candidates_.clear();
 }
 
 bool OfferRule::allows(const std::string& perfconfig, const Proposal& proposal) {
-  if (query_.candidates && !candidates_.contains(perfconfig)) return false;
+  if (query_.candidates && !candidates_on(proposal.from.device).contains(perfconfig)) return false;
+  if (query_.without_automatic && query_.kernels == kBuiltinKernels && is_automatic(perfconfig, context_.op))
+    return false;
   if (is_verified(proposal) ? is_overruled(perfconfig, proposal) : is_discredited(perfconfig, proposal))
     return false;
   return is_in_space(perfconfig, proposal) && suits_borrower(perfconfig, proposal) &&
@@ -212,8 +215,8 @@ bool OfferRule::applies(const Proposal& proposal) {
       own_, [&](const SourceList& device) { return !stored_space(device, nullptr).empty(); });
 }
 
-std::string OfferRule::spelling_of(const std::string& perfconfig, const Proposal& proposal) const {
-  if (query_.candidates) return candidates_.at(perfconfig);
+std::string OfferRule::spelling_of(const std::string& perfconfig, const Proposal& proposal) {
+  if (query_.candidates) return candidates_on(proposal.from.device).at(perfconfig);
   return proposal.series != nullptr ? store_->spelling_of(*proposal.series, perfconfig) : perfconfig;
 }
 
@@ -228,10 +231,9 @@ bool OfferRule::trust_only_stored_spaces() {
   return has_used_measured_space_ && std::exchange(trusts_measured_spaces_, false);
 }
 
-std::vector<std::string> OfferRule::candidates() const {
+std::vector<std::string> OfferRule::candidates() {
   std::vector<std::string> perfconfigs;
-  perfconfigs.reserve(candidates_.size());
-  for (const auto& [perfconfig, spelling] : candidates_) perfconfigs.push_back(perfconfig);
+  for (const auto& [perfconfig, spelling] : candidates_on(query_.device)) perfconfigs.push_back(perfconfig);
   return perfconfigs;
 }
 

@@ -39,7 +39,7 @@ class OfferRule {
 
   // For a config that is allowed: whether it is known to apply, and how to write it.
   bool applies(const Proposal& proposal);
-  std::string spelling_of(const std::string& perfconfig, const Proposal& proposal) const;
+  std::string spelling_of(const std::string& perfconfig, const Proposal& proposal);
 
   // The configs that were wrong on some problem, on the query's devices or the proposal's.
   std::set<std::string> wrong_configs(const Proposal& proposal);
@@ -52,7 +52,7 @@ class OfferRule {
   const std::vector<SourceList>& own_devices() const { return own_; }
   const Catalog* catalog() const { return catalog_.get(); }
   // The caller's candidates, in their canonical spelling.
-  std::vector<std::string> candidates() const;
+  std::vector<std::string> candidates();
   // A proposal of one of those devices' own results for the problem.
   Proposal exact_from(const Series& series) const;
   // The store's, read only once.
@@ -61,6 +61,7 @@ class OfferRule {
   std::vector<Presence>& spellings_of(const Problem& problem);
 
  private:
+  using Spellings = std::map<std::string, std::string>;  // The caller's, of each config.
   using Devices = std::vector<const SourceList*>;
   using Neighbours = std::optional<std::vector<const SpaceMap::Entry*>>;
   struct Surroundings {
@@ -72,7 +73,7 @@ class OfferRule {
     std::map<std::string_view, Status> statuses;
   };
 
-  void read_candidates();
+  const Spellings& candidates_on(const DeviceKey& device);
   bool may_be_one_of(const std::string& perfconfig, const auto& wrong) const;
   bool is_verified(const Proposal& proposal) const;
   Devices devices_of(const Proposal& proposal);
@@ -105,7 +106,7 @@ class OfferRule {
   std::vector<Problem> spellings_;  // Of that problem. What holds for one holds for all.
   std::shared_ptr<const Catalog> catalog_;
   std::vector<SourceList> own_;
-  std::map<std::string, std::string> candidates_;  // The caller's spelling of each.
+  std::map<DeviceKey, Spellings> candidates_;
   bool trusts_measured_spaces_ = true;
   bool has_used_measured_space_ = false;
 

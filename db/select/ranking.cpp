@@ -52,9 +52,11 @@ class Ranking {
              std::optional<double> nanoseconds = std::nullopt) {
     if (offered_.contains(perfconfig) || !rule_.allows(perfconfig, proposal)) return false;
     offered_.insert(perfconfig);
-    answers_.push_back({rule_.spelling_of(perfconfig, proposal),
-                        proposal.from.match == Match::exact ? nanoseconds : std::nullopt, proposal.from,
-                        rule_.applies(proposal)});
+    std::string spelling = rule_.spelling_of(perfconfig, proposal);
+    // An automatic candidate may settle differently for two sources.
+    if (query_.candidates && !offered_candidates_.insert(spelling).second) return false;
+    answers_.push_back({std::move(spelling), proposal.from.match == Match::exact ? nanoseconds : std::nullopt,
+                        proposal.from, rule_.applies(proposal)});
     return is_full();
   }
 
@@ -239,6 +241,7 @@ class Ranking {
   OfferRule rule_;
   std::vector<Answer> answers_;
   std::set<std::string> offered_;
+  std::set<std::string> offered_candidates_;
   std::optional<TableList> embedded_;
   std::optional<std::vector<std::string>> space_;
 };

@@ -33,8 +33,8 @@ struct Query {
   std::optional<std::vector<std::string>> candidates;
   // A static list is made from plain problems alone. See `plain_form_of`.
   bool without_variants = false;
-  // A static list's automatic splits are set to 1. Splits that are stated are for `accepts` to leave out.
-  bool without_automatic_splits = false;
+  // No automatic config is offered, and a static list is chosen without them.
+  bool without_automatic = false;
   // Only exact and merged answers are wanted, which saves the time of a prediction.
   bool measured_only = false;
 };

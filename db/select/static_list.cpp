@@ -40,21 +40,11 @@ class ListMaker {
   Proposal by_default() const { return {.from = {.device = query_.device}}; }
 
   // The list takes its provenance from its first entry.
-  void add(std::string perfconfig, const Proposal& proposal) {
-    if (query_.without_automatic_splits && !stop_splitting(perfconfig)) return;
+  void add(const std::string& perfconfig, const Proposal& proposal) {
     if (listed_.contains(perfconfig) || !rule_.allows(perfconfig, proposal)) return;
     listed_.insert(perfconfig);
     if (list_.perfconfigs.empty()) list_ = {.from = proposal.from, .applies = rule_.applies(proposal)};
     list_.perfconfigs.push_back(rule_.spelling_of(perfconfig, proposal));
-  }
-
-  // Returns false for a config that cannot do without its split.
-  bool stop_splitting(std::string& perfconfig) const {
-    if (!target_ || !is_automatic(perfconfig, op_)) return true;
-    perfconfig = without_automatic_split(perfconfig, op_);
-    return std::ranges::any_of(typical_problems(op_, type_), [&](const Problem& problem) {
-      return runs_problem(*target_, problem, perfconfig);
-    });
   }
 
   void from_source(const Source& source, bool is_fallback) {
@@ -67,7 +57,15 @@ class ListMaker {
     if (!is_fallback && std::ranges::none_of(table->measured_types(), is_own_type))
       proposal.from.match = Match::merged;
     std::vector<std::string> ranked = cache_.advisor().list(*store_, series, type_, query_.merge);
-    if (ranked.empty() || query_.without_variants) ranked = table->greedy_list(wrong, age_);
+    const auto settles = [&](const std::string& perfconfig) {
+      return target_ && is_automatic(perfconfig, op_);
+    };
+    const bool has_automatic = std::ranges::any_of(ranked, settles);
+    if (ranked.empty() || query_.without_variants || (has_automatic && query_.without_automatic)) {
+      ranked = table->greedy_list(wrong, age_);
+    } else if (has_automatic && query_.candidates) {
+      std::ranges::move(table->greedy_list(wrong, age_), std::back_inserter(ranked));
+    }
 
     // If `ranked` has configs that may be left out, appends a list built without them as replacements.
     const auto add_stand_ins = [&](const std::function<bool(const std::string&)>& may_be_lost) {
@@ -88,8 +86,7 @@ class ListMaker {
     });
     for (const std::string& perfconfig : ranked) {
       // Times are stored under the configs that an automatic one settles to.
-      if (table->working().contains(perfconfig) || (target_ && is_automatic(perfconfig, op_)))
-        add(perfconfig, proposal);
+      if (table->working().contains(perfconfig) || settles(perfconfig)) add(perfconfig, proposal);
     }
   }
 

@@ -86,6 +86,12 @@ std::vector<size_t> Contest::timed_everywhere() const {
   return indices;
 }
 
+ConfigTexts Contest::texts_of(std::span<const size_t> indices) const {
+  ConfigTexts texts;
+  for (const size_t index : indices) texts.push_back(configs_[index]);
+  return texts;
+}
+
 ListChoice Contest::choice(double trust) const {
   std::vector<Contender> contenders;
   for (size_t index = 0; index < configs_.size(); ++index) {

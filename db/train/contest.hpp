@@ -33,6 +33,7 @@ class Contest {
   std::vector<size_t> all() const;
   std::vector<size_t> that_have_worked() const;
   std::vector<size_t> timed_everywhere() const;
+  ConfigTexts texts_of(std::span<const size_t> indices) const;
 
   // Each guess is multiplied by `trust`.
   ListChoice choice(double trust) const;

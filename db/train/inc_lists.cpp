@@ -62,7 +62,7 @@ std::vector<std::string> list_of(Store& store, const Selector& selector, const S
                     .merge = options.merge,
                     .accepts = accepts,
                     .without_variants = has_variants,
-                    .without_automatic_splits = options.no_splitk};
+                    .without_automatic = true};
   auto found = options.cover
                    ? cover_list(store, query, context.op, context.type, *options.cover, options.solve_cover)
                    : selector.quick_tune(&store, query, context.op, context.type, options.size);

@@ -30,10 +30,7 @@ size_t most_contenders(const EfficiencyMatrix& matrix) {
 }
 
 ConfigTexts hoped_list(const Contest& contest) {
-  ConfigTexts list;
-  for (const size_t index : contest.choice(kTrustToTime).choose(contest.all()))
-    list.push_back(contest.configs()[index]);
-  return list;
+  return contest.texts_of(contest.choice(kTrustToTime).choose(contest.all()));
 }
 
 // Configs that no sweep would time by itself. Only a model can judge them.
@@ -75,8 +72,14 @@ ChosenList choose_list(const Contest& contest) {
     if (wary.shortfall(served, guessed) > kWorthGuessing) served = guessed;
     time_entries_of(served);
   }
-  for (const size_t index : served) list.entries.push_back(configs[index]);
+  list.entries = contest.texts_of(served);
   return list;
+}
+
+ConfigTexts plain_list(const Contest& contest, Op op) {
+  std::vector<size_t> allowed = contest.that_have_worked();
+  std::erase_if(allowed, [&](size_t index) { return is_automatic(contest.configs()[index], op); });
+  return contest.texts_of(contest.choice(kTrustToList).choose(allowed));
 }
 
 TypeGroup measured_types(const EfficiencyMatrix& matrix, const ConfigIndex& index,
@@ -92,7 +95,7 @@ TypeGroup measured_types(const EfficiencyMatrix& matrix, const ConfigIndex& inde
 
 }  // namespace
 
-Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest) {
+Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest, bool with_plain_list) {
   const Dataset& dataset = *matrix.dataset;
   const std::set<std::string> wrong = wrong_configs_in(dataset);
   ConfigTexts candidates = specialists(matrix, wrong, most_contenders(matrix));
@@ -117,6 +120,9 @@ Ranker make_ranker(const EfficiencyMatrix& matrix, Forest forest) {
                 .inputs = names,
                 .list_size = list.entries.size(),
                 .untimed = std::move(list.untimed)};
+  const auto settles = [&](const std::string& config) { return is_automatic(config, dataset.op); };
+  if (with_plain_list && invents && std::ranges::any_of(list.entries, settles))
+    ranker.plain_list = plain_list(contest, dataset.op);
   candidates.resize(std::min(candidates.size(), kMostCandidates));
   for (const std::string& config : candidates) {
     if (std::ranges::count(list.entries, config) == 0) list.entries.push_back(config);

@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kMostSnapshotBytes = 8'000'000;
 
 Ranker make_table(const TableSource& source, Forest forest) {
-  Ranker table = make_ranker(source.matrix, std::move(forest));
+  Ranker table = make_ranker(source.matrix, std::move(forest), /*with_plain_list=*/true);
   add_winners(source.matrix, table);
   ContentHash model;
   for (const Tree& tree : table.forest) model.add(tree_text(tree));

@@ -64,16 +64,6 @@ std::vector<std::string> automatic_forms(std::string_view perfconfig, Op op) {
   return forms;
 }
 
-std::string without_automatic_split(std::string_view perfconfig, Op op) {
-  auto config = read(perfconfig, op);
-  if (!config) return std::string(perfconfig);
-  for (size_t index = 0; index < config->values.size(); ++index) {
-    if (is_open(*config, index) && config->family->fields[index].role == FieldRole::split)
-      config->values[index] = 1;
-  }
-  return canonical_text(*config);
-}
-
 bool may_settle_to(std::string_view entry, std::string_view plain, Op op) {
   const auto open = read(entry, op);
   const auto other = open && is_automatic(*open) ? read(plain, op) : std::nullopt;

@@ -25,9 +25,6 @@ std::string settled_perfconfig(const Target& target, const Problem& problem, std
 // The config with an automatic split, and then with its other such fields automatic too.
 std::vector<std::string> automatic_forms(std::string_view perfconfig, Op op);
 
-// With 1 in place of an automatic split. Any other text stays as it is.
-std::string without_automatic_split(std::string_view perfconfig, Op op);
-
 // Whether `entry` is automatic, and has the plain config's values in its other fields.
 bool may_settle_to(std::string_view entry, std::string_view plain, Op op);
 

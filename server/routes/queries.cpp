@@ -37,7 +37,8 @@ class CompilerLimits {
         no_splitk_(params.flag("no_splitk")) {
     if (no_splitk_ && store != nullptr)
       runner_fields_ = store->catalog()->runner_fields(context_, query.build);
-    query.without_automatic_splits = no_splitk_;
+    // An automatic config may split, and a library that knows only the first versions refuses it.
+    query.without_automatic = max_version_ || no_splitk_;
     if (max_version_ || no_splitk_)
       query.accepts = [this](const std::string& perfconfig) { return accepts(perfconfig); };
   }

@@ -99,7 +99,10 @@ std::optional<TableList> EmbeddedTables::answer(const Query& query, Op op, DataT
   list.from = {.match = Match::predicted, .stale = stale, .device = setup.device, .build = setup.build};
   list.table_problems = std::ssize(predictor.ranker().winners);
   if (problem == nullptr) {
-    list.perfconfigs = predictor.list(type);
+    const std::vector<std::string>& plain = predictor.ranker().plain_list;
+    if (!query.without_automatic || plain.empty()) list.perfconfigs = predictor.list(type);
+    if (query.without_automatic || query.candidates)
+      list.perfconfigs.insert(list.perfconfigs.end(), plain.begin(), plain.end());
     list.from.match = has_type(table->header, type) ? Match::exact : Match::merged;
   } else {
     if (!query.measured_only) list.perfconfigs = predictor.rank(*problem);

@@ -33,7 +33,7 @@ struct RankerWinner {
 };
 
 // The model and list trained on one series and one group of types. Both the database and the embedded tables
-// store rankers as text. Only embedded tables fill in `winners`, `wrong` and the hashes.
+// store rankers as text. Only embedded tables fill in `plain_list`, `winners`, `wrong` and the hashes.
 struct Ranker {
   Setup setup;
   Op op;
@@ -47,9 +47,10 @@ struct Ranker {
   size_t list_size = 0;
   // Configs that the model would list, but that have not been timed on every problem.
   std::vector<std::string> untimed;
-  std::vector<RankerWinner> winners;  // Sorted by problem.
-  std::vector<std::string> wrong;     // The configs that gave a wrong result on some problem.
-  Forest forest;                      // Empty if there was too little data to train on.
+  std::vector<std::string> plain_list;  // Where the list has automatic entries, the best one without any.
+  std::vector<RankerWinner> winners;    // Sorted by problem.
+  std::vector<std::string> wrong;       // The configs that gave a wrong result on some problem.
+  Forest forest;                        // Empty if there was too little data to train on.
 
   const RankerWinner* winner_of(const Problem& problem) const;
 };

@@ -75,6 +75,8 @@ bool read_body_line(const std::vector<std::string_view>& cells, Ranker& ranker) 
     for (RankerConfig& config : ranker.configs) config.is_timed_everywhere |= config.text == cells[1];
   } else if (cells[0] == "untimed" && cells.size() == 2) {
     ranker.untimed.emplace_back(cells[1]);
+  } else if (cells[0] == "plain" && cells.size() == 2) {
+    ranker.plain_list.emplace_back(cells[1]);
   } else {
     return false;
   }
@@ -118,6 +120,7 @@ std::string ranker_text(const Ranker& ranker) {
     if (config.is_timed_everywhere) fmt::format_to(out, "timed\t{}\n", config.text);
   }
   for (const std::string& perfconfig : ranker.untimed) fmt::format_to(out, "untimed\t{}\n", perfconfig);
+  for (const std::string& perfconfig : ranker.plain_list) fmt::format_to(out, "plain\t{}\n", perfconfig);
   for (const RankerWinner& winner : ranker.winners) {
     fmt::format_to(out, "winner\t{}\t{}\t{:.7g}\n", winner.problem, winner.perfconfig, winner.nanoseconds);
   }

@@ -100,22 +100,24 @@ TEST_F(AutomaticLists, AProblemsRankingHasOnlyPlainConfigs) {
   EXPECT_THAT(ranked, Contains(settled_perfconfig(kTarget, unseen, list().front())));
 }
 
-TEST_F(AutomaticLists, ItsEntriesServeAsCandidates) {
-  const std::vector<std::string> entries = list();
-  query.candidates = {entries.front()};
-  const auto answer = imported.selector.best(&imported.store, query, unseen);
-  EXPECT_EQ(answer.value().perfconfig, entries.front());
-  EXPECT_EQ(answer.value().from.match, Match::predicted);
+TEST_F(AutomaticLists, ItsEntriesServeAsCandidatesOnAnyNumberOfCus) {
+  query.candidates = {list().front()};
+  for (const int cus : {kDevice.cus, 37}) {
+    query.device = {"sm_90", cus};
+    const ConfigList ranked = imported.selector.ranked(&imported.store, query, unseen, 10).value();
+    EXPECT_EQ(ranked.perfconfigs, *query.candidates);
+    EXPECT_EQ(ranked.from.device, kDevice);
+  }
 }
 
-TEST_F(AutomaticLists, ACallerThatCannotSplitGetsNoAutomaticSplit) {
-  const auto parts = [](const std::string& perfconfig) { return field_of(gemm_op(), perfconfig, "split_k"); };
-  ASSERT_EQ(parts(list().front()), 0);
-  query.without_automatic_splits = true;
-  for (const std::string& entry : list()) {
-    EXPECT_GT(parts(entry), 0);
-    EXPECT_TRUE(runs_problem(kTarget, unseen, entry)) << entry;
-  }
+TEST_F(AutomaticLists, ACallerMayHavePlainConfigsAlone) {
+  query.without_automatic = true;
+  const std::vector<std::string> plain = list();
+  EXPECT_THAT(plain, Each(Not(Truly(settles))));
+  EXPECT_GT(plain.size(), 4);
+  query.without_automatic = false;
+  query.candidates = plain;
+  EXPECT_THAT(list(), ::testing::UnorderedElementsAreArray(plain));
 }
 
 TEST_F(AutomaticLists, AnEntryGoesIfItMaySettleToAWrongConfig) {

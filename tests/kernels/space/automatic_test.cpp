@@ -51,9 +51,6 @@ TEST(AutomaticConfig, HasZerosForTheSplitAndThenForTheCluster) {
   EXPECT_FALSE(is_automatic("v1:2,0", gemm_op()));
   EXPECT_TRUE(is_automatic(kAnySplit, gemm_op()));
   EXPECT_THAT(automatic_forms("v1:0,48,64,64,6,2,0,0,0,0,0,0,0,0,0,0,0,0,0", gemm_op()), ElementsAre());
-  EXPECT_EQ(without_automatic_split(kAnySplitAndCluster, gemm_op()),
-            with_field(gemm_op(), kAnySplitAndCluster, "split_k", 1));
-  EXPECT_EQ(without_automatic_split(kPlain, gemm_op()), kPlain);
 }
 
 TEST(AutomaticConfig, StandsForThoseThatAgreeInItsOtherFields) {
