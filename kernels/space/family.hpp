@@ -74,6 +74,21 @@ struct FamilySpace {
   std::vector<Config> (*settlings)(const Target&, const ProblemType&, const Config&) = nullptr;
 };
 
+// The settlings of a family whose only automatic field is its split. `with_splits` gets an unsplit config
+// that applies, and gives its splits in order.
+template <class ProblemType, class Config, class WithSplits>
+std::vector<Config> split_settlings(const FamilySpace<ProblemType, Config>& space, const Target& target,
+                                    const ProblemType& problem, Config config,
+                                    const WithSplits& with_splits) {
+  for (const Field<Config>& field : space.fields) {
+    if (field.facts.can_be_automatic) config.*field.member = 1;
+  }
+  if (space.why_not(target, problem, config)) return {config};
+  std::vector<Config> configs = with_splits(target, problem, config);
+  configs.push_back(config);
+  return configs;
+}
+
 // A config as the values of its family's fields.
 using FieldValues = std::vector<int>;
 

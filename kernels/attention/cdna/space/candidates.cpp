@@ -128,12 +128,7 @@ std::vector<CdnaAttentionConfig> candidates(const Target& target, const Attentio
 
 std::vector<CdnaAttentionConfig> settlings(const Target& target, const AttentionProblem& problem,
                                            const CdnaAttentionConfig& config) {
-  CdnaAttentionConfig whole = config;
-  whole.split_kv = 1;
-  if (why_not(target, problem, whole)) return {whole};
-  auto configs = splits_of(target, problem, whole);
-  configs.push_back(whole);
-  return configs;
+  return split_settlings(CdnaAttentionFamily::space, target, problem, config, splits_of);
 }
 
 }  // namespace tiletune::cdna_attention

@@ -239,12 +239,8 @@ std::vector<PortableAttentionConfig> attention_candidates(const Target& target,
 std::vector<PortableAttentionConfig> attention_settlings(const Target& target,
                                                          const AttentionProblem& problem,
                                                          const PortableAttentionConfig& config) {
-  PortableAttentionConfig whole = config;
-  whole.split_kv = 1;
-  if (why_not(target, problem, whole)) return {whole};
-  auto configs = with_splits(target, problem, whole).configs;
-  configs.push_back(whole);
-  return configs;
+  return split_settlings(PortableAttentionFamily::space, target, problem, config,
+                         [](const auto&... arguments) { return with_splits(arguments...).configs; });
 }
 
 }  // namespace tiletune::portable

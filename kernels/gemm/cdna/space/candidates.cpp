@@ -137,12 +137,7 @@ std::vector<CdnaGemmConfig> candidates(const Target& target, const GemmProblem& 
 
 std::vector<CdnaGemmConfig> settlings(const Target& target, const GemmProblem& problem,
                                       const CdnaGemmConfig& config) {
-  CdnaGemmConfig whole = config;
-  whole.split_k = 1;
-  if (why_not(target, problem, whole)) return {whole};
-  auto configs = with_splits(target, problem, whole);
-  configs.push_back(whole);
-  return configs;
+  return split_settlings(CdnaGemmFamily::space, target, problem, config, with_splits);
 }
 
 }  // namespace tiletune::cdna_gemm

@@ -260,12 +260,7 @@ std::vector<PortableGemmConfig> gemm_candidates(const Target& target, const Gemm
 
 std::vector<PortableGemmConfig> gemm_settlings(const Target& target, const GemmProblem& problem,
                                                const PortableGemmConfig& config) {
-  PortableGemmConfig whole = config;
-  whole.split_k = 1;
-  if (why_not(target, problem, whole)) return {whole};
-  auto configs = with_splits(target, problem, whole);
-  configs.push_back(whole);
-  return configs;
+  return split_settlings(PortableGemmFamily::space, target, problem, config, with_splits);
 }
 
 }  // namespace tiletune::portable
