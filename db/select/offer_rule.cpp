@@ -47,9 +47,7 @@ const OfferRule::Spellings& OfferRule::candidates_on(const DeviceKey& device) {
 
 // An automatic entry of a list may settle to a config that was wrong.
 bool OfferRule::may_be_one_of(const std::string& perfconfig, const auto& wrong) const {
-  return !problem_ && query_.kernels == kBuiltinKernels &&
-         std::ranges::any_of(
-             wrong, [&](const std::string& plain) { return may_settle_to(perfconfig, plain, context_.op); });
+  return !problem_ && query_.kernels == kBuiltinKernels && may_settle_to_any(perfconfig, wrong, context_.op);
 }
 
 void OfferRule::ask_about(const Problem& problem) {

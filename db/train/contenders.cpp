@@ -112,7 +112,7 @@ ConfigTexts neighbours_of(std::span<const std::string> entries, std::span<const 
   for (const std::string& text : entries) {
     const BuiltinConfig entry = parse_builtin_config(text, op);
     for (size_t field = 0; !entry.flaw && field < entry.values.size(); ++field) {
-      if (entry.family->fields[field].can_be_automatic && entry.values[field] == 0) continue;
+      if (is_automatic_field(entry, field)) continue;
       const std::set<int>& values = seen[{entry.family, field}];
       ptrdiff_t distance = -std::distance(values.begin(), values.lower_bound(entry.values[field]));
       for (const int value : values) {

@@ -57,9 +57,7 @@ void Contest::enter(const ConfigTexts& configs) {
 }
 
 bool Contest::may_be_wrong(const std::string& config) const {
-  const auto is_meant = [&](const std::string& plain) { return may_settle_to(config, plain, op_); };
-  return wrong_.contains(config) ||
-         (target_ && is_automatic(config, op_) && std::ranges::any_of(wrong_, is_meant));
+  return wrong_.contains(config) || (target_ && may_settle_to_any(config, wrong_, op_));
 }
 
 bool Contest::runs_any(const std::string& config) const {

@@ -35,7 +35,7 @@ ListJudge::ListJudge(const Dataset& dataset, std::span<const std::string> list, 
       // A built-in config may apply outside the space, and only sweeps store spaces.
       stored_(stored != nullptr && !target_ && stored->series.kind == OriginKind::sweep ? stored : nullptr) {}
 
-// Only the configs that the entries can stand for need telling apart.
+// Of a user's kernels, only the entries need telling apart. A built-in entry may settle to any other config.
 uint32_t ListJudge::index_for(const std::string& perfconfig) {
   return target_ ? index_.add(perfconfig) : index_.index_of(perfconfig).value_or(UINT32_MAX);
 }

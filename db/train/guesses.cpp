@@ -34,11 +34,14 @@ std::vector<Guesser::Cell> Guesser::cells_of(const EfficiencyRow& row,
     const std::string& text = candidates[index];
     if (const auto measured = index_.efficiency_on(row, text)) {
       cells[index].efficiency = *measured;
-    } else if (!target_ || !why_inapplicable(*target_, row.problem(), text)) {
-      cells[index].is_guess = true;
-      unknown.push_back(target_ && !forest_.empty() ? settled_perfconfig(*target_, row.problem(), text)
-                                                    : text);
+      continue;
     }
+    // Near shapes know an imported automatic config only by its own text.
+    std::string judged =
+        target_ && !forest_.empty() ? settled_perfconfig(*target_, row.problem(), text) : text;
+    if (target_ && why_inapplicable(*target_, row.problem(), judged)) continue;
+    cells[index].is_guess = true;
+    unknown.push_back(std::move(judged));
   }
   if (unknown.empty()) return cells;
   const std::vector<double> guesses =

@@ -8,10 +8,6 @@
 namespace tiletune {
 namespace {
 
-bool is_open(const BuiltinConfig& config, size_t index) {
-  return config.family->fields[index].can_be_automatic && config.values[index] == 0;
-}
-
 std::optional<BuiltinConfig> read(std::string_view perfconfig, Op op) {
   try {
     BuiltinConfig config = parse_builtin_config(perfconfig, op);
@@ -23,9 +19,13 @@ std::optional<BuiltinConfig> read(std::string_view perfconfig, Op op) {
 
 }  // namespace
 
+bool is_automatic_field(const BuiltinConfig& config, size_t index) {
+  return config.family->fields[index].can_be_automatic && config.values[index] == 0;
+}
+
 bool is_automatic(const BuiltinConfig& config) {
   for (size_t index = 0; !config.flaw && index < config.values.size(); ++index) {
-    if (is_open(config, index)) return true;
+    if (is_automatic_field(config, index)) return true;
   }
   return false;
 }
@@ -69,7 +69,7 @@ bool may_settle_to(std::string_view entry, std::string_view plain, Op op) {
   const auto other = open && is_automatic(*open) ? read(plain, op) : std::nullopt;
   if (!other || other->family != open->family) return false;
   for (size_t index = 0; index < open->values.size(); ++index) {
-    if (!is_open(*open, index) && open->values[index] != other->values[index]) return false;
+    if (!is_automatic_field(*open, index) && open->values[index] != other->values[index]) return false;
   }
   return true;
 }

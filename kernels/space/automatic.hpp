@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,9 @@
 // is settled for each problem into a plain config, which is what runs and what times are stored under. So the
 // rules for settling may change without making any time stale. docs/perfconfigs.md lists the fields.
 namespace tiletune {
+
+// The config must have no flaw.
+bool is_automatic_field(const BuiltinConfig& config, size_t index);
 
 bool is_automatic(const BuiltinConfig& config);
 // False for a malformed one.
@@ -27,5 +31,10 @@ std::vector<std::string> automatic_forms(std::string_view perfconfig, Op op);
 
 // Whether `entry` is automatic, and has the plain config's values in its other fields.
 bool may_settle_to(std::string_view entry, std::string_view plain, Op op);
+
+bool may_settle_to_any(std::string_view entry, const auto& plain_configs, Op op) {
+  return std::ranges::any_of(plain_configs,
+                             [&](std::string_view plain) { return may_settle_to(entry, plain, op); });
+}
 
 }  // namespace tiletune

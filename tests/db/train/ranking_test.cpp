@@ -9,7 +9,6 @@
 #include "db/train/report.hpp"
 #include "db/train/set_cover.hpp"
 #include "db/train/train.hpp"
-#include "kernels/space/automatic.hpp"
 #include "kernels/space/perfconfig.hpp"
 #include "schemas/ops/gemm.hpp"
 #include "tests/db/train/made_up.hpp"
@@ -79,10 +78,8 @@ TEST(StaticList, AGuessDoesNotOutrunTheKernelsOwnEstimate) {
   Tree praises_all;
   praises_all.leaves.fill(kScoreUnit);
   const Ranker ranker = make_ranker(efficiency_matrix(dataset, {DataType::f16}), {praises_all});
-  const Strings list = Predictor(ranker).list(DataType::f16);
-  ASSERT_EQ(list.size(), 2);
-  EXPECT_TRUE(list[0] == wide || may_settle_to(list[0], wide, gemm_op())) << list[0];
-  EXPECT_EQ(list[1], narrow);
+  const std::string automatic_wide = "v1:2,128,256,64,2,0,0,0,4,0,8,0,0,0,0,0,1,0,2";
+  EXPECT_EQ(Predictor(ranker).list(DataType::f16), (Strings{automatic_wide, narrow}));
 }
 
 TEST(StaticList, AtomicsAreOfferedOnlyWhereMeasured) {
